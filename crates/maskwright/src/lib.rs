@@ -1,0 +1,1 @@
+//! Token masks that hold a language model to a JSON Schema, regex or grammar.
