@@ -2,4 +2,15 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod budget;
+mod byte_set;
+mod error;
+mod limits;
+mod mask;
+mod recognizer;
 mod regex;
+mod vocabulary;
+
+pub use error::{Error, ErrorKind, Result, Warning};
+pub use limits::Limits;
+pub use vocabulary::{TokenId, Vocabulary, VocabularyOptions};
