@@ -2,6 +2,8 @@
 
 pub(crate) mod char_set;
 pub(crate) mod expr;
+pub(crate) mod formats;
+pub(crate) mod syntax;
 
 pub(crate) use char_set::CharSet;
 pub(crate) use expr::Expr;
