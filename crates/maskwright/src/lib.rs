@@ -5,6 +5,7 @@
 mod budget;
 mod byte_set;
 mod error;
+mod lexeme;
 mod limits;
 mod mask;
 mod recognizer;

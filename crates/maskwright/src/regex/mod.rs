@@ -1,5 +1,6 @@
 //! Regular languages over code points: expressions, their syntaxes and their automata.
 
+pub(crate) mod automaton;
 pub(crate) mod char_set;
 pub(crate) mod expr;
 pub(crate) mod formats;

@@ -1,0 +1,338 @@
+//! Hash-consed terms: the form in which an automaton holds an expression and its derivatives.
+//!
+//! A term matches a span of the text, and its assertions may read what lies on either side.
+//! Unions and intersections are flat, sorted and distinct, which keeps the derivatives of a term
+//! finite in number. No constructor recurses.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::lengths::{Lengths, UNBOUNDED};
+use super::work::Work;
+use crate::regex::CharSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct TermId(u32);
+
+pub(super) type TermList = SmallVec<[TermId; 8]>;
+
+pub(super) const NOTHING: TermId = TermId(0);
+pub(super) const EMPTY: TermId = TermId(1);
+pub(super) const ANY_TEXT: TermId = TermId(3);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Term {
+    Nothing,
+    Empty,
+    Char(char),
+    /// One character of a set in [`Terms::sets`].
+    Class(u32),
+    /// Long sequences nest to the right, so code loops over tails and recurses only into heads.
+    Concat(TermId, TermId),
+    Or(Arc<[TermId]>),
+    And(Arc<[TermId]>),
+    Not(TermId),
+    Repeat(TermId, u32, u32),
+    /// The empty span, where all the rest of the text matches the term.
+    Rest(TermId),
+    TextStart,
+    WordBoundary,
+}
+
+/// What precedes a place in the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Before {
+    Start = 1,
+    Word = 2,
+    Other = 4,
+}
+
+const ALWAYS: u8 = 7;
+
+/// Flags for what a term holds anywhere inside it.
+pub(super) mod holds {
+    pub const LOGIC: u8 = 1;
+    pub const REST: u8 = 2;
+    pub const START: u8 = 4;
+    pub const BOUNDARY: u8 = 8;
+    pub const LOOK_BEHIND: u8 = START | BOUNDARY;
+    pub const ASSERTION: u8 = REST | LOOK_BEHIND;
+}
+
+/// What is known of a term from its syntax alone.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Facts {
+    pub lengths: Lengths,
+    /// For a plain term, the most characters that any of its derivatives needs to finish.
+    pub farthest: u32,
+    pub holds: u8,
+    /// The [`Before`]s after which it matches the empty span at the end of the text.
+    ends: u8,
+    /// Every match starts at the start of the text.
+    anchored: bool,
+    /// Every derivative matches either nothing or infinitely many texts.
+    pub endless: bool,
+}
+
+impl Facts {
+    const fn leaf(length: u32, ends: u8, holds: u8) -> Self {
+        let lengths = Lengths::between(length, length);
+        Self { lengths, farthest: length, holds, ends, anchored: false, endless: false }
+    }
+
+    /// A plain term has no intersection, complement or assertion, so it matches some text.
+    pub fn is_plain(&self) -> bool {
+        self.holds == 0
+    }
+
+    pub fn has_assertion(&self) -> bool {
+        self.holds & holds::ASSERTION != 0
+    }
+
+    pub fn ends_after(&self, before: Before) -> bool {
+        self.ends & before as u8 != 0
+    }
+
+    /// Whether it matches the empty span wherever it stands.
+    pub fn is_optional(&self) -> bool {
+        self.ends == ALWAYS && !self.has_assertion()
+    }
+}
+
+pub(super) struct Terms {
+    entries: Vec<(Term, Facts)>,
+    ids: FxHashMap<Term, TermId>,
+    pub sets: Vec<CharSet>,
+    /// The meter of the call in progress.
+    pub work: Work,
+    pub bytes: usize,
+}
+
+impl Terms {
+    pub fn new(work: Work) -> Self {
+        let ids = FxHashMap::with_capacity_and_hasher(56, Default::default());
+        let entries = Vec::with_capacity(56);
+        let mut terms = Self { entries, ids, sets: vec![CharSet::any()], work, bytes: 0 };
+        terms.intern(Term::Nothing);
+        terms.intern(Term::Empty);
+        let any_char = terms.intern(Term::Class(0));
+        let any_text = terms.intern(Term::Repeat(any_char, 0, UNBOUNDED));
+        debug_assert_eq!(any_text, ANY_TEXT);
+        terms
+    }
+
+    pub fn get(&self, id: TermId) -> &Term {
+        &self.entries[id.0 as usize].0
+    }
+
+    pub fn facts(&self, id: TermId) -> &Facts {
+        &self.entries[id.0 as usize].1
+    }
+
+    /// The characters that occur on their own.
+    pub fn chars(&self) -> impl Iterator<Item = char> {
+        self.entries.iter().filter_map(|entry| match entry.0 {
+            Term::Char(character) => Some(character),
+            _ => None,
+        })
+    }
+
+    pub fn intern(&mut self, term: Term) -> TermId {
+        self.work.charge(1);
+        if let Some(&id) = self.ids.get(&term) {
+            return id;
+        }
+        let id = TermId(self.entries.len() as u32);
+        self.work.charge(4);
+        self.bytes += 96;
+        if let Term::Or(members) | Term::And(members) = &term {
+            self.bytes += size_of_val(&**members);
+        }
+        self.entries.push((term.clone(), self.work_out(&term)));
+        self.ids.insert(term, id);
+        id
+    }
+
+    fn work_out(&self, term: &Term) -> Facts {
+        match *term {
+            Term::Nothing => Facts::leaf(0, 0, 0),
+            Term::Empty => Facts::leaf(0, ALWAYS, 0),
+            Term::Char(_) | Term::Class(_) => Facts::leaf(1, 0, 0),
+            Term::TextStart => {
+                Facts { anchored: true, ..Facts::leaf(0, Before::Start as u8, holds::START) }
+            }
+            Term::WordBoundary => Facts::leaf(0, Before::Word as u8, holds::BOUNDARY),
+            Term::Rest(rest) => {
+                let rest = self.facts(rest);
+                Facts::leaf(0, rest.ends, rest.holds | holds::REST)
+            }
+            Term::Concat(head, tail) => {
+                let (head, tail) = (self.facts(head), self.facts(tail));
+                Facts {
+                    lengths: head.lengths.then(tail.lengths),
+                    farthest: tail.farthest.max(head.farthest.saturating_add(tail.lengths.min)),
+                    holds: head.holds | tail.holds,
+                    ends: head.ends & tail.ends,
+                    anchored: head.anchored || tail.anchored,
+                    endless: tail.endless && !head.has_assertion(),
+                }
+            }
+            Term::Repeat(body, min, max) => {
+                let body = self.facts(body);
+                let others = body.lengths.min.saturating_mul(min.saturating_sub(1));
+                Facts {
+                    lengths: body.lengths.repeated(min, max),
+                    farthest: body.farthest.saturating_add(others),
+                    holds: body.holds,
+                    ends: if min == 0 { ALWAYS } else { body.ends },
+                    anchored: min > 0 && body.anchored,
+                    endless: max == UNBOUNDED && body.is_plain(),
+                }
+            }
+            Term::Or(ref members) => self.fold(members, |a, b| Facts {
+                lengths: a.lengths.or(b.lengths),
+                farthest: a.farthest.max(b.farthest),
+                holds: a.holds | b.holds,
+                ends: a.ends | b.ends,
+                anchored: a.anchored && b.anchored,
+                endless: a.endless && b.endless,
+            }),
+            Term::And(ref members) => {
+                let facts = self.fold(members, |a, b| Facts {
+                    lengths: Lengths::between(
+                        a.lengths.min.max(b.lengths.min),
+                        a.lengths.max.min(b.lengths.max),
+                    ),
+                    farthest: UNBOUNDED,
+                    holds: a.holds | b.holds | holds::LOGIC,
+                    ends: a.ends & b.ends,
+                    anchored: a.anchored || b.anchored,
+                    endless: a.endless && b.endless,
+                });
+                // Taking finitely many texts from an endless term leaves it endless.
+                let others = members.iter().filter(|&&id| !matches!(self.get(id), Term::Not(_)));
+                Facts { endless: facts.endless && others.count() <= 1, ..facts }
+            }
+            Term::Not(body) => {
+                let body = self.facts(body);
+                Facts {
+                    lengths: Lengths::between(body.is_optional().into(), UNBOUNDED),
+                    farthest: UNBOUNDED,
+                    holds: body.holds | holds::LOGIC,
+                    ends: ALWAYS & !body.ends,
+                    anchored: false,
+                    endless: body.lengths.max != UNBOUNDED,
+                }
+            }
+        }
+    }
+
+    fn fold(&self, members: &[TermId], combine: impl Fn(Facts, Facts) -> Facts) -> Facts {
+        members[1..].iter().fold(*self.facts(members[0]), |all, &id| combine(all, *self.facts(id)))
+    }
+
+    pub fn concat(&mut self, head: TermId, tail: TermId) -> TermId {
+        let (first, second) = (self.facts(head), self.facts(tail));
+        match (head, tail) {
+            (NOTHING, _) | (_, NOTHING) => NOTHING,
+            (EMPTY, only) | (only, EMPTY) => only,
+            (_, ANY_TEXT) if first.is_optional() => ANY_TEXT,
+            (ANY_TEXT, _) if second.is_optional() => ANY_TEXT,
+            _ if second.anchored && first.is_optional() => tail,
+            _ => self.intern(Term::Concat(head, tail)),
+        }
+    }
+
+    pub fn or(&mut self, branches: &[TermId]) -> TermId {
+        if let [only] = branches {
+            return *only;
+        }
+        let members = self.flatten(branches, NOTHING, |term| match term {
+            Term::Or(members) => Some(members),
+            _ => None,
+        });
+        match members[..] {
+            [] => NOTHING,
+            [only] => only,
+            _ if members.contains(&ANY_TEXT) => ANY_TEXT,
+            _ => self.intern(Term::Or(members[..].into())),
+        }
+    }
+
+    pub fn and(&mut self, parts: &[TermId]) -> TermId {
+        let members = self.flatten(parts, ANY_TEXT, |term| match term {
+            Term::And(members) => Some(members),
+            _ => None,
+        });
+        let contradicts = |&id: &TermId| match self.get(id) {
+            Term::Not(body) => members.binary_search(body).is_ok(),
+            _ => false,
+        };
+        let id = match members[..] {
+            [] => return ANY_TEXT,
+            [only] => return only,
+            [NOTHING, ..] => return NOTHING,
+            _ if members.iter().any(contradicts) => return NOTHING,
+            _ => self.intern(Term::And(members[..].into())),
+        };
+        let facts = self.facts(id);
+        match facts.lengths {
+            Lengths { min, max, .. } if min > max => NOTHING,
+            Lengths { max: 0, .. } if facts.is_optional() => EMPTY,
+            Lengths { max: 0, .. } if !facts.has_assertion() => NOTHING,
+            _ => id,
+        }
+    }
+
+    fn flatten(
+        &mut self,
+        ids: &[TermId],
+        identity: TermId,
+        nested: impl Fn(&Term) -> Option<&Arc<[TermId]>>,
+    ) -> TermList {
+        let mut members = TermList::new();
+        for &id in ids.iter().filter(|&&id| id != identity) {
+            match nested(self.get(id)) {
+                Some(inner) => members.extend_from_slice(inner),
+                None => members.push(id),
+            }
+        }
+        self.work.charge(members.len());
+        members.sort_unstable();
+        members.dedup();
+        members
+    }
+
+    pub fn not(&mut self, body: TermId) -> TermId {
+        match (body, self.get(body)) {
+            (NOTHING, _) => ANY_TEXT,
+            (ANY_TEXT, _) => NOTHING,
+            (_, &Term::Not(inner)) => inner,
+            _ => self.intern(Term::Not(body)),
+        }
+    }
+
+    pub fn repeat(&mut self, body: TermId, min: u32, max: u32) -> TermId {
+        let min = if self.facts(body).is_optional() { 0 } else { min };
+        match (body, self.get(body)) {
+            _ if max == 0 => EMPTY,
+            (NOTHING, _) if min == 0 => EMPTY,
+            (NOTHING | EMPTY, _) | (_, Term::Repeat(_, 0, UNBOUNDED)) => body,
+            _ if (min, max) == (1, 1) => body,
+            (_, &Term::Repeat(inner, 1, UNBOUNDED)) => {
+                self.intern(Term::Repeat(inner, min, UNBOUNDED))
+            }
+            _ => self.intern(Term::Repeat(body, min, max)),
+        }
+    }
+
+    pub fn rest(&mut self, rest: TermId) -> TermId {
+        match rest {
+            NOTHING => NOTHING,
+            ANY_TEXT => EMPTY,
+            _ => self.intern(Term::Rest(rest)),
+        }
+    }
+}

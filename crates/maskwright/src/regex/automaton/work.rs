@@ -1,0 +1,36 @@
+//! Meters the work of one compile or one search, so that neither can hang.
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// [`Limits`](crate::Limits) counts in about 100 ns, and a tick is about 25.
+const TICKS_PER_UNIT: usize = 4;
+
+/// The work that is left.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Work {
+    ticks: usize,
+}
+
+impl Work {
+    pub fn new(units: usize) -> Self {
+        Self { ticks: units.saturating_mul(TICKS_PER_UNIT) }
+    }
+
+    /// Records work in a place that cannot fail; the next [`Work::spend`] notices an overrun.
+    #[inline]
+    pub fn charge(&mut self, ticks: usize) {
+        self.ticks = self.ticks.saturating_sub(ticks);
+    }
+
+    #[inline]
+    pub fn spend(&mut self, ticks: usize) -> Result<()> {
+        self.charge(ticks);
+        if self.ticks == 0 { Err(too_complex("takes too much work to analyse")) } else { Ok(()) }
+    }
+}
+
+#[cold]
+pub(super) fn too_complex(cause: &str) -> Error {
+    Error::new(ErrorKind::Limit, format!("the regular expression {cause}"))
+        .with_help("simplify it or its length bounds, or raise the limits")
+}
