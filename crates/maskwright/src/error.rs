@@ -72,6 +72,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn without_span(mut self) -> Self {
+        self.0.span = None;
+        self
+    }
+
     pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
