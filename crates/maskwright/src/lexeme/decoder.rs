@@ -129,9 +129,14 @@ impl Decoder {
         matches!(self.escaped, 1 | 7)
     }
 
-    #[inline]
-    pub(super) fn is_in_escape(self) -> bool {
-        self.escaped > 0
+    /// One decoder for all that accept the same bytes, where the character does not matter.
+    pub(super) fn representative(self) -> Self {
+        let (low, high) = self.candidates()[0];
+        if self.missing == 0 || high - low + 1 != 1 << (6 * self.missing) {
+            return self;
+        }
+        // As after the lead byte 0xC2, 0xE2 or 0xF2, none of which limits the next byte.
+        Self { value: 2, width: self.missing + 1, ..self }
     }
 
     /// Whether the next character can be `character`.

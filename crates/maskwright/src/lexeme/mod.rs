@@ -5,16 +5,20 @@
 
 mod completion;
 pub(crate) mod decoder;
+mod masks;
+#[cfg(test)]
+mod tests;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(crate) use self::decoder::{Decoded, Decoder, Encoding};
+pub(crate) use self::masks::Tables;
+use crate::Limits;
 use crate::byte_set::ByteSet;
 use crate::error::Result;
 use crate::regex::Expr;
 use crate::regex::automaton::{Automaton, StateId, Window, Work};
-use crate::{Limits, Vocabulary};
 
 /// In place of a count: no completion can fall outside the window any more.
 const SETTLED: u32 = u32::MAX;
@@ -182,24 +186,6 @@ impl Lexeme {
             }
         }
         Ok(self.is_accepting(state))
-    }
-
-    /// Allows every token whose bytes all step from `state`.
-    pub fn allow_inside(
-        &self,
-        vocabulary: &Vocabulary,
-        state: LexemeState,
-        mask: &mut crate::mask::Mask,
-    ) -> Result<()> {
-        let trie = vocabulary.trie();
-        let mut pending = vec![(crate::vocabulary::trie::Trie::ROOT, state)];
-        while let Some((node, state)) = pending.pop() {
-            mask.allow_all(trie.values(node));
-            for (byte, child) in trie.children(node) {
-                pending.extend(self.step(state, byte)?.map(|next| (child, next)));
-            }
-        }
-        Ok(())
     }
 }
 

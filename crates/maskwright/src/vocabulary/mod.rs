@@ -15,6 +15,7 @@ pub use self::options::VocabularyOptions;
 use self::trie::Trie;
 use crate::byte_set::ByteSet;
 use crate::error::{Error, ErrorKind, Result};
+use crate::lexeme::Tables;
 
 /// A token's index in the model's logits.
 pub type TokenId = u32;
@@ -47,6 +48,7 @@ struct Shared {
     encode: Option<Encode>,
     trie: Trie,
     spellable: ByteSet,
+    lexeme_tables: Tables,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +84,7 @@ impl Vocabulary {
         let trie = Trie::new(texts.iter().copied().zip(0..).filter(|(text, _)| !text.is_empty()));
         let single_bytes = trie.children(Trie::ROOT).filter(|&(_, at)| !trie.values(at).is_empty());
         let spellable = single_bytes.map(|(byte, _)| byte).collect();
+        let lexeme_tables = Tables::new(&trie, &texts, options.limits.cache_bytes);
         let ids = |wanted| (0..).zip(&roles).filter(move |(_, role)| **role == wanted);
         Ok(Self(Arc::new(Shared {
             eos_token_ids: ids(Role::End).map(|(id, _)| id).collect(),
@@ -92,6 +95,7 @@ impl Vocabulary {
             roles,
             trie,
             spellable,
+            lexeme_tables,
         })))
     }
 
@@ -151,6 +155,11 @@ impl Vocabulary {
     #[inline]
     pub(crate) fn trie(&self) -> &Trie {
         &self.0.trie
+    }
+
+    #[inline]
+    pub(crate) fn lexeme_tables(&self) -> &Tables {
+        &self.0.lexeme_tables
     }
 
     pub(crate) fn longest_token(&self) -> usize {

@@ -73,6 +73,11 @@ impl Trie {
         };
     }
 
+    /// Nodes are numbered from 0, each before its children.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
     #[inline]
     fn child_labels(&self, node: NodeIndex) -> (NodeIndex, &[u8]) {
         let Node { first_child, child_count, .. } = self.nodes[node as usize];

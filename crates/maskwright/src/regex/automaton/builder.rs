@@ -70,7 +70,8 @@ impl Builder {
         Ok(id)
     }
 
-    pub fn row(&mut self, states: &boxcar::Vec<State>, from: &State) -> Result<Row> {
+    pub fn row(&mut self, states: &boxcar::Vec<State>, id: StateId) -> Result<Row> {
+        let from = &states[id.0 as usize];
         let mut edges = SmallVec::<[Edge; 8]>::new();
         let mut by_symbol =
             SmallVec::<[u32; 160]>::from_elem(NO_EDGE, self.alphabet.symbol_count());
@@ -88,7 +89,13 @@ impl Builder {
                 let index =
                     edges.iter().position(|edge| edge.target == target).unwrap_or_else(|| {
                         let is_plain = self.terms.facts(term).is_plain();
-                        edges.push(Edge { ascii: 0, beyond: false, is_plain, target });
+                        edges.push(Edge {
+                            ascii: 0,
+                            beyond: false,
+                            ordinary: false,
+                            is_plain,
+                            target,
+                        });
                         edges.len() - 1
                     });
                 match block {
@@ -103,7 +110,7 @@ impl Builder {
         }
         self.terms.bytes += size_of_val(&edges[..]);
         let ascii_edges = std::array::from_fn(|symbol| by_symbol[symbol] as u8);
-        Ok(Row { ascii_edges, edges: edges[..].into(), runs: self.runs(&by_symbol[BLOCK..]) })
+        Ok(Row::new(id, ascii_edges, edges[..].into(), self.runs(&by_symbol[BLOCK..])))
     }
 
     /// Where `symbol` leads, and which of `candidates` lead there for the same reasons.

@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::alphabet::ascii_range;
 use self::builder::Builder;
 pub(crate) use self::lengths::{Lengths, UNBOUNDED, Window};
-pub(crate) use self::row::{Edge, Row};
+pub(crate) use self::row::{Edge, Row, is_ordinary};
 use self::search::Survey;
 use self::term::{Before, Facts, TermId};
 pub(crate) use self::work::Work;
@@ -161,19 +161,19 @@ impl Automaton {
 
     #[inline]
     pub fn row(&self, id: StateId, work: &mut Work) -> Result<&Row> {
-        let state = self.state(id);
-        state.row.get().map_or_else(|| self.build_row(state, work), Ok)
+        self.state(id).row.get().map_or_else(|| self.build_row(id, work), Ok)
     }
 
     #[cold]
-    fn build_row<'a>(&self, state: &'a State, work: &mut Work) -> Result<&'a Row> {
+    fn build_row(&self, id: StateId, work: &mut Work) -> Result<&Row> {
+        let state = self.state(id);
         let mut builder = self.builder.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(row) = state.row.get() {
             return Ok(row);
         }
         let bytes = builder.terms.bytes;
         builder.terms.work = *work;
-        let row = builder.row(&self.states, state);
+        let row = builder.row(&self.states, id);
         *work = builder.terms.work;
         self.grow(builder.terms.bytes - bytes);
         row.map(|row| state.row.get_or_init(|| row))

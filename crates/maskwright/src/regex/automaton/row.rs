@@ -8,13 +8,35 @@ use super::alphabet::ascii_range;
 /// In place of an edge's index: the character leads nowhere.
 pub(super) const NO_EDGE: u32 = u32::MAX;
 
+/// The white space beyond ASCII, which `.` and `\S` set apart from all the other characters.
+const SPACES: [(u32, u32); 9] = [
+    (0x85, 0x85),
+    (0xA0, 0xA0),
+    (0x1680, 0x1680),
+    (0x2000, 0x200A),
+    (0x2028, 0x2029),
+    (0x202F, 0x202F),
+    (0x205F, 0x205F),
+    (0x3000, 0x3000),
+    (0xFEFF, 0xFEFF),
+];
+
+/// Whether a range beyond ASCII has no white space. Most patterns treat all such characters alike.
+pub(crate) fn is_ordinary(low: u32, high: u32) -> bool {
+    SPACES.iter().all(|space| high < space.0 || space.1 < low)
+}
+
 pub(crate) struct Row {
     /// The edge for each ASCII character. Those edges come first, so a byte holds the index.
-    pub(super) ascii_edges: [u8; 128],
+    ascii_edges: [u8; 128],
     /// One for each distinct target.
-    pub(super) edges: Box<[Edge]>,
+    edges: Box<[Edge]>,
     /// Beyond ASCII: the first character of each run, and its edge.
-    pub(super) runs: Arc<[(u32, u32)]>,
+    runs: Arc<[(u32, u32)]>,
+    ascii: u128,
+    ascii_loops: u128,
+    takes_beyond_ascii: bool,
+    takes_all_ordinary: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -23,12 +45,63 @@ pub(crate) struct Edge {
     pub ascii: u128,
     /// Whether any other character does.
     pub beyond: bool,
+    /// Whether any [ordinary](is_ordinary) character does.
+    pub ordinary: bool,
     /// Whether the target is known to be live without a search.
     pub is_plain: bool,
     pub target: StateId,
 }
 
 impl Row {
+    pub(super) fn new(
+        from: StateId,
+        ascii_edges: [u8; 128],
+        mut edges: Box<[Edge]>,
+        runs: Arc<[(u32, u32)]>,
+    ) -> Self {
+        let mut takes_all_ordinary = true;
+        for (index, &(low, edge)) in runs.iter().enumerate() {
+            let high = runs.get(index + 1).map_or(char::MAX as u32, |next| next.0 - 1);
+            if !SPACES.iter().any(|space| space.0 <= low && high <= space.1) {
+                match edges.get_mut(edge as usize) {
+                    Some(edge) => edge.ordinary = true,
+                    None => takes_all_ordinary = false,
+                }
+            }
+        }
+        let ascii = edges.iter().fold(0, |all, edge| all | edge.ascii);
+        let ascii_loops =
+            edges.iter().find(|edge| edge.target == from).map_or(0, |edge| edge.ascii);
+        let takes_beyond_ascii = edges.iter().any(|edge| edge.beyond);
+        Self {
+            ascii_edges,
+            edges,
+            runs,
+            ascii,
+            ascii_loops,
+            takes_beyond_ascii,
+            takes_all_ordinary,
+        }
+    }
+
+    /// The ASCII characters that have an edge.
+    pub fn ascii(&self) -> u128 {
+        self.ascii
+    }
+
+    /// The ASCII characters that lead back to the same state.
+    pub fn ascii_loops(&self) -> u128 {
+        self.ascii_loops
+    }
+
+    pub fn takes_beyond_ascii(&self) -> bool {
+        self.takes_beyond_ascii
+    }
+
+    pub fn takes_all_ordinary(&self) -> bool {
+        self.takes_all_ordinary
+    }
+
     pub fn edges(&self) -> &[Edge] {
         &self.edges
     }

@@ -1,0 +1,96 @@
+//! A vocabulary's cache of blocks and recipes, under one limit on bytes.
+//!
+//! A hit takes only a shared lock. Recipes hold blocks, so a full cache is emptied whole, which
+//! keeps the count of bytes true. Keys hold automaton ids, which are never reused.
+
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+
+use rustc_hash::FxHashMap;
+
+use super::recipe::Recipe;
+use super::shape::{Characters, Shapes};
+use crate::lexeme::{Decoder, Encoding};
+use crate::regex::automaton::{StateId, Window};
+
+/// What an entry costs besides its tokens.
+const ENTRY_BYTES: usize = 256;
+
+/// Everything that a recipe depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RecipeKey {
+    pub automaton: u64,
+    pub state: StateId,
+    pub decoder: Decoder,
+    pub encoding: Encoding,
+    pub window: Window,
+    /// Whether the recipe has margins, which say for what other windows it serves.
+    pub measured: bool,
+}
+
+pub(super) struct Cache {
+    entries: RwLock<Entries>,
+    limit: usize,
+}
+
+#[derive(Default)]
+struct Entries {
+    blocks: FxHashMap<(Characters, Shapes), Arc<[u32]>>,
+    recipes: FxHashMap<RecipeKey, Box<Recipe>>,
+    bytes: usize,
+}
+
+impl Cache {
+    pub fn new(limit: usize) -> Self {
+        Self { entries: RwLock::default(), limit }
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Entries> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn insert(&self, bytes: usize, insert: impl FnOnce(&mut Entries)) {
+        let bytes = bytes + ENTRY_BYTES;
+        if bytes > self.limit {
+            return;
+        }
+        let mut entries = self.entries.write().unwrap_or_else(PoisonError::into_inner);
+        let evicted = (entries.bytes + bytes > self.limit).then(|| std::mem::take(&mut *entries));
+        entries.bytes += bytes;
+        insert(&mut entries);
+        // Freeing is slow, so other threads should not wait for it.
+        drop((entries, evicted));
+    }
+
+    /// The cached block, or else `mask_words` zeros as `fill` leaves them.
+    pub fn block(
+        &self,
+        key: (Characters, Shapes),
+        mask_words: usize,
+        fill: impl FnOnce(&mut [u32]),
+    ) -> Arc<[u32]> {
+        if let Some(block) = self.read().blocks.get(&key) {
+            return block.clone();
+        }
+        let mut block: Arc<[u32]> = std::iter::repeat_n(0, mask_words).collect();
+        fill(Arc::make_mut(&mut block));
+        self.insert(size_of_val(&*block), |entries| {
+            drop(entries.blocks.insert(key, block.clone()))
+        });
+        block
+    }
+
+    /// Calls `with` on the cached recipe, if there is one.
+    #[inline]
+    pub fn with_recipe<T>(&self, key: &RecipeKey, with: impl FnOnce(&Recipe) -> T) -> Option<T> {
+        self.read().recipes.get(key).map(|recipe| with(recipe))
+    }
+
+    pub fn keep(&self, key: RecipeKey, recipe: Recipe) {
+        self.insert(recipe.bytes(), |entries| drop(entries.recipes.insert(key, Box::new(recipe))));
+    }
+
+    #[cfg(test)]
+    pub fn bytes(&self) -> usize {
+        self.read().bytes
+    }
+}

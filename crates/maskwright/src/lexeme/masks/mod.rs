@@ -1,0 +1,91 @@
+//! Finds the tokens that stay inside a lexeme, without reading most of them.
+//!
+//! The answer is always exactly the tokens whose bytes all step. Free text comes from prebuilt
+//! sets. Any other state has a recipe, which is made on first use and cached in the vocabulary.
+
+mod cache;
+mod explorer;
+mod plan;
+mod recipe;
+mod shape;
+mod tables;
+mod walk;
+
+use self::cache::RecipeKey;
+use self::recipe::Recipe;
+pub(crate) use self::tables::Tables;
+use super::{Encoding, Lexeme, LexemeState};
+use crate::Vocabulary;
+use crate::error::Result;
+use crate::mask::Mask;
+use crate::regex::automaton::{StateId, UNBOUNDED, Window};
+
+impl Lexeme {
+    /// Allows every token whose bytes all step from `state`.
+    #[inline]
+    pub fn allow_inside(
+        &self,
+        vocabulary: &Vocabulary,
+        state: LexemeState,
+        mask: &mut Mask,
+    ) -> Result<()> {
+        let window = self.remaining(state);
+        if state.id == StateId::ANY_TEXT && state.decoder.is_idle() {
+            vocabulary.lexeme_tables().by_length(self.encoding).allow(window.max, None, mask);
+            return Ok(());
+        }
+        if window.max == 0 {
+            return Ok(());
+        }
+        self.allow_by_recipe(vocabulary, state, window, mask)
+    }
+
+    fn allow_by_recipe(
+        &self,
+        vocabulary: &Vocabulary,
+        state: LexemeState,
+        window: Window,
+        mask: &mut Mask,
+    ) -> Result<()> {
+        let (is_idle, is_any_text) = (state.decoder.is_idle(), state.id == StateId::ANY_TEXT);
+        // Blocks hold no escapes after their first byte, so either encoding counts them alike.
+        let counting = if is_idle { self.encoding } else { Encoding::Utf8 };
+        let by_length = vocabulary.lexeme_tables().by_length(counting);
+        let key = RecipeKey {
+            automaton: if is_any_text { 0 } else { self.automaton.id() },
+            state: state.id,
+            decoder: if is_any_text { state.decoder.representative() } else { state.decoder },
+            encoding: self.encoding,
+            window: Window::ALL,
+            measured: window != Window::ALL,
+        };
+        let unserved = self.with_recipe(vocabulary, key, |recipe| {
+            let window = recipe.margins.binding(window);
+            match recipe.margins.as_token_length(window) {
+                Some(most) if is_idle || most == UNBOUNDED => recipe.allow(most, by_length, mask),
+                _ => return Some(window),
+            }
+            None
+        })?;
+        let Some(window) = unserved else { return Ok(()) };
+        let key = RecipeKey { window, measured: false, ..key };
+        self.with_recipe(vocabulary, key, |recipe| recipe.allow(UNBOUNDED, by_length, mask))
+    }
+
+    #[inline]
+    fn with_recipe<T>(
+        &self,
+        vocabulary: &Vocabulary,
+        key: RecipeKey,
+        mut with: impl FnMut(&Recipe) -> T,
+    ) -> Result<T> {
+        let cache = &vocabulary.lexeme_tables().cache;
+        if let Some(result) = cache.with_recipe(&key, &mut with) {
+            return Ok(result);
+        }
+        let recipe = self.recipe(vocabulary, (key.state, key.decoder), key.window, key.measured)?;
+        let result = with(&recipe);
+        cache.keep(key, recipe);
+        Ok(result)
+    }
+}
