@@ -4,17 +4,24 @@
 
 mod budget;
 mod byte_set;
+mod check;
 mod error;
+mod grammar;
 mod lexeme;
 mod limits;
 mod mask;
+mod matcher;
 mod number;
 mod recognizer;
 mod regex;
+mod regular;
 mod schema;
 mod vocabulary;
 
+pub use check::Mismatch;
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use grammar::Grammar;
 pub use limits::Limits;
+pub use matcher::{Matcher, MatcherOptions};
 pub use schema::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
 pub use vocabulary::{TokenId, Vocabulary, VocabularyOptions};

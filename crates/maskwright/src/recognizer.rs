@@ -3,9 +3,12 @@
 //! Every state that a recogniser returns is live: some input leads from it to a
 //! complete output. A recogniser is immutable, and its states are cheap handles.
 
+use rustc_hash::FxHashMap;
+
 use crate::budget::{Budget, Ending};
 use crate::byte_set::ByteSet;
 use crate::error::Result;
+use crate::lexeme::{Lexeme, LexemeState};
 use crate::mask::Mask;
 use crate::vocabulary::trie::{NodeIndex, Trie};
 use crate::{TokenId, Vocabulary};
@@ -21,6 +24,17 @@ pub(crate) trait Recognizer {
     /// Reads a special token other than an end token, on the terms of [`Recognizer::advance`].
     fn advance_special(&self, _state: &mut Self::State, _token: TokenId) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Reads a text token. Only a grammar that names tokens needs more than its bytes.
+    #[inline]
+    fn advance_text(&self, state: &mut Self::State, _token: TokenId, text: &[u8]) -> Result<bool> {
+        self.advance_all(state, text)
+    }
+
+    /// Whether [`Recognizer::advance_special`] ever takes a token.
+    fn takes_specials(&self) -> bool {
+        false
     }
 
     /// Reads bytes until one is refused.
@@ -84,6 +98,37 @@ pub(crate) fn walk<R: Recognizer>(
         }
         if trie.height(child) > 0 {
             walk(recognizer, &next, (trie, child), mask, budget.as_deref_mut())?;
+        }
+    }
+    Ok(())
+}
+
+/// Allows the tokens that stay inside a lexeme and end in a state that is `wanted`, which is
+/// asked once for each state.
+pub(crate) fn allow_inside_where(
+    lexeme: &Lexeme,
+    state: LexemeState,
+    vocabulary: &Vocabulary,
+    mask: &mut Mask<'_>,
+    mut wanted: impl FnMut(LexemeState) -> Result<bool>,
+) -> Result<()> {
+    let (trie, mut answers) = (vocabulary.trie(), FxHashMap::default());
+    let mut pending = vec![(Trie::ROOT, state)];
+    while let Some((node, state)) = pending.pop() {
+        for (byte, child) in trie.children(node) {
+            let Some(next) = lexeme.step(state, byte)? else { continue };
+            if !trie.values(child).is_empty() {
+                let answer = match answers.get(&next) {
+                    Some(&answer) => answer,
+                    None => *answers.entry(next).or_insert(wanted(next)?),
+                };
+                if answer {
+                    mask.allow_all(trie.values(child));
+                }
+            }
+            if trie.height(child) > 0 {
+                pending.push((child, next));
+            }
         }
     }
     Ok(())

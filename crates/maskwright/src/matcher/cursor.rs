@@ -1,0 +1,222 @@
+//! One output's way through one recogniser, token by token.
+//!
+//! A step is replaced only once the next one is known, so a refusal or an error changes nothing.
+
+use std::sync::Arc;
+
+use super::deadline::{Deadline, shortest_ending};
+use super::history::History;
+use super::{Progress, forced};
+use crate::budget::Budget;
+use crate::error::{Error, ErrorKind, Result};
+use crate::mask::Mask;
+use crate::recognizer::Recognizer;
+use crate::{TokenId, Vocabulary};
+
+pub(super) struct Cursor<R: Recognizer> {
+    recognizer: Arc<R>,
+    vocabulary: Vocabulary,
+    max_tokens: Option<usize>,
+    now: Step<R::State>,
+    earlier: History<Step<R::State>>,
+}
+
+#[derive(Clone)]
+struct Step<S> {
+    state: S,
+    deadline: Deadline,
+    token_count: usize,
+    last_token: Option<TokenId>,
+    is_complete: bool,
+    is_finished: bool,
+    budget_shaped: bool,
+}
+
+impl<R: Recognizer> Cursor<R> {
+    pub fn new(
+        recognizer: Arc<R>,
+        vocabulary: &Vocabulary,
+        max_tokens: Option<usize>,
+    ) -> Result<Self> {
+        if let Some(byte) = recognizer.unspellable(vocabulary.spellable()) {
+            let message = format!(
+                "the grammar needs the byte 0x{byte:02X} (`{}`), which is not a token",
+                byte.escape_ascii()
+            );
+            return Err(Error::new(ErrorKind::Vocabulary, message));
+        }
+        let state = recognizer.start();
+        let deadline = match max_tokens.map(|max_tokens| max_tokens.checked_sub(1)) {
+            None => Some(Deadline::Far),
+            Some(None) => None,
+            Some(Some(left)) => Deadline::at(&*recognizer, &state, vocabulary, left, None)?,
+        };
+        let Some(deadline) = deadline else {
+            let needed = shortest_ending(&*recognizer, &state, vocabulary)?;
+            return Err(too_few_tokens(max_tokens.unwrap_or(0), needed));
+        };
+        let now = Step {
+            is_complete: recognizer.is_complete(&state)?,
+            state,
+            deadline,
+            token_count: 0,
+            last_token: None,
+            is_finished: false,
+            budget_shaped: false,
+        };
+        let (vocabulary, earlier) = (vocabulary.clone(), History::EMPTY);
+        Ok(Self { recognizer, vocabulary, max_tokens, now, earlier })
+    }
+
+    /// How many tokens may stand between the step's next token and the end token, or `None` if
+    /// the next must be the end token.
+    fn room(&self, step: &Step<R::State>) -> Option<usize> {
+        self.max_tokens?.checked_sub(step.token_count + 2)
+    }
+
+    #[inline]
+    fn after(&self, step: &Step<R::State>, token: TokenId) -> Result<Option<Step<R::State>>> {
+        let (recognizer, vocabulary) = (&*self.recognizer, &self.vocabulary);
+        let mut next = step.clone();
+        next.token_count += 1;
+        next.last_token = Some(token);
+        let is_live = match vocabulary.text(token) {
+            Some(text) => {
+                !step.is_finished && recognizer.advance_text(&mut next.state, token, text)?
+            }
+            None if vocabulary.is_eos(token) => {
+                next.is_finished = true;
+                return Ok(step.is_complete.then_some(next));
+            }
+            None if token as usize >= vocabulary.size() => {
+                let message = format!("token {token} is outside the {} tokens", vocabulary.size());
+                return Err(Error::new(ErrorKind::Argument, message));
+            }
+            None => {
+                let is_taken = vocabulary.is_special(token) && !step.is_finished;
+                is_taken && recognizer.advance_special(&mut next.state, token)?
+            }
+        };
+        if !is_live {
+            return Ok(None);
+        }
+        if self.max_tokens.is_some() {
+            let Some(room) = self.room(step) else { return Ok(None) };
+            let inherited = step.deadline.after(token);
+            let deadline = Deadline::at(recognizer, &next.state, vocabulary, room, inherited)?;
+            let Some(deadline) = deadline else { return Ok(None) };
+            next.deadline = deadline;
+        }
+        next.is_complete = recognizer.is_complete(&next.state)?;
+        Ok(Some(next))
+    }
+
+    fn fill_near_the_limit(&mut self, mask: &mut Mask<'_>) -> Result<()> {
+        let (recognizer, vocabulary, now) = (&*self.recognizer, &self.vocabulary, &self.now);
+        if let Some(room) = self.room(now) {
+            let mut budget = Budget::new(vocabulary, room);
+            recognizer.fill(&now.state, vocabulary, mask, Some(&mut budget))?;
+            mask.allow_all(now.deadline.ending().get(..1).unwrap_or_default());
+        }
+        if !now.budget_shaped {
+            let mut unlimited = vec![0; vocabulary.mask_words()];
+            recognizer.fill(&now.state, vocabulary, &mut Mask::new(&mut unlimited), None)?;
+            self.now.budget_shaped = unlimited != mask.words();
+        }
+        Ok(())
+    }
+}
+
+fn too_few_tokens(max_tokens: usize, ending: Option<Vec<TokenId>>) -> Error {
+    let Some(needed) = ending.map(|ending| ending.len() + 1) else {
+        return Error::new(ErrorKind::Vocabulary, "the tokens cannot spell the shortest output");
+    };
+    let message =
+        format!("max_tokens is {max_tokens}, but the shortest known output needs {needed} tokens");
+    Error::new(ErrorKind::Budget, message)
+        .with_help(format!("raise max_tokens to {needed} or more"))
+}
+
+impl<R> Progress for Cursor<R>
+where
+    R: Recognizer<State: Send + Sync> + Send + Sync + 'static,
+{
+    fn fill(&mut self, words: &mut [u32]) -> Result<()> {
+        let mut mask = Mask::new(words);
+        match self.now.deadline {
+            _ if self.now.is_finished => {}
+            Deadline::Far => {
+                self.recognizer.fill(&self.now.state, &self.vocabulary, &mut mask, None)?;
+            }
+            Deadline::Near { .. } => self.fill_near_the_limit(&mut mask)?,
+        }
+        mask.allow_all(if self.now.is_complete { self.vocabulary.eos_token_ids() } else { &[] });
+        Ok(())
+    }
+
+    fn accept(&mut self, token: TokenId) -> Result<bool> {
+        let Some(next) = self.after(&self.now, token)? else { return Ok(false) };
+        self.earlier.push(std::mem::replace(&mut self.now, next));
+        Ok(true)
+    }
+
+    fn validate(&self, tokens: &[TokenId]) -> Result<usize> {
+        let mut step = self.now.clone();
+        for (count, &token) in tokens.iter().enumerate() {
+            let Some(next) = self.after(&step, token)? else { return Ok(count) };
+            step = next;
+        }
+        Ok(tokens.len())
+    }
+
+    fn rollback(&mut self, count: usize) -> Result<()> {
+        let accepted = self.now.token_count;
+        if count > accepted {
+            let message = format!("cannot roll back {count} tokens: only {accepted} were accepted");
+            return Err(Error::new(ErrorKind::Argument, message));
+        }
+        if let Some(step) = self.earlier.pop(count) {
+            self.now = step;
+        }
+        Ok(())
+    }
+
+    fn fork(&self) -> Box<dyn Progress> {
+        Box::new(Self {
+            recognizer: self.recognizer.clone(),
+            vocabulary: self.vocabulary.clone(),
+            max_tokens: self.max_tokens,
+            now: self.now.clone(),
+            earlier: self.earlier.clone(),
+        })
+    }
+
+    fn forced_text(&self) -> Result<Vec<u8>> {
+        Ok(forced::text(&*self.recognizer, &self.now.state, &self.vocabulary)?.0)
+    }
+
+    fn forced_tokens(&self) -> Result<Vec<TokenId>> {
+        let context = self.now.last_token.and_then(|token| self.vocabulary.text(token));
+        let (state, context) = (&self.now.state, context.unwrap_or_default());
+        let mut tokens = forced::tokens(&*self.recognizer, state, &self.vocabulary, context)?;
+        // Near the limit, the tokeniser's split may be too long.
+        tokens.truncate(self.validate(&tokens)?);
+        Ok(tokens)
+    }
+
+    fn is_complete(&self) -> bool {
+        self.now.is_complete
+    }
+
+    fn is_finished(&self) -> bool {
+        self.now.is_finished
+    }
+
+    fn budget_shaped(&self) -> bool {
+        self.now.budget_shaped
+    }
+
+    fn place(&self) -> String {
+        self.recognizer.place(&self.now.state)
+    }
+}

@@ -1,0 +1,69 @@
+//! Keeps an output within `max_tokens`.
+//!
+//! Far from the limit every token is safe, and nothing is counted. Near it, a step holds an ending
+//! that fits, spelt in tokens. That ending's first token is always allowed, so no mask is empty
+//! even where a recogniser's endings differ from one state to the next.
+
+use std::sync::Arc;
+
+use crate::budget::Budget;
+use crate::error::Result;
+use crate::recognizer::Recognizer;
+use crate::{TokenId, Vocabulary};
+
+#[derive(Clone)]
+pub(super) enum Deadline {
+    Far,
+    /// `ending[written..]` completes the text and leaves room for the end token.
+    Near {
+        ending: Arc<[TokenId]>,
+        written: usize,
+    },
+}
+
+impl Deadline {
+    /// The deadline of a state after which `left` tokens may follow before the end token, or
+    /// `None` if no ending is known to fit. `inherited` is one that is known to.
+    pub fn at<R: Recognizer>(
+        recognizer: &R,
+        state: &R::State,
+        vocabulary: &Vocabulary,
+        left: usize,
+        inherited: Option<Self>,
+    ) -> Result<Option<Self>> {
+        if recognizer.ending_ceiling(state, vocabulary).is_some_and(|ceiling| ceiling < left) {
+            return Ok(Some(Self::Far));
+        }
+        let most = inherited.as_ref().map_or(left, |known| known.ending().len());
+        let own = shortest_ending(recognizer, state, vocabulary)?.filter(|own| own.len() <= most);
+        Ok(own.map(|own| Self::Near { ending: own.into(), written: 0 }).or(inherited))
+    }
+
+    pub fn ending(&self) -> &[TokenId] {
+        match self {
+            Self::Far => &[],
+            Self::Near { ending, written } => &ending[*written..],
+        }
+    }
+
+    /// The rest of the ending, if `token` is its first.
+    pub fn after(&self, token: TokenId) -> Option<Self> {
+        let Self::Near { ending, written } = self else { return None };
+        (ending.get(*written) == Some(&token))
+            .then(|| Self::Near { ending: ending.clone(), written: written + 1 })
+    }
+}
+
+pub(super) fn shortest_ending<R: Recognizer>(
+    recognizer: &R,
+    state: &R::State,
+    vocabulary: &Vocabulary,
+) -> Result<Option<Vec<TokenId>>> {
+    let mut budget = Budget::new(vocabulary, 0);
+    let mut shortest: Option<Vec<TokenId>> = None;
+    recognizer.endings(state, &mut |ending| {
+        shortest = shortest.take().into_iter().chain(budget.spell(ending)).min_by_key(Vec::len);
+        shortest.as_ref().is_some_and(Vec::is_empty)
+    })?;
+    Ok(shortest)
+}

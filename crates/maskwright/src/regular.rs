@@ -1,0 +1,79 @@
+//! Recognises a regex or a choice: one lexeme that spans the whole output.
+
+use crate::budget::{Budget, Ending};
+use crate::byte_set::ByteSet;
+use crate::error::Result;
+use crate::lexeme::{Encoding, Lexeme, LexemeState};
+use crate::mask::Mask;
+use crate::recognizer::{Recognizer, allow_inside_where};
+use crate::regex::Expr;
+use crate::{Limits, Vocabulary};
+
+pub(crate) struct Regular {
+    pub expr: Expr,
+    lexeme: Lexeme,
+    ceiling: std::sync::OnceLock<Option<usize>>,
+}
+
+impl Regular {
+    /// `None` if no text matches.
+    pub fn new(expr: Expr, limits: &Limits) -> Result<Option<Self>> {
+        let lexeme = Lexeme::new(&expr, 0..=u32::MAX, Encoding::Utf8, limits)?;
+        Ok(lexeme.map(|lexeme| Self { expr, lexeme, ceiling: Default::default() }))
+    }
+}
+
+impl Recognizer for Regular {
+    type State = LexemeState;
+
+    fn start(&self) -> LexemeState {
+        self.lexeme.start()
+    }
+
+    #[inline]
+    fn advance(&self, state: &mut LexemeState, byte: u8) -> Result<bool> {
+        Ok(self.lexeme.step(*state, byte)?.map(|next| *state = next).is_some())
+    }
+
+    fn next_bytes(&self, state: &LexemeState) -> Result<ByteSet> {
+        self.lexeme.next_bytes(*state)
+    }
+
+    fn is_complete(&self, state: &LexemeState) -> Result<bool> {
+        Ok(self.lexeme.is_accepting(*state))
+    }
+
+    fn fill(
+        &self,
+        state: &LexemeState,
+        vocabulary: &Vocabulary,
+        mask: &mut Mask<'_>,
+        budget: Option<&mut Budget<'_>>,
+    ) -> Result<()> {
+        match budget {
+            None => self.lexeme.allow_inside(vocabulary, *state, mask),
+            Some(budget) => allow_inside_where(&self.lexeme, *state, vocabulary, mask, |next| {
+                budget.fits(self, &next)
+            }),
+        }
+    }
+
+    fn endings(&self, state: &LexemeState, found: &mut dyn FnMut(&Ending) -> bool) -> Result<()> {
+        let mut ending = Ending::default();
+        self.lexeme.ending(*state, &mut ending.text)?;
+        found(&ending);
+        Ok(())
+    }
+
+    fn ending_ceiling(&self, _state: &LexemeState, _vocabulary: &Vocabulary) -> Option<usize> {
+        *self.ceiling.get_or_init(|| self.lexeme.ending_ceiling())
+    }
+
+    fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
+        self.lexeme.unspellable(spellable)
+    }
+
+    fn place(&self, _state: &LexemeState) -> String {
+        String::new()
+    }
+}
