@@ -1,7 +1,10 @@
 //! Seeded property tests of lexemes and the automata under them.
 
+mod decoder;
 mod generate;
+mod language;
 mod masks;
+mod oracle;
 
 use fastrand::Rng;
 
