@@ -12,6 +12,8 @@ mod numeral;
 mod rule;
 mod set;
 mod span;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use decimal::Decimal;
 pub(crate) use numeral::Numeral;
