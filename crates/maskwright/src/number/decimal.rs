@@ -68,7 +68,7 @@ impl Decimal {
     }
 
     /// The digits on the longer side of the point, written out.
-    pub fn places(&self) -> u32 {
+    fn places(&self) -> u32 {
         self.integer_digits().max(self.fraction_digits())
     }
 

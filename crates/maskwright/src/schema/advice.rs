@@ -7,6 +7,7 @@ use super::keyword::{Keyword, is_annotation};
 use super::lowering::Lowering;
 use super::references::Schema;
 use crate::error::{ErrorKind, Result};
+use crate::regex::formats;
 
 /// Where chat and tool APIs keep a schema: under one of these keys, beside a `name`.
 const NAMED_WRAPPERS: [&str; 5] =
@@ -90,6 +91,27 @@ impl<'a> Lowering<'a> {
             _ => format!("it is not a keyword of {}", schema.rules.name()),
         };
         self.warn(value, format!("`{}` is ignored: {reason}", keyword.name()))
+    }
+
+    /// A keyword about a type that `type` rules out is harmless, unless it is draft 3's `required`.
+    pub fn warn_of_moot_keyword(&mut self, keyword: Keyword, value: Value<'a>) -> Result<()> {
+        if keyword != Keyword::Required || value.kind() != Kind::True {
+            return Ok(());
+        }
+        self.warn(
+            value,
+            "`required: true` is ignored: list the key in its object's `required`".into(),
+        )
+    }
+
+    pub fn warn_of_misspelt_format(&mut self, value: Value<'a>) -> Result<()> {
+        let name = value.lossy_text();
+        match formats::names().find(|meant| is_one_slip(name.as_bytes(), meant.as_bytes())) {
+            Some(meant) => {
+                self.warn(value, format!("the format `{name}` is ignored: did you mean `{meant}`?"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn warn_of_misspelling(&mut self, name: &str, value: Value<'a>) -> Result<()> {

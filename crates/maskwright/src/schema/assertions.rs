@@ -14,7 +14,8 @@ use super::lowering::Lowering;
 use super::references::Schema;
 use crate::error::{ErrorKind, Result};
 use crate::number::{Decimal, NumberSet};
-use crate::regex::{Expr, formats, syntax};
+use crate::regex::formats::{self, Format};
+use crate::regex::{Expr, syntax};
 
 /// Steps are combined by least common multiple, which is as long as all of them together.
 const MOST_STEP_DIGITS: u32 = 2000;
@@ -125,9 +126,12 @@ impl<'a> Lowering<'a> {
                 if self.options.assert_formats
                     || schema.rules.uses(Vocabulary::FormatAssertion) =>
             {
-                let format = formats::lookup(&value.expect(Kind::String)?.lossy_text());
-                formula = format
-                    .map(|format| Formula::Pattern { inner: format.inner, outer: format.outer });
+                match formats::lookup(&value.expect(Kind::String)?.lossy_text()) {
+                    Some(Format { inner, outer }) => {
+                        formula = Some(Formula::Pattern { inner, outer })
+                    }
+                    None => self.warn_of_misspelt_format(value)?,
+                }
             }
             Keyword::UniqueItems => formula = boolean(value)?.then_some(Formula::Unique),
             Keyword::Required if value.kind() == Kind::False => {}
@@ -167,8 +171,8 @@ impl<'a> Lowering<'a> {
         if let Some(known) = self.patterns.get(source) {
             return Ok(known.clone());
         }
-        self.resolver.work.charge(16 + 2 * source.len())?;
-        let pattern = syntax::ecma(&string.lossy_text(), &self.options.limits);
+        let (pattern, work) = syntax::ecma_and_work(&string.lossy_text(), &self.options.limits);
+        self.resolver.work.charge(16 + work)?;
         let pattern = pattern.map_err(|error| string.blame(error))?;
         self.patterns.insert(source, pattern.clone());
         Ok(pattern)

@@ -33,9 +33,8 @@ impl<'a> Lowering<'a> {
                 }
                 Kind::String => strings.push(self.key(value)?),
                 Kind::Number => {
-                    let constant = number(value)?;
-                    self.resolver.work.charge(8 + constant.places() as usize / 2)?;
-                    numbers.push(constant);
+                    self.resolver.work.charge_number(value.node().text)?;
+                    numbers.push(number(value)?);
                 }
                 Kind::Null | Kind::True | Kind::False => {}
             }

@@ -167,6 +167,7 @@ impl<'a> Lowering<'a> {
         let ordered = only(Keyword::Type).into_iter().chain(keywords.iter().filter(is_in_order));
         for (keyword, value) in ordered.chain(only(Keyword::UnevaluatedProperties)) {
             if !conjunction.types.intersects(keyword.types()) {
+                self.warn_of_moot_keyword(keyword, value)?;
                 continue;
             }
             let outcome = match self.applicator(schema, &keywords, keyword, value) {
@@ -190,6 +191,9 @@ impl<'a> Lowering<'a> {
             self.resolver.work.charge_text(&name)?;
             match Keyword::named(&name) {
                 Some(keyword) if rules.defines(keyword) && rules.uses(keyword.vocabulary()) => {
+                    if value.kind() == Kind::Number {
+                        self.resolver.work.charge_number(value.node().text)?;
+                    }
                     if let Some(replaced) = keywords.insert(keyword, value) {
                         self.warn_of_repeat(replaced)?;
                     }

@@ -29,6 +29,14 @@ impl Work {
         self.charge(1 + text.len() / 16)
     }
 
+    /// Charges for a number. One that is long, or has a long exponent, needs slow arithmetic.
+    #[inline]
+    pub fn charge_number(&mut self, text: &str) -> Result<()> {
+        let exponent = text.split_once(['e', 'E']).map_or("", |(_, exponent)| exponent);
+        let is_extreme = exponent.trim_start_matches(['+', '-', '0']).len() > 2;
+        self.charge(8 + 16 * text.len().saturating_sub(32) + 500 * usize::from(is_extreme))
+    }
+
     pub fn is_spent(&self) -> bool {
         self.left == 0
     }

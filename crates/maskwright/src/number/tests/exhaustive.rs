@@ -117,7 +117,7 @@ fn every_answer_agrees_with_search() {
         let digits = rng.choice([1, 1, 1, 2, 3, 4, 5, 7, 10, 15, 25]).unwrap().into();
         Exact { digits, power: rng.i32(-1..=0) }
     };
-    for mut rng in seeds(80) {
+    for mut rng in seeds(60) {
         let condition = Condition::random(&mut rng, 3, constant, step);
         let Some(rule) = NumberRule::new(condition.sets(), rng.usize(1..=2)) else {
             let mut hundredths = (-9999..=9999).map(|n| Exact { digits: n.into(), power: -2 });

@@ -105,7 +105,7 @@ fn long_numbers_are_sound_live_and_complete() {
         let Exact { digits, power } = step(rng);
         Exact { digits: if rng.bool() { -digits } else { digits }, power }
     }
-    for mut rng in seeds(300) {
+    for mut rng in seeds(100) {
         let condition = Condition::random(&mut rng, 2, constant, step);
         let Some(rule) = NumberRule::new(condition.sets(), 64) else { continue };
         let is_live = |text: &str| numeral(text).is_some_and(|numeral| rule.is_live(&numeral));

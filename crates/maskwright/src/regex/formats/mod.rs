@@ -52,6 +52,11 @@ pub(crate) fn lookup(name: &str) -> Option<Format> {
     Some(BUILT[index].get_or_init(FORMATS[index].1).clone())
 }
 
+/// The names of the standard formats.
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().map(|&(name, _)| name)
+}
+
 impl Format {
     fn exactly(pattern: &str) -> Self {
         let expr = parse(pattern);

@@ -18,9 +18,18 @@ use tree::Edge;
 
 /// The texts in which a search for the ECMA-262 `pattern` succeeds, as JSON Schema asks.
 pub(crate) fn ecma(pattern: &str, limits: &Limits) -> Result<Expr> {
-    let mut work = Work::new(pattern, limits)?;
-    let tree = ecma::parse(pattern, limits.nesting, &mut work)?;
-    lower(tree, Edge::Open, &mut work)
+    ecma_and_work(pattern, limits).0
+}
+
+/// [`ecma`], and the work that it took, for a caller whose many patterns share one limit.
+pub(crate) fn ecma_and_work(pattern: &str, limits: &Limits) -> (Result<Expr>, usize) {
+    let mut work = match Work::new(pattern, limits) {
+        Ok(work) => work,
+        Err(error) => return (Err(error), 0),
+    };
+    let tree = ecma::parse(pattern, limits.nesting, &mut work);
+    let expr = tree.and_then(|tree| lower(tree, Edge::Open, &mut work));
+    (expr, limits.compile_work - work.0)
 }
 
 /// The texts that `pattern` matches from end to end, in the `regex` crate's syntax plus lookahead
