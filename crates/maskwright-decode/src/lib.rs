@@ -1,9 +1,39 @@
-//! What a sampler needs from a language model. This crate knows no tensor library.
+//! Decodes a language model under a grammar, from fast masking to exact conditional sampling.
+//!
+//! A [`Decoder`] runs one [`Method`] over any [`LanguageModel`]. This crate knows no tensor
+//! library: logits arrive as plain floats, and all arithmetic on them is in log space.
+//!
+//! ```
+//! use maskwright::{Grammar, Vocabulary, VocabularyOptions};
+//! use maskwright_decode::{DecodeOptions, Decoder, Method, NGramModel};
+//!
+//! let vocabulary = Vocabulary::from_bytes(["a", "b", "<end>"], &VocabularyOptions::new([2]))?;
+//! let model = NGramModel::from_table(&vocabulary, [(vec![], vec![0.6, 0.3, 0.1])])?;
+//! let grammar = Grammar::regex("ab|ba")?;
+//! let options = DecodeOptions::default().method(Method::Exact).seed(7);
+//!
+//! let output = Decoder::new(&model, Some(&grammar), &[2], &options)?.sample()?;
+//! assert!(output.exact && ["ab", "ba"].contains(&output.text.as_str()));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod decoder;
+mod distribution;
 mod error;
+mod hypothesis;
+mod log_space;
+mod method;
 mod model;
 mod ngram;
+mod options;
+mod output;
+mod run;
+mod trace;
 
+pub use decoder::Decoder;
 pub use error::{Error, ErrorKind, Result};
 pub use model::{LanguageModel, Query, Sequence};
 pub use ngram::NGramModel;
+pub use options::{DecodeOptions, Method};
+pub use output::{Finish, Output, Statistics};
+pub use trace::Step;

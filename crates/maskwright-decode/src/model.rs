@@ -25,6 +25,27 @@ pub trait LanguageModel: Send + Sync {
     }
 }
 
+/// So that a [`Decoder`](crate::Decoder) can borrow its model, or share it and outlive the caller.
+macro_rules! forward_through {
+    ($($pointer:ty),*) => {$(
+        impl<Model: LanguageModel + ?Sized> LanguageModel for $pointer {
+            fn vocabulary(&self) -> &Vocabulary {
+                (**self).vocabulary()
+            }
+
+            fn forward(&self, batch: &mut [Query<'_>]) -> Result<Vec<Vec<f32>>> {
+                (**self).forward(batch)
+            }
+
+            fn context_length(&self) -> Option<usize> {
+                (**self).context_length()
+            }
+        }
+    )*};
+}
+
+forward_through!(&Model, Arc<Model>);
+
 /// Tokens, and what one model has cached about them. A clone shares the cache.
 #[derive(Clone, Default)]
 pub struct Sequence {
@@ -64,7 +85,6 @@ impl Sequence {
     }
 
     /// Replaces the tokens, keeping the cache for the prefix that stays.
-    #[expect(dead_code)]
     pub(crate) fn become_tokens(&mut self, tokens: &[TokenId]) {
         let shared = self.tokens.iter().zip(tokens).take_while(|(old, new)| old == new).count();
         self.truncate(shared);

@@ -1,0 +1,226 @@
+//! The one interface to every method: a model, a grammar and a prompt, from which outputs are drawn.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use maskwright::{Grammar, Matcher, MatcherOptions, TokenId};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use crate::hypothesis::{Hypothesis, spell};
+use crate::method::beam::{self, Beam};
+use crate::method::draft::{self, DraftContext};
+use crate::method::speculative::{self, Drafter};
+use crate::method::trie::Trie;
+use crate::method::{exact, mask, smc};
+use crate::run::{Run, checked_forward};
+use crate::{
+    DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Method, Output, Result, Sequence, Step,
+    trace,
+};
+
+/// Draws outputs for one prompt.
+///
+/// The prompt is read once, and what `Exact` and `Asap` learn carries over from one sample to
+/// the next, so keep a decoder for as long as its prompt is in use.
+pub struct Decoder<'a> {
+    model: Box<dyn LanguageModel + 'a>,
+    options: DecodeOptions,
+    rng: ChaCha8Rng,
+    root: Hypothesis,
+    healed_bytes: usize,
+    drafter: Drafter<'a>,
+    draft_context: Option<Box<DraftContext<'a>>>,
+    trie: Trie,
+    /// The outputs of beam search that have not been returned yet.
+    beams: Option<std::vec::IntoIter<Beam>>,
+}
+
+impl<'a> Decoder<'a> {
+    /// Checks the options and the token budget, then has the model read the prompt.
+    ///
+    /// Without a grammar every token is allowed.
+    pub fn new(
+        model: impl LanguageModel + 'a,
+        grammar: Option<&Grammar>,
+        prompt: &[TokenId],
+        options: &DecodeOptions,
+    ) -> Result<Self> {
+        options.validate()?;
+        check_prompt(&model, prompt)?;
+        let vocabulary = model.vocabulary();
+        let (prompt, healed) = match prompt {
+            [kept @ .., last]
+                if options.token_healing && !kept.is_empty() && !vocabulary.is_special(*last) =>
+            {
+                (kept, spell(vocabulary, &[*last]))
+            }
+            _ => (prompt, Vec::new()),
+        };
+
+        let mut options = options.clone();
+        if let Some(context_length) = model.context_length() {
+            // A draft stays in the context, ahead of the output.
+            let passes = if options.method.drafts_freely() { 2 } else { 1 };
+            let room = (context_length + 1 - prompt.len()) / passes;
+            options.max_tokens = options.max_tokens.min(room.max(1));
+        }
+        let healed_bytes = healed.len();
+        let mut matcher_options = MatcherOptions::default().prefix(healed);
+        if options.budget && grammar.is_some() {
+            matcher_options = matcher_options.max_tokens(options.max_tokens);
+        }
+        let matcher = match grammar {
+            Some(grammar) => Some(Matcher::with_options(vocabulary, grammar, &matcher_options)?),
+            None if healed_bytes > 0 => {
+                let any_text = Grammar::regex("(?s:.*)")?;
+                Some(Matcher::with_options(vocabulary, &any_text, &matcher_options)?)
+            }
+            None => None,
+        };
+
+        let mut context = Sequence::new(prompt);
+        checked_forward(&model, &mut [context.query(1)])?;
+        Ok(Self {
+            model: Box::new(model),
+            rng: ChaCha8Rng::seed_from_u64(options.seed),
+            root: Hypothesis::new(context, matcher),
+            healed_bytes,
+            drafter: Drafter::Lookup,
+            draft_context: None,
+            trie: Trie::new(options.trie_bytes),
+            beams: None,
+            options,
+        })
+    }
+
+    /// Makes [`Method::Speculative`] draft with a smaller model instead of by prompt lookup.
+    ///
+    /// The two models must have the same tokens.
+    pub fn with_draft_model(mut self, draft_model: impl LanguageModel + 'a) -> Result<Self> {
+        let refuse = |message| Err(Error::new(ErrorKind::InvalidOption, message));
+        if self.options.method != Method::Speculative {
+            return refuse("only the speculative method uses a draft model");
+        }
+        let (ours, theirs) = (self.model.vocabulary(), draft_model.vocabulary());
+        let differs = |token| ours.token_bytes(token) != theirs.token_bytes(token);
+        if ours.size() != theirs.size() || (0..ours.size() as TokenId).any(differs) {
+            return refuse("the draft model must have the same vocabulary as the model");
+        }
+        let mut sequence = Sequence::new(self.root.sequence.tokens());
+        checked_forward(&draft_model, &mut [sequence.query(1)])?;
+        self.drafter = Drafter::Model(Box::new(draft_model), sequence);
+        Ok(self)
+    }
+
+    /// Tells [`Method::Draft`] how to turn a draft's text into the prompt of the constrained pass.
+    ///
+    /// A chat model wants the draft as a finished turn. Without this, the output follows the
+    /// draft directly.
+    #[must_use]
+    pub fn with_draft_context(
+        mut self,
+        context: impl Fn(&str) -> Result<Vec<TokenId>> + Send + Sync + 'a,
+    ) -> Self {
+        self.draft_context = Some(Box::new(context));
+        self
+    }
+
+    /// Draws the next output. For [`Method::Beam`] that is the next best.
+    pub fn sample(&mut self) -> Result<Output> {
+        self.sample_streaming(|_| ControlFlow::Continue(()))
+    }
+
+    /// Draws the next output, handing `listener` its bytes as soon as they are final.
+    ///
+    /// A piece may end inside a character. The listener is also called, with no bytes, before
+    /// each pass of the model, so that it can cancel any method by breaking.
+    pub fn sample_streaming(
+        &mut self,
+        mut listener: impl FnMut(&[u8]) -> ControlFlow<()>,
+    ) -> Result<Output> {
+        let started = Instant::now();
+        let mut run =
+            Run::new(&*self.model, &self.options, &mut self.rng, &mut listener, self.healed_bytes);
+        let root = self.root.clone();
+        let (mut exact, mut draft) = (false, None);
+        let hypothesis = match self.options.method {
+            Method::Mask => mask::sample(&mut run, root, true)?,
+            Method::Speculative => speculative::sample(&mut run, root, &mut self.drafter)?,
+            Method::Smc => smc::sample(&mut run, root)?,
+            Method::Beam => {
+                if self.beams.is_none() {
+                    self.beams = Some(beam::search(&mut run, root)?.into_iter());
+                }
+                let beam = self.beams.as_mut().and_then(Iterator::next).ok_or_else(|| {
+                    Error::new(ErrorKind::Exhausted, "beam search found no more outputs")
+                })?;
+                run.statistics.log_probability = Some(beam.log_probability);
+                beam.hypothesis
+            }
+            Method::Exact | Method::Asap => {
+                let (hypothesis, accepted) = exact::sample(&mut run, &root, &mut self.trie)?;
+                exact = accepted;
+                hypothesis
+            }
+            Method::Draft | Method::Repair => {
+                let (hypothesis, text) =
+                    draft::sample(&mut run, &root, self.draft_context.as_deref())?;
+                draft = Some(text);
+                hypothesis
+            }
+        };
+        run.stream(&hypothesis)?;
+        let mut statistics = run.statistics.clone();
+        statistics.seconds = started.elapsed().as_secs_f64();
+        statistics.forced_tokens = hypothesis.forced_tokens;
+
+        let mut trace = Vec::new();
+        if self.options.trace {
+            let start = Hypothesis::new(hypothesis.context(), self.root.matcher.clone());
+            trace = trace::record(&mut run, start, hypothesis.output())?;
+        }
+        let bytes = spell(self.model.vocabulary(), hypothesis.output());
+        Ok(Output {
+            text: String::from_utf8_lossy(bytes.get(self.healed_bytes..).unwrap_or_default())
+                .into(),
+            tokens: hypothesis.output().to_vec(),
+            finish: hypothesis.finish.unwrap_or(Finish::Length),
+            budget_shaped: hypothesis.matcher.as_ref().is_some_and(Matcher::budget_shaped),
+            exact,
+            draft,
+            statistics,
+            trace,
+        })
+    }
+
+    /// Scores given tokens as an output for this prompt. The grammar must allow them.
+    pub fn score(&self, tokens: &[TokenId]) -> Result<Vec<Step>> {
+        check_tokens(&*self.model, tokens)?;
+        let (mut rng, mut listener) = (self.rng.clone(), |_: &[u8]| ControlFlow::Continue(()));
+        let mut run = Run::new(&*self.model, &self.options, &mut rng, &mut listener, 0);
+        trace::record(&mut run, self.root.clone(), tokens)
+    }
+}
+
+pub(crate) fn check_prompt(model: &dyn LanguageModel, prompt: &[TokenId]) -> Result<()> {
+    let message = match (prompt.len(), model.context_length()) {
+        (0, _) => "the prompt must hold at least one token".into(),
+        (length, Some(limit)) if length > limit => {
+            format!("the prompt has {length} tokens, but the model reads at most {limit}")
+        }
+        _ => return check_tokens(model, prompt),
+    };
+    Err(Error::new(ErrorKind::InvalidInput, message))
+}
+
+fn check_tokens(model: &dyn LanguageModel, tokens: &[TokenId]) -> Result<()> {
+    let size = model.vocabulary().size();
+    match tokens.iter().find(|&&token| token as usize >= size) {
+        Some(token) => Err(Error::new(
+            ErrorKind::InvalidInput,
+            format!("token {token} is outside the vocabulary, whose size is {size}"),
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,50 @@
+//! One output in the making. Its sequence and its matcher have always read the same output.
+
+use std::sync::Arc;
+
+use maskwright::{Matcher, TokenId, Vocabulary};
+
+use crate::{Finish, Sequence};
+
+/// A clone is a fork: it shares the model's cache and the matcher's frames.
+#[derive(Clone)]
+pub(crate) struct Hypothesis {
+    /// The context, then the output.
+    pub sequence: Sequence,
+    /// Where the output starts in the sequence.
+    pub start: usize,
+    /// `None` when decoding is unconstrained.
+    pub matcher: Option<Matcher>,
+    /// The matcher's next mask, once it has been filled.
+    pub mask: Option<Arc<[u32]>>,
+    pub finish: Option<Finish>,
+    pub forced_tokens: usize,
+}
+
+impl Hypothesis {
+    pub fn new(context: Sequence, matcher: Option<Matcher>) -> Self {
+        let start = context.tokens().len();
+        Self { sequence: context, start, matcher, mask: None, finish: None, forced_tokens: 0 }
+    }
+
+    pub fn output(&self) -> &[TokenId] {
+        &self.sequence.tokens()[self.start..]
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finish.is_some()
+    }
+
+    /// The context alone, with as much of the cache as covers it.
+    pub fn context(&self) -> Sequence {
+        let mut context = self.sequence.clone();
+        context.truncate(self.start);
+        context
+    }
+}
+
+/// The text of `tokens`. End tokens have none, and other special tokens show their names.
+pub(crate) fn spell(vocabulary: &Vocabulary, tokens: &[TokenId]) -> Vec<u8> {
+    let text_tokens = tokens.iter().filter(|&&token| !vocabulary.is_eos(token));
+    text_tokens.filter_map(|&token| vocabulary.token_bytes(token)).flatten().copied().collect()
+}

@@ -1,0 +1,23 @@
+//! Masked decoding: draw each token from the model's distribution over the allowed ones.
+
+use crate::Result;
+use crate::hypothesis::Hypothesis;
+use crate::run::Run;
+
+/// Finishes `hypothesis`. Only one that is sure to be the output may be `streamed`.
+pub(crate) fn sample(
+    run: &mut Run<'_>,
+    mut hypothesis: Hypothesis,
+    streamed: bool,
+) -> Result<Hypothesis> {
+    run.fast_forward(&mut hypothesis)?;
+    while !hypothesis.is_finished() {
+        if streamed {
+            run.stream(&hypothesis)?;
+        }
+        let logits = run.next_logits(&mut hypothesis)?;
+        let token = run.distribution(&mut hypothesis, &logits)?.draw(run.rng);
+        run.choose(&mut hypothesis, token)?;
+    }
+    Ok(hypothesis)
+}

@@ -1,0 +1,79 @@
+//! What a decoder returns: the text, how it ended and what it cost.
+
+use maskwright::TokenId;
+use serde::Serialize;
+
+use crate::Step;
+
+/// One generated output.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Output {
+    /// The text, without the end token or a healed prompt token's bytes.
+    pub text: String,
+    /// The generated tokens, the end token included.
+    pub tokens: Vec<TokenId>,
+    /// How the output ended.
+    pub finish: Finish,
+    /// Whether the token budget changed a mask on the way to this output.
+    pub budget_shaped: bool,
+    /// Whether this is an exact sample of the conditional distribution. Only `Exact` gives one.
+    pub exact: bool,
+    /// The free draft that `Draft` or `Repair` worked from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<String>,
+    /// The work done, and what the method learnt.
+    pub statistics: Statistics,
+    /// A record for each token, if [`trace`](crate::DecodeOptions::trace) is on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trace: Vec<Step>,
+}
+
+/// How an output ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Finish {
+    /// With an end token, so the text is in the grammar's language.
+    End,
+    /// Cut off at the token limit, which happens only without a grammar or without the budget.
+    Length,
+}
+
+/// The work behind one output. Reading the prompt and recording the trace are not counted.
+///
+/// "Valid mass" is P(valid) at the sampling temperature. With
+/// [`global`](crate::DecodeOptions::global) it is the sum of all valid outputs' weights.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Wall-clock time.
+    pub seconds: f64,
+    /// The part of it spent in the matcher.
+    pub mask_seconds: f64,
+    /// Forward passes of the model, however many sequences each held.
+    pub model_calls: usize,
+    /// Tokens of the output that were fast-forwarded.
+    pub forced_tokens: usize,
+    /// `Speculative`: choices drafted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drafted: Option<usize>,
+    /// `Speculative`: drafted choices that the model accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drafts_accepted: Option<usize>,
+    /// `Exact` and `Asap`: attempts made for this output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<usize>,
+    /// `Exact` and `Asap`: a lower and an upper bound on the logarithm of the valid mass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_valid_bounds: Option<(f64, f64)>,
+    /// `Smc`: the logarithm of an unbiased estimate of the valid mass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_valid_estimate: Option<f64>,
+    /// `Smc`: the effective sample size of the final weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effective_sample_size: Option<f64>,
+    /// `Beam`: the logarithm of the model's probability for the output's tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_probability: Option<f64>,
+}

@@ -1,0 +1,180 @@
+//! The operations that every method is built from, with their costs counted.
+//!
+//! Methods reach the model, the matcher and the caller only through a [`Run`].
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Instant;
+
+use maskwright::TokenId;
+use rand_chacha::ChaCha8Rng;
+
+use crate::distribution::Distribution;
+use crate::hypothesis::{Hypothesis, spell};
+use crate::{DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Query, Result, Statistics};
+
+pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
+
+/// The making of one output.
+pub(crate) struct Run<'a> {
+    pub model: &'a dyn LanguageModel,
+    pub options: &'a DecodeOptions,
+    pub rng: &'a mut ChaCha8Rng,
+    pub statistics: Statistics,
+    listener: Listener<'a>,
+    streamed_tokens: usize,
+    /// Bytes of a healed prompt token that the output has yet to repeat.
+    healed_bytes: usize,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        model: &'a dyn LanguageModel,
+        options: &'a DecodeOptions,
+        rng: &'a mut ChaCha8Rng,
+        listener: Listener<'a>,
+        healed_bytes: usize,
+    ) -> Self {
+        let statistics = Statistics::default();
+        Self { model, options, rng, statistics, listener, streamed_tokens: 0, healed_bytes }
+    }
+
+    /// One pass of the model, and a chance for the caller to cancel.
+    pub fn forward(&mut self, batch: &mut [Query<'_>]) -> Result<Vec<Vec<f32>>> {
+        self.notify(&[])?;
+        self.statistics.model_calls += 1;
+        checked_forward(self.model, batch)
+    }
+
+    /// The logits for a hypothesis's next token.
+    pub fn next_logits(&mut self, hypothesis: &mut Hypothesis) -> Result<Vec<f32>> {
+        Ok(self.forward(&mut [hypothesis.sequence.query(1)])?.swap_remove(0))
+    }
+
+    pub fn mask(&mut self, hypothesis: &mut Hypothesis) -> Result<Option<Arc<[u32]>>> {
+        if let (Some(matcher), None) = (&mut hypothesis.matcher, &hypothesis.mask) {
+            let mut mask = vec![0; self.model.vocabulary().mask_words()];
+            self.time_matcher(|| matcher.fill_bitmask(&mut mask))?;
+            hypothesis.mask = Some(mask.into());
+        }
+        Ok(hypothesis.mask.clone())
+    }
+
+    /// The distribution of the next token after the mask and the sampling stages.
+    pub fn distribution(
+        &mut self,
+        hypothesis: &mut Hypothesis,
+        logits: &[f32],
+    ) -> Result<Distribution> {
+        Ok(Distribution::masked(logits, self.mask(hypothesis)?.as_deref())?.shaped(self.options))
+    }
+
+    /// Appends a token if the grammar allows it.
+    pub fn try_push(&mut self, hypothesis: &mut Hypothesis, token: TokenId) -> Result<bool> {
+        if hypothesis.is_finished() {
+            return Ok(false);
+        }
+        if let Some(matcher) = &mut hypothesis.matcher
+            && !self.time_matcher(|| matcher.accept_token(token))?
+        {
+            return Ok(false);
+        }
+        hypothesis.mask = None;
+        hypothesis.sequence.extend(&[token]);
+        if self.model.vocabulary().is_eos(token) {
+            hypothesis.finish = Some(Finish::End);
+        } else if hypothesis.output().len() >= self.options.max_tokens {
+            hypothesis.finish = Some(Finish::Length);
+        }
+        Ok(true)
+    }
+
+    /// Appends a token that must be allowed.
+    pub fn push(&mut self, hypothesis: &mut Hypothesis, token: TokenId) -> Result<()> {
+        if self.try_push(hypothesis, token)? {
+            return Ok(());
+        }
+        let message =
+            format!("token {token} is not allowed at position {}", hypothesis.output().len());
+        Err(Error::new(ErrorKind::InvalidInput, message))
+    }
+
+    /// Appends tokens for as long as the grammar leaves the model no choice, if that is on.
+    pub fn fast_forward(&mut self, hypothesis: &mut Hypothesis) -> Result<()> {
+        while self.options.fast_forward && !hypothesis.is_finished() {
+            let Some(matcher) = &mut hypothesis.matcher else { break };
+            let mut forced = self.time_matcher(|| matcher.forced_tokens())?;
+            if forced.is_empty() {
+                forced.extend(self.mask(hypothesis)?.as_deref().and_then(only_token));
+            }
+            let before = hypothesis.forced_tokens;
+            for token in forced {
+                if !self.try_push(hypothesis, token)? {
+                    break;
+                }
+                hypothesis.forced_tokens += 1;
+            }
+            if hypothesis.forced_tokens == before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends a chosen token, and whatever it forces.
+    pub fn choose(&mut self, hypothesis: &mut Hypothesis, token: TokenId) -> Result<()> {
+        self.push(hypothesis, token)?;
+        self.fast_forward(hypothesis)
+    }
+
+    /// Hands the caller the text that it has not seen. The hypothesis must be the final one.
+    pub fn stream(&mut self, hypothesis: &Hypothesis) -> Result<()> {
+        let bytes = spell(self.model.vocabulary(), &hypothesis.output()[self.streamed_tokens..]);
+        self.streamed_tokens = hypothesis.output().len();
+        let repeated = self.healed_bytes.min(bytes.len());
+        self.healed_bytes -= repeated;
+        self.notify(&bytes[repeated..])
+    }
+
+    pub fn time_matcher<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = work();
+        self.statistics.mask_seconds += started.elapsed().as_secs_f64();
+        result
+    }
+
+    fn notify(&mut self, bytes: &[u8]) -> Result<()> {
+        match (self.listener)(bytes) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => {
+                Err(Error::new(ErrorKind::Cancelled, "decoding was cancelled"))
+            }
+        }
+    }
+}
+
+/// Runs a model, and makes sure that its logits have the shape that was asked for.
+pub(crate) fn checked_forward(
+    model: &dyn LanguageModel,
+    batch: &mut [Query<'_>],
+) -> Result<Vec<Vec<f32>>> {
+    let logits = model.forward(batch)?;
+    let rows: usize = batch.iter().map(Query::rows).sum();
+    if logits.len() != rows {
+        let found = logits.len();
+        return Err(Error::model(format!("the model returned {found} rows of logits, not {rows}")));
+    }
+    let width = model.vocabulary().size();
+    match logits.iter().map(Vec::len).find(|&found| found != width) {
+        Some(found) => Err(Error::model(format!(
+            "the model returned {found} logits in a row, but its vocabulary's size is {width}"
+        ))),
+        None => Ok(logits),
+    }
+}
+
+fn only_token(mask: &[u32]) -> Option<TokenId> {
+    let mut words = (0..).zip(mask).filter(|(_, word)| **word != 0);
+    let (index, word) = words.next()?;
+    (word.is_power_of_two() && words.next().is_none()).then(|| index * 32 + word.trailing_zeros())
+}
