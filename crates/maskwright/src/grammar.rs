@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Limits;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::regex::{Expr, syntax};
 use crate::regular::Regular;
+use crate::{JsonSchemaOptions, Limits};
 
 /// The texts that an output may be. Cloning is cheap, and threads may share one.
 ///
@@ -31,6 +31,19 @@ pub(crate) enum Language {
 impl Grammar {
     pub(crate) fn new(language: Language, warnings: Vec<Warning>) -> Self {
         Self { language, warnings: warnings.into() }
+    }
+
+    /// The JSON texts that a JSON Schema allows, in the spellings that `options` allow.
+    ///
+    /// ```
+    /// let schema = r#"{"type": "integer", "maximum": 5}"#;
+    /// let grammar = maskwright::Grammar::json_schema(schema, &Default::default())?;
+    /// assert!(grammar.check(b"7")?.is_some());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn json_schema(schema: &str, options: &JsonSchemaOptions) -> Result<Self> {
+        crate::schema::lower(schema, options)?;
+        Err(Error::new(ErrorKind::Unsupported, "JSON Schemas are not enforced yet"))
     }
 
     /// The texts that `pattern` matches from end to end. The syntax is the `regex` crate's, with

@@ -1,0 +1,39 @@
+"""Token masks that hold a language model to a JSON Schema, regex or grammar."""
+
+from ._native import Grammar, Limits, Matcher, Vocabulary, __version__
+from .errors import (
+    ArgumentError,
+    BudgetError,
+    GrammarError,
+    GrammarSyntaxError,
+    GrammarWarning,
+    InvalidGrammarError,
+    LimitError,
+    MaskwrightError,
+    Mismatch,
+    UnresolvedReferenceError,
+    UnsatisfiableError,
+    UnsupportedError,
+    VocabularyError,
+)
+
+__all__ = [
+    "ArgumentError",
+    "BudgetError",
+    "Grammar",
+    "GrammarError",
+    "GrammarSyntaxError",
+    "GrammarWarning",
+    "InvalidGrammarError",
+    "LimitError",
+    "Limits",
+    "MaskwrightError",
+    "Matcher",
+    "Mismatch",
+    "UnresolvedReferenceError",
+    "UnsatisfiableError",
+    "UnsupportedError",
+    "Vocabulary",
+    "VocabularyError",
+    "__version__",
+]

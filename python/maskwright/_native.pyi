@@ -1,0 +1,143 @@
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, SupportsIndex, final
+
+from .errors import GrammarWarning, Mismatch
+
+__version__: str
+
+@final
+class Limits:
+    """Limits on size and work. Past one, the answer is a `LimitError`."""
+
+    def __new__(
+        cls,
+        *,
+        source_bytes: int | None = None,
+        nesting: int | None = None,
+        automaton_states: int | None = None,
+        compile_work: int | None = None,
+        step_work: int | None = None,
+        cache_bytes: int | None = None,
+    ) -> Limits: ...
+
+@final
+class Vocabulary:
+    """The bytes of every token of a model. Make it once and share it: it holds the mask cache."""
+
+    @staticmethod
+    def from_bytes(
+        tokens: Iterable[bytes],
+        *,
+        eos_token_ids: Iterable[int],
+        special_token_ids: Iterable[int] = (),
+        size: int | None = None,
+        encode: Callable[[str], Iterable[int]] | None = None,
+    ) -> Vocabulary:
+        """From each token's bytes, in id order.
+
+        `size` is the width of the logits, if they are wider than the tokenizer. `encode` is the
+        model's own tokeniser, which `Matcher.forced_tokens` uses.
+        """
+    @staticmethod
+    def from_tokenizer_json(
+        text: str,
+        *,
+        eos_token_ids: Iterable[int],
+        special_token_ids: Iterable[int] = (),
+        size: int | None = None,
+        encode: Callable[[str], Iterable[int]] | None = None,
+    ) -> Vocabulary:
+        """From the text of a Hugging Face `tokenizer.json`."""
+    @property
+    def size(self) -> int:
+        """The width of the model's logits."""
+    @property
+    def mask_words(self) -> int:
+        """The number of int32 words in one row of a bitmask."""
+    @property
+    def eos_token_ids(self) -> list[int]: ...
+    def token_bytes(self, token: SupportsIndex) -> bytes | None:
+        """A text token's bytes or a special token's name; `None` past the tokenizer's last id."""
+    def is_special(self, token: SupportsIndex) -> bool:
+        """Whether the token is never text. End tokens are special too."""
+
+@final
+class Grammar:
+    """The texts that an output may be. It knows no vocabulary, and threads may share it."""
+
+    @staticmethod
+    def json_schema(
+        schema: Any,
+        *,
+        whitespace: Literal["bounded", "any", "compact"] = "bounded",
+        key_order: Literal["schema", "any"] = "schema",
+        extra_keys: Literal["schema", "forbid"] | None = None,
+        assert_formats: bool = True,
+        lenient: bool = False,
+        resources: Mapping[str, Any] | None = None,
+        base_uri: str | None = None,
+        dialect: Literal[
+            "draft4", "draft6", "draft7", "2019-09", "2020-12", "openapi-3.0"
+        ] = "2020-12",
+        max_whitespace: int = 64,
+        max_digits: int = 64,
+        limits: Limits | None = None,
+    ) -> Grammar:
+        """From JSON text, a dict, a bool or a Python type.
+
+        `extra_keys` is "forbid" by default for a type, and otherwise "schema". `resources` maps
+        the URIs that `$ref` may name to their schemas; nothing is ever fetched.
+        """
+    @staticmethod
+    def regex(text: str, *, limits: Limits | None = None) -> Grammar:
+        """The texts that the regex matches from end to end."""
+    @staticmethod
+    def choice(strings: Iterable[str]) -> Grammar:
+        """Exactly these texts."""
+    @property
+    def warnings(self) -> list[GrammarWarning]:
+        """What was ignored in the source or, in lenient mode, dropped from it."""
+    def check(self, text: str | bytes) -> Mismatch | None:
+        """Where the text first leaves the grammar, or `None` if it could be generated."""
+
+@final
+class Matcher:
+    """Follows one output, and says which tokens may come next."""
+
+    def __new__(
+        cls,
+        vocabulary: Vocabulary,
+        grammar: Grammar,
+        *,
+        max_tokens: int | None = None,
+        prefix: bytes | None = None,
+    ) -> Matcher:
+        """Every output finishes within `max_tokens`, its end token included, or this raises
+        `BudgetError`. `prefix` must come before the grammar's text, for token healing."""
+    def fill_bitmask(self, bitmask: Any, row: SupportsIndex = 0) -> None:
+        """Writes a row of an int32 array: bit `t & 31` of word `t >> 5` allows token `t`."""
+    def accept_token(self, token: SupportsIndex) -> bool:
+        """Appends a token if the mask allows it. `False` changes nothing."""
+    def validate_tokens(self, tokens: Iterable[SupportsIndex]) -> int:
+        """How many of the tokens, from the first on, would be accepted."""
+    def rollback(self, count: SupportsIndex) -> None:
+        """Takes back the last `count` tokens, end tokens included."""
+    def fork(self) -> Matcher:
+        """An independent matcher at the same place."""
+    def forced_tokens(self) -> list[int]:
+        """What the grammar forces next, but for a tail that a longer token could replace.
+
+        Without the vocabulary's `encode`, the longest token is taken each time.
+        """
+    @property
+    def is_complete(self) -> bool:
+        """Whether an end token may follow."""
+    @property
+    def is_finished(self) -> bool:
+        """Whether an end token was accepted."""
+    @property
+    def budget_shaped(self) -> bool:
+        """Whether `max_tokens` has removed a token from a mask of this output."""
+    @property
+    def place(self) -> str:
+        """Where the next token falls: a JSON pointer into the output, or a rule's name."""
