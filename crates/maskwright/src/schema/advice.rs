@@ -4,7 +4,7 @@
 
 use super::document::{Kind, Value};
 use super::keyword::{Keyword, is_annotation};
-use super::lowering::Lowering;
+use super::lowering::{A_SCHEMA, Lowering};
 use super::references::Schema;
 use crate::error::{ErrorKind, Result};
 use crate::regex::formats;
@@ -19,6 +19,9 @@ impl<'a> Lowering<'a> {
     /// Refuses a schema that is still inside an API request, and warns of one that allows anything.
     pub fn check_root(&mut self, root: Schema<'a>) -> Result<()> {
         let value = root.value;
+        if let Some(help) = help_for_non_schema(value) {
+            return Err(value.mismatch(A_SCHEMA).with_help(help));
+        }
         let constrains = |member: Value<'a>| match Keyword::named(&member.key().lossy_text()) {
             None | Some(Keyword::Schema) => false,
             Some(Keyword::Type) => !matches!(member.node().text, "function" | "json_schema"),
@@ -122,6 +125,35 @@ impl<'a> Lowering<'a> {
             None => Ok(()),
         }
     }
+
+    /// Warns of an object whose fields are written beside `type`, with no `properties` around them.
+    pub fn warn_of_loose_field(&mut self, schema: Schema<'a>) -> Result<()> {
+        let is_field = |value: &Value<'a>| {
+            let name = value.key().lossy_text();
+            Keyword::named(&name).is_none()
+                && !is_annotation(&name)
+                && !is_extension(&name)
+                && value.member("type").is_some_and(|name| name.kind() == Kind::String)
+        };
+        let Some(field) = schema.value.children().find(is_field) else { return Ok(()) };
+        let name = field.key().lossy_text();
+        self.warn(field, format!("`{name}` is ignored: if it is a key, put it under `properties`"))
+    }
+}
+
+fn help_for_non_schema(root: Value<'_>) -> Option<&'static str> {
+    match root.kind() {
+        Kind::String if root.node().text.starts_with('{') => {
+            Some("it seems to be encoded twice; pass the text that is inside the quotes")
+        }
+        Kind::Array => Some("pass one schema, or combine several with `anyOf`"),
+        _ => None,
+    }
+}
+
+/// A leading mark is how authors switch a keyword off, or add one of their own.
+fn is_extension(name: &str) -> bool {
+    name.starts_with(['_', '/', '@']) || name.starts_with("x-")
 }
 
 /// The schema inside a request's `response_format` or tool, if that is what `value` is.
@@ -143,8 +175,7 @@ fn wrapped_schema(mut value: Value<'_>) -> Option<Value<'_>> {
 /// The keyword that an unknown name is one slip away from, ignoring case and `_` or `-` inside it.
 fn meant_keyword(name: &str) -> Option<Keyword> {
     const LONGEST: usize = 24;
-    // A leading mark is how authors switch a keyword off, or add one of their own.
-    if name.len() > LONGEST || name.starts_with(['_', '/', '@']) || name.starts_with("x-") {
+    if name.len() > LONGEST || is_extension(name) {
         return None;
     }
     match name {

@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use super::assertions::Conjunction;
 use super::builder::{Builder, Flaw, flaws};
 use super::document::{Kind, Location, Value};
-use super::formula::{Formula, FormulaId, Formulas};
+use super::formula::{Formula, FormulaId, Formulas, TypeSet};
 use super::keyword::{Keyword, Keywords, is_annotation};
 use super::library::Library;
 use super::options::JsonSchemaOptions;
@@ -18,6 +18,8 @@ use crate::regex::Expr;
 
 /// Schemas being lowered at once; deeper ones wait in a queue.
 const MOST_OPEN: usize = 48;
+
+pub(super) const A_SCHEMA: &str = "a schema: an object or a Boolean";
 
 pub(crate) struct Lowered {
     pub formulas: Formulas,
@@ -123,10 +125,7 @@ impl<'a> Lowering<'a> {
             Kind::True => return Ok(FormulaId::TRUE),
             Kind::False => return Ok(FormulaId::FALSE),
             Kind::Object => {}
-            _ => {
-                return self
-                    .drop_or_refuse(value.mismatch("a schema: an object or a Boolean"), value);
-            }
+            _ => return self.drop_or_refuse(value.mismatch(A_SCHEMA), value),
         }
         let is_too_deep = self.depth >= MOST_OPEN;
         let mut is_new = false;
@@ -177,6 +176,9 @@ impl<'a> Lowering<'a> {
             if let Err(error) = outcome {
                 conjunction.operands.push(self.drop_or_refuse(error, value)?);
             }
+        }
+        if conjunction.types == TypeSet::OBJECT && !keywords.has(Keyword::Properties) {
+            self.warn_of_loose_field(schema)?;
         }
         Ok(conjunction.finish(&mut self.builder, schema.value))
     }
