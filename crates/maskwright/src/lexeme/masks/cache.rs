@@ -35,7 +35,7 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct Entries {
     blocks: FxHashMap<(Characters, Shapes), Arc<[u32]>>,
-    recipes: FxHashMap<RecipeKey, Box<Recipe>>,
+    recipes: FxHashMap<RecipeKey, Arc<Recipe>>,
     bytes: usize,
 }
 
@@ -81,12 +81,16 @@ impl Cache {
 
     /// Calls `with` on the cached recipe, if there is one.
     #[inline]
-    pub fn with_recipe<T>(&self, key: &RecipeKey, with: impl FnOnce(&Recipe) -> T) -> Option<T> {
-        self.read().recipes.get(key).map(|recipe| with(recipe))
+    pub fn with_recipe<T>(
+        &self,
+        key: &RecipeKey,
+        with: impl FnOnce(&Arc<Recipe>) -> T,
+    ) -> Option<T> {
+        self.read().recipes.get(key).map(with)
     }
 
-    pub fn keep(&self, key: RecipeKey, recipe: Recipe) {
-        self.insert(recipe.bytes(), |entries| drop(entries.recipes.insert(key, Box::new(recipe))));
+    pub fn keep(&self, key: RecipeKey, recipe: Arc<Recipe>) {
+        self.insert(recipe.bytes(), |entries| drop(entries.recipes.insert(key, recipe)));
     }
 
     #[cfg(test)]

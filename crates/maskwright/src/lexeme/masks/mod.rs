@@ -11,10 +11,12 @@ mod shape;
 mod tables;
 mod walk;
 
+use std::sync::Arc;
+
 use self::cache::RecipeKey;
 use self::recipe::Recipe;
 pub(crate) use self::tables::Tables;
-use super::{Encoding, Lexeme, LexemeState};
+use super::{Encoding, Lexeme, LexemeState, SETTLED};
 use crate::Vocabulary;
 use crate::error::Result;
 use crate::mask::Mask;
@@ -47,6 +49,15 @@ impl Lexeme {
         window: Window,
         mask: &mut Mask,
     ) -> Result<()> {
+        let padded = self.automaton.state(state.id).padded();
+        let longest = vocabulary.longest_token() as u32;
+        if padded != UNBOUNDED
+            && padded.saturating_add(longest) <= window.max
+            && state.id != StateId::ANY_TEXT
+        {
+            let free = LexemeState { id: StateId::ANY_TEXT, count: SETTLED, ..state };
+            return self.allow_inside(vocabulary, free, mask);
+        }
         let (is_idle, is_any_text) = (state.decoder.is_idle(), state.id == StateId::ANY_TEXT);
         // Blocks hold no escapes after their first byte, so either encoding counts them alike.
         let counting = if is_idle { self.encoding } else { Encoding::Utf8 };
@@ -79,13 +90,31 @@ impl Lexeme {
         key: RecipeKey,
         mut with: impl FnMut(&Recipe) -> T,
     ) -> Result<T> {
-        let cache = &vocabulary.lexeme_tables().cache;
-        if let Some(result) = cache.with_recipe(&key, &mut with) {
-            return Ok(result);
+        match vocabulary.lexeme_tables().cache.with_recipe(&key, |recipe| with(recipe)) {
+            Some(result) => Ok(result),
+            None => Ok(with(&*self.missed_recipe(vocabulary, key)?)),
         }
-        let recipe = self.recipe(vocabulary, (key.state, key.decoder), key.window, key.measured)?;
-        let result = with(&recipe);
-        cache.keep(key, recipe);
-        Ok(result)
+    }
+
+    /// Makes and keeps a recipe, unless a state that no token can tell from this one has it.
+    fn missed_recipe(&self, vocabulary: &Vocabulary, key: RecipeKey) -> Result<Arc<Recipe>> {
+        let cache = &vocabulary.lexeme_tables().cache;
+        let mut alike = key;
+        if key.window == Window::ALL && !key.measured {
+            let (horizon, work) = (vocabulary.longest_token() as u32, &mut self.automaton.work());
+            alike.state = self.automaton.within_horizon(key.state, horizon, work)?;
+        }
+        let recipe = match cache.with_recipe(&alike, Arc::clone) {
+            Some(recipe) => recipe,
+            None => {
+                let recipe = Arc::new(self.recipe(vocabulary, &alike)?);
+                cache.keep(alike, recipe.clone());
+                recipe
+            }
+        };
+        if alike != key {
+            cache.keep(key, recipe.clone());
+        }
+        Ok(recipe)
     }
 }

@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::cache::RecipeKey;
 use super::explorer::{Explorer, Live, Reach, States};
 use super::recipe::{Margins, Recipe};
 use super::shape::{
@@ -19,7 +20,7 @@ use crate::error::Result;
 use crate::lexeme::decoder::{Decoded, Decoder, Encoding};
 use crate::lexeme::{Lexeme, ascii_bytes};
 use crate::mask::{Mask, TokenSet};
-use crate::regex::automaton::{StateId, UNBOUNDED, Window};
+use crate::regex::automaton::{StateId, UNBOUNDED};
 
 /// A block costs about as much as a walk over one token in this many words of a mask.
 const WORDS_PER_WALKED_TOKEN: usize = 32;
@@ -45,13 +46,8 @@ struct Plan<'a> {
 }
 
 impl Lexeme {
-    pub(super) fn recipe(
-        &self,
-        vocabulary: &Vocabulary,
-        (id, decoder): (StateId, Decoder),
-        window: Window,
-        measured: bool,
-    ) -> Result<Recipe> {
+    pub(super) fn recipe(&self, vocabulary: &Vocabulary, key: &RecipeKey) -> Result<Recipe> {
+        let RecipeKey { state: id, decoder, window, measured, .. } = *key;
         let (tables, trie) = (vocabulary.lexeme_tables(), vocabulary.trie());
         let (automaton, encoding) = (&*self.automaton, self.encoding);
         let margins = measured.then_some(Margins::NONE);

@@ -61,6 +61,8 @@ pub fn wide_classes() -> Vec<CharSet> {
 
 /// Words, numbers, punctuation, escapes and parts of characters. Some bytes may have no token.
 pub fn vocabulary(rng: &mut Rng, size: usize, cache_bytes: usize) -> Vocabulary {
+    // With only short tokens, small counts already lie beyond any token's reach.
+    let longest = pick(rng, &[3, 7, usize::MAX, usize::MAX]);
     const STARTS: &[&str] = &["", "", "", " ", " ", " ", "_", ".", "-", "\"", "\\", "é", "\n", "/"];
     const KINDS: &[&[&str]] = &[
         &["a", "b", "e", "n", "t", "u", "z"],
@@ -86,7 +88,7 @@ pub fn vocabulary(rng: &mut Rng, size: usize, cache_bytes: usize) -> Vocabulary 
         }
         let start = if rng.u8(..10) == 0 { rng.usize(..=text.len()) } else { 0 };
         let end = if rng.u8(..10) == 0 { rng.usize(start..=text.len()) } else { text.len() };
-        tokens.push(text.as_bytes()[start..end].to_vec());
+        tokens.push(text.bytes().take(end).skip(start).take(longest).collect());
     }
     let limits = Limits::default().cache_bytes(cache_bytes);
     let options = VocabularyOptions::new([0]).size(size + 40).limits(limits);

@@ -7,10 +7,12 @@ use smallvec::SmallVec;
 
 use super::alphabet::{Alphabet, BLOCK, Partition};
 use super::derive::Derivation;
+use super::facts::{Before, holds};
+use super::horizon::Horizons;
 use super::lengths::Window;
 use super::rewrite::{Place, Rewriter};
 use super::row::{Edge, NO_EDGE, Row};
-use super::term::{ANY_TEXT, Before, NOTHING, Term, TermId, Terms, holds};
+use super::term::{ANY_TEXT, NOTHING, Term, TermId, Terms};
 use super::work::{Work, too_complex};
 use super::{State, StateId, lower};
 use crate::error::Result;
@@ -22,6 +24,7 @@ const BYTES_PER_STATE: usize = 1024;
 pub(super) struct Builder {
     pub terms: Terms,
     rewriter: Rewriter,
+    horizons: Horizons,
     alphabet: Alphabet,
     ids: FxHashMap<(TermId, Before), StateId>,
     /// Many rows treat the characters beyond ASCII alike, and `\p{L}` has 1,400 runs.
@@ -40,8 +43,9 @@ impl Builder {
         let (mut terms, mut rewriter) = (Terms::new(work), Rewriter::default());
         let (root, window) = lower::lower(expr, &mut terms, &mut rewriter)?;
         let alphabet = Alphabet::new(&mut terms)?;
-        let (ids, shared_runs) = Default::default();
-        let mut builder = Self { terms, rewriter, alphabet, ids, shared_runs, state_limit };
+        let (horizons, ids, shared_runs) = Default::default();
+        let mut builder =
+            Self { terms, rewriter, horizons, alphabet, ids, shared_runs, state_limit };
         builder.state(states, ANY_TEXT, Before::Other)?;
         let start = (root != NOTHING).then(|| builder.state(states, root, Before::Start));
         Ok((builder, start.transpose()?, window))
@@ -68,6 +72,17 @@ impl Builder {
         let id = StateId(states.push(State::new(term, before, facts)) as u32);
         self.ids.insert((term, before), id);
         Ok(id)
+    }
+
+    /// See [`Automaton::within_horizon`](super::Automaton::within_horizon).
+    pub fn within_horizon(
+        &mut self,
+        states: &boxcar::Vec<State>,
+        id: StateId,
+        horizon: u32,
+    ) -> Result<StateId> {
+        let term = self.horizons.lift(&mut self.terms, states[id.0 as usize].term, horizon)?;
+        self.state(states, term, Before::Other)
     }
 
     pub fn row(&mut self, states: &boxcar::Vec<State>, id: StateId) -> Result<Row> {

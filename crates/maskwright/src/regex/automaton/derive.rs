@@ -7,8 +7,9 @@
 //! text after this symbol must meet, which is carried forward as a [`Term::Rest`].
 
 use super::alphabet::{Alphabet, BLOCK, ascii_range};
+use super::facts::Before;
 use super::lengths::UNBOUNDED;
-use super::term::{ANY_TEXT, Before, EMPTY, NOTHING, Term, TermId, TermList, Terms};
+use super::term::{ANY_TEXT, EMPTY, NOTHING, Term, TermId, TermList, Terms};
 use crate::error::Result;
 
 pub(super) const WORD: u128 = ascii_range('0' as u32, '9' as u32)
@@ -79,10 +80,7 @@ impl Derivation<'_> {
     fn sequence(&mut self, mut id: TermId, out: &mut TermList) -> Result<()> {
         let mut guard = ANY_TEXT;
         while guard != NOTHING {
-            let (head, tail) = match *self.terms.get(id) {
-                Term::Concat(head, tail) => (head, tail),
-                _ => (id, EMPTY),
-            };
+            let (head, tail) = self.terms.split(id);
             let start = out.len();
             self.derive(head, out)?;
             for alternative in &mut out[start..] {
@@ -200,10 +198,7 @@ impl Derivation<'_> {
         if guard == ANY_TEXT {
             return id;
         }
-        let (head, tail) = match *self.terms.get(id) {
-            Term::Concat(head, tail) => (head, tail),
-            _ => (id, EMPTY),
-        };
+        let (head, tail) = self.terms.split(id);
         let (guard, id) = match *self.terms.get(head) {
             Term::Rest(other) => (self.terms.and(&[guard, other]), tail),
             _ => (guard, id),

@@ -7,6 +7,8 @@ mod alphabet;
 mod builder;
 mod cache;
 mod derive;
+mod facts;
+mod horizon;
 mod lengths;
 mod lower;
 mod rewrite;
@@ -23,10 +25,11 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::alphabet::ascii_range;
 use self::builder::Builder;
+use self::facts::{Before, Facts};
 pub(crate) use self::lengths::{Lengths, UNBOUNDED, Window};
 pub(crate) use self::row::{Edge, Row, is_ordinary};
 use self::search::Survey;
-use self::term::{Before, Facts, TermId};
+use self::term::TermId;
 pub(crate) use self::work::Work;
 use super::{CharSet, Expr};
 use crate::Limits;
@@ -75,6 +78,13 @@ impl State {
     #[inline]
     pub fn lengths(&self) -> Lengths {
         self.facts.lengths
+    }
+
+    /// After any text at all, it has completions of this length and of every greater one.
+    /// [`UNBOUNDED`] if no such length is known. An unanchored pattern's states have one.
+    #[inline]
+    pub fn padded(&self) -> u32 {
+        self.facts.padded
     }
 
     /// Whether it is known that every live state from here on has infinitely many completions.
@@ -166,17 +176,32 @@ impl Automaton {
 
     #[cold]
     fn build_row(&self, id: StateId, work: &mut Work) -> Result<&Row> {
-        let state = self.state(id);
-        let mut builder = self.builder.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(row) = state.row.get() {
-            return Ok(row);
+        let slot = &self.state(id).row;
+        self.build(work, |builder| match slot.get() {
+            Some(row) => Ok(row),
+            None => builder.row(&self.states, id).map(|row| slot.get_or_init(|| row)),
+        })
+    }
+
+    /// A state from which the same texts of at most `horizon` characters are live, given no
+    /// window. States that differ only in large counts get the same one.
+    pub fn within_horizon(&self, id: StateId, horizon: u32, work: &mut Work) -> Result<StateId> {
+        let facts = &self.state(id).facts;
+        if !facts.is_plain() || facts.counted <= horizon {
+            return Ok(id);
         }
+        self.build(work, |builder| builder.within_horizon(&self.states, id, horizon))
+    }
+
+    /// Lends the builder a meter, and counts what it adds.
+    fn build<T>(&self, work: &mut Work, with: impl FnOnce(&mut Builder) -> T) -> T {
+        let mut builder = self.builder.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = builder.terms.bytes;
         builder.terms.work = *work;
-        let row = builder.row(&self.states, id);
+        let result = with(&mut builder);
         *work = builder.terms.work;
         self.grow(builder.terms.bytes - bytes);
-        row.map(|row| state.row.get_or_init(|| row))
+        result
     }
 
     fn grow(&self, bytes: usize) {

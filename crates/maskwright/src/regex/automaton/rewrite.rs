@@ -5,7 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::term::{ANY_TEXT, Before, EMPTY, NOTHING, Term, TermId, TermList, Terms, holds};
+use super::facts::{Before, holds};
+use super::term::{ANY_TEXT, EMPTY, NOTHING, Term, TermId, TermList, Terms};
 use crate::error::Result;
 
 /// What is known of the span that a term must match.

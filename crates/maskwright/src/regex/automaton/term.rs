@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::facts::Facts;
 use super::lengths::{Lengths, UNBOUNDED};
 use super::work::Work;
 use crate::regex::CharSet;
@@ -20,6 +21,7 @@ pub(super) type TermList = SmallVec<[TermId; 8]>;
 
 pub(super) const NOTHING: TermId = TermId(0);
 pub(super) const EMPTY: TermId = TermId(1);
+pub(super) const ANY_CHAR: TermId = TermId(2);
 pub(super) const ANY_TEXT: TermId = TermId(3);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,66 +43,6 @@ pub(super) enum Term {
     WordBoundary,
 }
 
-/// What precedes a place in the text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Before {
-    Start = 1,
-    Word = 2,
-    Other = 4,
-}
-
-const ALWAYS: u8 = 7;
-
-/// Flags for what a term holds anywhere inside it.
-pub(super) mod holds {
-    pub const LOGIC: u8 = 1;
-    pub const REST: u8 = 2;
-    pub const START: u8 = 4;
-    pub const BOUNDARY: u8 = 8;
-    pub const LOOK_BEHIND: u8 = START | BOUNDARY;
-    pub const ASSERTION: u8 = REST | LOOK_BEHIND;
-}
-
-/// What is known of a term from its syntax alone.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Facts {
-    pub lengths: Lengths,
-    /// For a plain term, the most characters that any of its derivatives needs to finish.
-    pub farthest: u32,
-    pub holds: u8,
-    /// The [`Before`]s after which it matches the empty span at the end of the text.
-    ends: u8,
-    /// Every match starts at the start of the text.
-    anchored: bool,
-    /// Every derivative matches either nothing or infinitely many texts.
-    pub endless: bool,
-}
-
-impl Facts {
-    const fn leaf(length: u32, ends: u8, holds: u8) -> Self {
-        let lengths = Lengths::between(length, length);
-        Self { lengths, farthest: length, holds, ends, anchored: false, endless: false }
-    }
-
-    /// A plain term has no intersection, complement or assertion, so it matches some text.
-    pub fn is_plain(&self) -> bool {
-        self.holds == 0
-    }
-
-    pub fn has_assertion(&self) -> bool {
-        self.holds & holds::ASSERTION != 0
-    }
-
-    pub fn ends_after(&self, before: Before) -> bool {
-        self.ends & before as u8 != 0
-    }
-
-    /// Whether it matches the empty span wherever it stands.
-    pub fn is_optional(&self) -> bool {
-        self.ends == ALWAYS && !self.has_assertion()
-    }
-}
-
 pub(super) struct Terms {
     entries: Vec<(Term, Facts)>,
     ids: FxHashMap<Term, TermId>,
@@ -117,8 +59,8 @@ impl Terms {
         let mut terms = Self { entries, ids, sets: vec![CharSet::any()], work, bytes: 0 };
         terms.intern(Term::Nothing);
         terms.intern(Term::Empty);
-        let any_char = terms.intern(Term::Class(0));
-        let any_text = terms.intern(Term::Repeat(any_char, 0, UNBOUNDED));
+        terms.intern(Term::Class(0));
+        let any_text = terms.intern(Term::Repeat(ANY_CHAR, 0, UNBOUNDED));
         debug_assert_eq!(any_text, ANY_TEXT);
         terms
     }
@@ -129,6 +71,14 @@ impl Terms {
 
     pub fn facts(&self, id: TermId) -> &Facts {
         &self.entries[id.0 as usize].1
+    }
+
+    /// The first part of a sequence and the rest, which is empty for any other term.
+    pub fn split(&self, id: TermId) -> (TermId, TermId) {
+        match *self.get(id) {
+            Term::Concat(head, tail) => (head, tail),
+            _ => (id, EMPTY),
+        }
     }
 
     /// The characters that occur on their own.
@@ -155,84 +105,6 @@ impl Terms {
         id
     }
 
-    fn work_out(&self, term: &Term) -> Facts {
-        match *term {
-            Term::Nothing => Facts::leaf(0, 0, 0),
-            Term::Empty => Facts::leaf(0, ALWAYS, 0),
-            Term::Char(_) | Term::Class(_) => Facts::leaf(1, 0, 0),
-            Term::TextStart => {
-                Facts { anchored: true, ..Facts::leaf(0, Before::Start as u8, holds::START) }
-            }
-            Term::WordBoundary => Facts::leaf(0, Before::Word as u8, holds::BOUNDARY),
-            Term::Rest(rest) => {
-                let rest = self.facts(rest);
-                Facts::leaf(0, rest.ends, rest.holds | holds::REST)
-            }
-            Term::Concat(head, tail) => {
-                let (head, tail) = (self.facts(head), self.facts(tail));
-                Facts {
-                    lengths: head.lengths.then(tail.lengths),
-                    farthest: tail.farthest.max(head.farthest.saturating_add(tail.lengths.min)),
-                    holds: head.holds | tail.holds,
-                    ends: head.ends & tail.ends,
-                    anchored: head.anchored || tail.anchored,
-                    endless: tail.endless && !head.has_assertion(),
-                }
-            }
-            Term::Repeat(body, min, max) => {
-                let body = self.facts(body);
-                let others = body.lengths.min.saturating_mul(min.saturating_sub(1));
-                Facts {
-                    lengths: body.lengths.repeated(min, max),
-                    farthest: body.farthest.saturating_add(others),
-                    holds: body.holds,
-                    ends: if min == 0 { ALWAYS } else { body.ends },
-                    anchored: min > 0 && body.anchored,
-                    endless: max == UNBOUNDED && body.is_plain(),
-                }
-            }
-            Term::Or(ref members) => self.fold(members, |a, b| Facts {
-                lengths: a.lengths.or(b.lengths),
-                farthest: a.farthest.max(b.farthest),
-                holds: a.holds | b.holds,
-                ends: a.ends | b.ends,
-                anchored: a.anchored && b.anchored,
-                endless: a.endless && b.endless,
-            }),
-            Term::And(ref members) => {
-                let facts = self.fold(members, |a, b| Facts {
-                    lengths: Lengths::between(
-                        a.lengths.min.max(b.lengths.min),
-                        a.lengths.max.min(b.lengths.max),
-                    ),
-                    farthest: UNBOUNDED,
-                    holds: a.holds | b.holds | holds::LOGIC,
-                    ends: a.ends & b.ends,
-                    anchored: a.anchored || b.anchored,
-                    endless: a.endless && b.endless,
-                });
-                // Taking finitely many texts from an endless term leaves it endless.
-                let others = members.iter().filter(|&&id| !matches!(self.get(id), Term::Not(_)));
-                Facts { endless: facts.endless && others.count() <= 1, ..facts }
-            }
-            Term::Not(body) => {
-                let body = self.facts(body);
-                Facts {
-                    lengths: Lengths::between(body.is_optional().into(), UNBOUNDED),
-                    farthest: UNBOUNDED,
-                    holds: body.holds | holds::LOGIC,
-                    ends: ALWAYS & !body.ends,
-                    anchored: false,
-                    endless: body.lengths.max != UNBOUNDED,
-                }
-            }
-        }
-    }
-
-    fn fold(&self, members: &[TermId], combine: impl Fn(Facts, Facts) -> Facts) -> Facts {
-        members[1..].iter().fold(*self.facts(members[0]), |all, &id| combine(all, *self.facts(id)))
-    }
-
     pub fn concat(&mut self, head: TermId, tail: TermId) -> TermId {
         let (first, second) = (self.facts(head), self.facts(tail));
         match (head, tail) {
@@ -249,16 +121,51 @@ impl Terms {
         if let [only] = branches {
             return *only;
         }
-        let members = self.flatten(branches, NOTHING, |term| match term {
+        let mut members = self.flatten(branches, NOTHING, |term| match term {
             Term::Or(members) => Some(members),
             _ => None,
         });
+        if members.iter().filter(|&&id| self.leading_count(id).is_some()).nth(1).is_some() {
+            self.merge_counts(&mut members);
+        }
         match members[..] {
             [] => NOTHING,
             [only] => only,
             _ if members.contains(&ANY_TEXT) => ANY_TEXT,
             _ => self.intern(Term::Or(members[..].into())),
         }
+    }
+
+    /// Reads a term as a counted repeat and then a tail: the body, the tail and the two counts.
+    fn leading_count(&self, id: TermId) -> Option<(TermId, TermId, u32, u32)> {
+        let (head, tail) = self.split(id);
+        match *self.get(head) {
+            Term::Repeat(body, min, max) if min > 1 || max != UNBOUNDED => {
+                Some((body, tail, min, max))
+            }
+            _ => None,
+        }
+    }
+
+    /// Turns `a{3}b|a{4}b` into `a{3,4}b`, or a search for `a{900}` would keep 900 branches.
+    fn merge_counts(&mut self, members: &mut TermList) {
+        let mut counts = SmallVec::<[_; 8]>::new();
+        members
+            .retain(|id| self.leading_count(*id).map(|count| counts.push((count, *id))).is_none());
+        counts.sort_unstable();
+        counts.dedup_by(|(next, _), (kept, id)| {
+            let touches =
+                (next.0, next.1) == (kept.0, kept.1) && next.2 <= kept.3.saturating_add(1);
+            if touches && next.3 > kept.3 {
+                kept.3 = next.3;
+                let head = self.repeat(kept.0, kept.2, kept.3);
+                *id = self.concat(head, kept.1);
+            }
+            touches
+        });
+        members.extend(counts.iter().map(|&(_, id)| id));
+        members.sort_unstable();
+        members.dedup();
     }
 
     pub fn and(&mut self, parts: &[TermId]) -> TermId {
