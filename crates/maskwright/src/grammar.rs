@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::cfg::ContextFree;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::regex::{Expr, syntax};
 use crate::regular::Regular;
@@ -26,6 +27,7 @@ pub struct Grammar {
 #[derive(Clone)]
 pub(crate) enum Language {
     Regular(Arc<Regular>),
+    ContextFree(Arc<ContextFree>),
 }
 
 impl Grammar {

@@ -4,7 +4,9 @@
 
 mod budget;
 mod byte_set;
+mod cfg;
 mod check;
+mod compose;
 mod error;
 mod grammar;
 mod lexeme;
@@ -19,6 +21,7 @@ mod schema;
 mod vocabulary;
 
 pub use check::Mismatch;
+pub use compose::{Thinking, ThinkingMode};
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use grammar::Grammar;
 pub use limits::Limits;

@@ -67,6 +67,9 @@ impl Matcher {
     ) -> Result<Self> {
         match grammar.language() {
             Language::Regular(regular) => Self::over(regular.clone(), vocabulary, options),
+            Language::ContextFree(language) => {
+                Self::over(language.parser(vocabulary)?, vocabulary, options)
+            }
         }
     }
 

@@ -141,6 +141,11 @@ impl Vocabulary {
         &self.0.eos_token_ids
     }
 
+    /// Whether both are clones of one vocabulary.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The special tokens other than the end tokens, in ascending order.
     pub(crate) fn special_token_ids(&self) -> &[TokenId] {
         &self.0.special_token_ids

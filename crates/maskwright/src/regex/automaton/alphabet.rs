@@ -68,7 +68,7 @@ pub(crate) const fn ascii_range(low: u32, high: u32) -> u128 {
 }
 
 /// The characters from some first one upwards, in classes that no set divides.
-pub(super) struct Partition {
+pub(crate) struct Partition {
     /// Where each interval starts. It ends where the next one does.
     pub starts: Vec<char>,
     pub classes: Vec<u32>,
@@ -116,7 +116,7 @@ impl Partition {
     }
 
     /// The intervals that make up `low..=high`, a range of one of the sets.
-    fn intervals(&self, low: char, high: char) -> std::ops::Range<usize> {
+    pub fn intervals(&self, low: char, high: char) -> std::ops::Range<usize> {
         self.starts.partition_point(|&start| start < low)
             ..self.starts.partition_point(|&start| start <= high)
     }

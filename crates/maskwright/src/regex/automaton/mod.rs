@@ -23,7 +23,7 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::alphabet::ascii_range;
+pub(crate) use self::alphabet::{Partition, ascii_range};
 use self::builder::Builder;
 use self::facts::{Before, Facts};
 pub(crate) use self::lengths::{Lengths, UNBOUNDED, Window};

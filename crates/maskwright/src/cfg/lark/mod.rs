@@ -1,0 +1,29 @@
+//! Reads Lark grammars. The start rule is `start`.
+//!
+//! The language is the one that Python's `lark` parses with Earley and its dynamic lexer, where
+//! a terminal ends exactly where `re.match` would end it. That depends on the text after the
+//! terminal, so compiling works it into the rules, and the parser never has to know.
+
+mod boundary;
+mod condition;
+mod joiner;
+mod literal;
+mod pattern;
+mod product;
+mod program;
+mod rules;
+mod scanner;
+mod syntax;
+
+use super::network::Network;
+use super::source::Source;
+use crate::JsonSchemaOptions;
+use crate::error::Result;
+use crate::regex::automaton::Work;
+
+pub(crate) fn compile(text: &str, options: &JsonSchemaOptions) -> Result<Network> {
+    let source = Source::new(text, &options.limits)?;
+    let mut work = Work::new(options.limits.compile_work);
+    let outline = rules::outline(source, &syntax::read(source)?, options, &mut work)?;
+    product::build(outline, work)
+}

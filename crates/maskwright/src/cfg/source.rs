@@ -1,0 +1,195 @@
+//! A cursor over a grammar's text. Every error that it makes gives a line and column.
+
+use std::ops::Range;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+
+pub(crate) type Span = Range<usize>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    text: &'a str,
+    pub offset: usize,
+    pub nesting: usize,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(text: &'a str, limits: &Limits) -> Result<Self> {
+        if text.len() > limits.source_bytes {
+            let message = format!("the grammar is longer than {} bytes", limits.source_bytes);
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let mut source = Self { text, offset: 0, nesting: limits.nesting };
+        source.eat("\u{FEFF}");
+        Ok(source)
+    }
+
+    pub fn at(self, offset: usize) -> Self {
+        Self { offset, ..self }
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.offset..]
+    }
+
+    pub fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.offset]
+    }
+
+    pub fn peek(&self) -> Option<char> {
+        self.rest().chars().next()
+    }
+
+    pub fn take(&mut self) -> Option<char> {
+        self.peek().inspect(|character| self.offset += character.len_utf8())
+    }
+
+    pub fn eat(&mut self, expected: &str) -> bool {
+        let found = self.rest().starts_with(expected);
+        self.offset += if found { expected.len() } else { 0 };
+        found
+    }
+
+    pub fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let rest = self.rest();
+        let length = rest.find(|character| !wanted(character)).unwrap_or(rest.len());
+        self.offset += length;
+        &rest[..length]
+    }
+
+    pub fn expect(&mut self, expected: &str) -> Result<()> {
+        if self.eat(expected) { Ok(()) } else { Err(self.expected(&format!("`{expected}`"))) }
+    }
+
+    /// A count, if digits come next.
+    pub fn number(&mut self) -> Result<Option<u32>> {
+        let start = self.offset;
+        match self.take_while(|character| character.is_ascii_digit()) {
+            "" => Ok(None),
+            digits => (digits.parse().map(Some)).map_err(|_| {
+                self.error(ErrorKind::Limit, start..self.offset, "the count is too large")
+            }),
+        }
+    }
+
+    /// The rest of `{m}`, `{m,}`, `{m,n}` or `{,n}`, after the brace.
+    pub fn counts(&mut self) -> Result<(u32, Option<u32>)> {
+        let start = self.offset;
+        let number = |source: &mut Self| {
+            source.take_while(|character| character == ' ');
+            let number = source.number();
+            source.take_while(|character| character == ' ');
+            number
+        };
+        let min = number(self)?;
+        let max = match min {
+            _ if self.eat(",") => number(self)?,
+            None => return Err(self.expected("a count")),
+            exactly => exactly,
+        };
+        self.expect("}")?;
+        self.ordered(min.unwrap_or(0), max, start)
+    }
+
+    /// Checks the bounds of a repeat that was read from `start`.
+    pub fn ordered(&self, min: u32, max: Option<u32>, start: usize) -> Result<(u32, Option<u32>)> {
+        if max.is_some_and(|max| max < min) {
+            let message = "the most repeats are fewer than the least";
+            return Err(self.error(ErrorKind::Invalid, start..self.offset, message));
+        }
+        Ok((min, max))
+    }
+
+    /// The character with the code that the next `digits` hexadecimal digits give.
+    pub fn hexadecimal(&mut self, digits: usize) -> Result<char> {
+        let span = self.offset..self.offset + digits;
+        let text =
+            self.rest().get(..digits).filter(|text| text.bytes().all(|b| b.is_ascii_hexdigit()));
+        let text = text.ok_or_else(|| self.expected(&format!("{digits} hexadecimal digits")))?;
+        self.offset += digits;
+        (u32::from_str_radix(text, 16).ok().and_then(char::from_u32))
+            .ok_or_else(|| self.error(ErrorKind::Invalid, span, "this is not a Unicode character"))
+    }
+
+    pub fn check_depth(&self, depth: usize) -> Result<()> {
+        if depth <= self.nesting {
+            return Ok(());
+        }
+        let message = format!("the grammar nests more than {} deep", self.nesting);
+        Err(self.error(ErrorKind::Limit, self.offset..self.offset, &message))
+    }
+
+    /// The error for a quote or bracket at `opened` that has no partner.
+    pub fn unclosed(&self, opened: usize) -> Error {
+        self.error(ErrorKind::Syntax, opened..opened + 1, "this is never closed")
+    }
+
+    pub fn expected(&self, what: &str) -> Error {
+        let found = match self.peek() {
+            None => "the end".to_owned(),
+            Some('\r' | '\n') => "the end of the line".to_owned(),
+            Some(character) => format!("`{character}`"),
+        };
+        let span = self.offset..self.offset + self.peek().map_or(0, char::len_utf8);
+        self.error(ErrorKind::Syntax, span, &format!("expected {what}, found {found}"))
+    }
+
+    pub fn error(&self, kind: ErrorKind, span: Span, message: &str) -> Error {
+        let before = self.text[..span.start].trim_start_matches('\u{FEFF}');
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+        Error::new(kind, format!("line {line}, column {column}: {message}")).with_span(span)
+    }
+
+    /// Moves an error from some other text, such as a pattern, to `span`.
+    pub fn relocate(&self, error: &Error, span: Span) -> Error {
+        let message = error.message();
+        let message = message.strip_prefix("line ").and_then(|rest| rest.split_once(": "));
+        let message = message.map_or(error.message(), |(_, cause)| cause);
+        let mut moved = self.error(error.kind(), span, message);
+        if let Some(pointer) = error.pointer() {
+            moved = moved.with_pointer(pointer);
+        }
+        error.help().into_iter().fold(moved, Error::with_help)
+    }
+
+    pub fn undefined<'n>(
+        &self,
+        name: &str,
+        span: Span,
+        known: impl Iterator<Item = &'n str>,
+    ) -> Error {
+        let error =
+            self.error(ErrorKind::UnresolvedReference, span, &format!("`{name}` is not defined"));
+        suggest(error, name, known)
+    }
+}
+
+/// Adds "did you mean" to an error, if some known name is a slip away from `name`.
+pub(crate) fn suggest<'n>(error: Error, name: &str, known: impl Iterator<Item = &'n str>) -> Error {
+    const LONGEST: usize = 64;
+    let allowed = name.len().div_ceil(3);
+    let near =
+        known.filter(|other| name.len() <= LONGEST && other.len().abs_diff(name.len()) <= allowed);
+    match near.take(10_000).map(|other| (edits(name, other), other)).min() {
+        Some((edits, other)) if edits <= allowed => {
+            error.with_help(format!("did you mean `{other}`?"))
+        }
+        _ => error,
+    }
+}
+
+/// Levenshtein distance, ignoring ASCII case.
+fn edits(first: &str, second: &str) -> usize {
+    let mut row: Vec<usize> = (0..=second.len()).collect();
+    for (line, a) in (1..).zip(first.bytes()) {
+        let mut diagonal = std::mem::replace(&mut row[0], line);
+        for (column, b) in (1..).zip(second.bytes()) {
+            let replaced = diagonal + usize::from(!a.eq_ignore_ascii_case(&b));
+            diagonal = row[column];
+            row[column] = replaced.min(diagonal + 1).min(row[column - 1] + 1);
+        }
+    }
+    row[second.len()]
+}

@@ -1,0 +1,8 @@
+//! Context-free grammars, composition and tool calls, through the public API.
+
+mod compose;
+mod gbnf;
+mod lark;
+mod limits;
+mod random;
+mod support;
