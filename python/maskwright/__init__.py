@@ -1,6 +1,16 @@
 """Token masks that hold a language model to a JSON Schema, regex or grammar."""
 
-from ._native import Grammar, Limits, Matcher, Vocabulary, __version__
+from ._bitmask import allocate_bitmask, apply_bitmask
+from ._generate import generate
+from ._native import (
+    Grammar,
+    Limits,
+    Matcher,
+    Vocabulary,
+    __version__,
+    fill_bitmasks,
+    fill_draft_bitmasks,
+)
 from .errors import (
     ArgumentError,
     BudgetError,
@@ -36,4 +46,9 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "__version__",
+    "allocate_bitmask",
+    "apply_bitmask",
+    "fill_bitmasks",
+    "fill_draft_bitmasks",
+    "generate",
 ]

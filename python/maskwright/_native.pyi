@@ -1,4 +1,5 @@
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any, Literal, SupportsIndex, final
 
 from .errors import GrammarWarning, Mismatch
@@ -48,6 +49,26 @@ class Vocabulary:
         encode: Callable[[str], Iterable[int]] | None = None,
     ) -> Vocabulary:
         """From the text of a Hugging Face `tokenizer.json`."""
+    @staticmethod
+    def from_pretrained(
+        name_or_path: str | PathLike[str],
+        *,
+        eos_token_ids: Iterable[int] = (),
+        size: int | None = None,
+        revision: str | None = None,
+    ) -> Vocabulary:
+        """From a model on the Hugging Face hub, a folder or a GGUF file. No weights are read.
+
+        The end tokens are all that the model's files name, and any that are given.
+        """
+    @staticmethod
+    def from_tokenizer(
+        tokenizer: Any, *, eos_token_ids: Iterable[int] = (), size: int | None = None
+    ) -> Vocabulary:
+        """From a tokenizer of transformers, tokenizers, tiktoken, mistral-common or sentencepiece,
+        or a llama-cpp-python model. The end tokens are its own, and any that are given."""
+    def with_eos_token_ids(self, eos_token_ids: Iterable[int]) -> Vocabulary:
+        """The same tokens with exactly these end tokens. It is built anew, so keep it for reuse."""
     @property
     def size(self) -> int:
         """The width of the model's logits."""
@@ -141,3 +162,30 @@ class Matcher:
     @property
     def place(self) -> str:
         """Where the next token falls: a JSON pointer into the output, or a rule's name."""
+
+def fill_bitmasks(
+    matchers: Sequence[Matcher | None],
+    bitmask: Any,
+    *,
+    rows: Sequence[int] | None = None,
+    threads: int | None = None,
+) -> None:
+    """Fills one row for each matcher, without the GIL. `None` allows every token.
+
+    A slow batch is spread over at most `threads` threads, by default one for each core.
+    """
+
+def fill_draft_bitmasks(
+    matchers: Sequence[Matcher | None],
+    drafts: Iterable[Iterable[SupportsIndex]],
+    bitmask: Any,
+    *,
+    threads: int | None = None,
+) -> list[int]:
+    """Fills k + 1 consecutive rows for each draft of k tokens, and advances no matcher.
+
+    Returns how many of each draft's tokens are valid. The rows after an invalid token repeat the
+    one that refused it.
+    """
+
+def overwrite_masked(logits: Any, bitmask: Any, value: int, rows: Sequence[int] | None) -> None: ...

@@ -2,11 +2,14 @@
 //!
 //! Docstrings and signatures for type checkers are in `python/maskwright/_native.pyi`.
 
+mod apply;
+mod batch;
 mod error;
 mod grammar;
+mod grid;
 mod limits;
 mod matcher;
-mod row;
+mod recipe;
 mod schema;
 mod vocabulary;
 
@@ -19,5 +22,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<limits::Limits>()?;
     module.add_class::<matcher::Matcher>()?;
     module.add_class::<vocabulary::Vocabulary>()?;
+    module.add_function(wrap_pyfunction!(apply::overwrite_masked, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::fill_bitmasks, module)?)?;
+    module.add_function(wrap_pyfunction!(batch::fill_draft_bitmasks, module)?)?;
     Ok(())
 }

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::error::{OrRaise, in_range, token_ids};
 use crate::grammar::Grammar;
-use crate::row::with_row;
+use crate::grid::{Purpose, with_grid};
 use crate::vocabulary::Vocabulary;
 
 #[pyclass(module = "maskwright")]
@@ -39,7 +39,10 @@ impl Matcher {
         row: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
         let row = row.map_or(Ok(0), |row| in_range("the row", row))?;
-        with_row(bitmask, row, |words| self.0.fill_bitmask(words).or_raise())
+        with_grid(bitmask, Purpose::FillMask, |grid| {
+            // SAFETY: `Grid::words` checked the row, and this is the only reference to it.
+            self.0.fill_bitmask(unsafe { &mut *grid.words(row)? }).or_raise()
+        })
     }
 
     fn accept_token(&mut self, token: &Bound<'_, PyAny>) -> PyResult<bool> {

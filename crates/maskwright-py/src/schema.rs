@@ -24,11 +24,32 @@ const DIALECTS: &[(&str, Dialect)] = &[
 ];
 
 /// A schema's JSON text, and whether it was made from a Python type.
-pub(crate) fn text(schema: &Bound<'_, PyAny>) -> PyResult<(PyBackedStr, bool)> {
+pub(crate) fn text(schema: &Bound<'_, PyAny>, lenient: bool) -> PyResult<(PyBackedStr, bool)> {
     if schema.is_instance_of::<PyString>() {
         return Ok((schema.extract()?, false));
     }
-    schema.py().import("maskwright._schemas")?.call_method1("schema_text", (schema,))?.extract()
+    schema
+        .py()
+        .import("maskwright._schemas")?
+        .call_method1("schema_text", (schema, lenient))?
+        .extract()
+}
+
+/// A copy of the keyword arguments that the caller cannot change: its resources are text.
+pub(crate) fn snapshot<'py>(
+    py: Python<'py>,
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let copy = keywords.map_or_else(|| Ok(PyDict::new(py)), PyDictMethods::copy)?;
+    if let Some(resources) = copy.get_item("resources")?.filter(|value| !value.is_none()) {
+        let texts = PyDict::new(py);
+        for item in resources.cast::<PyMapping>()?.items()? {
+            let (uri, schema): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
+            texts.set_item(uri, text(&schema, false)?.0)?;
+        }
+        copy.set_item("resources", texts)?;
+    }
+    Ok(copy)
 }
 
 /// `options` with the keyword arguments applied. `None` leaves an option as it is.
@@ -61,7 +82,7 @@ fn with_resources(
 ) -> PyResult<JsonSchemaOptions> {
     resources.items()?.iter().try_fold(options, |options, item| {
         let (uri, schema): (String, Bound<'_, PyAny>) = item.extract()?;
-        Ok(options.resource(uri, &*text(&schema)?.0))
+        Ok(options.resource(uri, &*text(&schema, false)?.0))
     })
 }
 

@@ -1,13 +1,16 @@
 //! `Vocabulary`.
 
-use maskwright::VocabularyOptions;
+use maskwright::{TokenId, VocabularyOptions};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict, PyTuple};
 
 use crate::error::{OrRaise, in_range, token_ids};
+use crate::recipe::Recipe;
 
+/// The second field is the `encode` that it was made with.
 #[pyclass(frozen, module = "maskwright")]
-pub(crate) struct Vocabulary(pub maskwright::Vocabulary);
+pub(crate) struct Vocabulary(pub maskwright::Vocabulary, Option<Py<PyAny>>);
 
 #[pymethods]
 impl Vocabulary {
@@ -20,10 +23,12 @@ impl Vocabulary {
         size: Option<&Bound<'_, PyAny>>,
         encode: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (py, options) = (tokens.py(), options(eos_token_ids, special_token_ids, size, encode)?);
+        let py = tokens.py();
+        let options = options(eos_token_ids, special_token_ids, size, encode.as_ref())?;
         let tokens = tokens.try_iter()?.map(|token| Ok(token?.extract::<PyBackedBytes>()?));
         let tokens = tokens.collect::<PyResult<Vec<_>>>()?;
-        py.detach(|| maskwright::Vocabulary::from_bytes(&tokens, &options)).or_raise().map(Self)
+        let read = || maskwright::Vocabulary::from_bytes(&tokens, &options);
+        Ok(Self(py.detach(read).or_raise()?, encode))
     }
 
     #[staticmethod]
@@ -35,9 +40,53 @@ impl Vocabulary {
         size: Option<&Bound<'_, PyAny>>,
         encode: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let options = options(eos_token_ids, special_token_ids, size, encode)?;
+        let options = options(eos_token_ids, special_token_ids, size, encode.as_ref())?;
         let read = || maskwright::Vocabulary::from_tokenizer_json(text, &options);
-        eos_token_ids.py().detach(read).or_raise().map(Self)
+        Ok(Self(eos_token_ids.py().detach(read).or_raise()?, encode))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*arguments, **keywords))]
+    fn from_pretrained<'py>(
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let module = arguments.py().import("maskwright._pretrained")?;
+        module.call_method("from_pretrained", arguments, keywords)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*arguments, **keywords))]
+    fn from_tokenizer<'py>(
+        arguments: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let module = arguments.py().import("maskwright._tokenizers")?;
+        module.call_method("from_tokenizer", arguments, keywords)
+    }
+
+    /// An end token that was text takes its bytes out of every table, so this builds them anew.
+    fn with_eos_token_ids<'py>(
+        this: &Bound<'py, Self>,
+        eos_token_ids: &Bound<'_, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut ends = token_ids(eos_token_ids)?;
+        ends.sort_unstable();
+        ends.dedup();
+        if ends == this.get().0.eos_token_ids() {
+            return Ok(this.clone().into_any());
+        }
+        let (tokens, keywords) = this.get().parts(this.py(), &ends)?;
+        this.get_type().call_method("from_bytes", (tokens,), Some(&keywords))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (tokens, keywords) = self.parts(py, self.0.eos_token_ids())?;
+        Recipe::new(py, "from_bytes", (tokens,), Some(&keywords))?.reduce(py, "Vocabulary")
+    }
+
+    fn __deepcopy__<'py>(this: Bound<'py, Self>, _memo: &Bound<'_, PyAny>) -> Bound<'py, Self> {
+        this
     }
 
     #[getter]
@@ -51,7 +100,7 @@ impl Vocabulary {
     }
 
     #[getter]
-    fn eos_token_ids(&self) -> Vec<maskwright::TokenId> {
+    fn eos_token_ids(&self) -> Vec<TokenId> {
         self.0.eos_token_ids().to_vec()
     }
 
@@ -68,11 +117,29 @@ impl Vocabulary {
     }
 }
 
+impl Vocabulary {
+    /// The arguments of `from_bytes` for these tokens.
+    fn parts<'py>(
+        &self,
+        py: Python<'py>,
+        eos_token_ids: &[TokenId],
+    ) -> PyResult<(Vec<Bound<'py, PyBytes>>, Bound<'py, PyDict>)> {
+        let tokens = (0..).map_while(|id| self.0.token_bytes(id));
+        let special = (0..).take(self.0.size()).filter(|&id| self.0.is_special(id));
+        let keywords = PyDict::new(py);
+        keywords.set_item("eos_token_ids", eos_token_ids)?;
+        keywords.set_item("special_token_ids", special.collect::<Vec<_>>())?;
+        keywords.set_item("size", self.0.size())?;
+        keywords.set_item("encode", &self.1)?;
+        Ok((tokens.map(|token| PyBytes::new(py, token)).collect(), keywords))
+    }
+}
+
 fn options(
     eos_token_ids: &Bound<'_, PyAny>,
     special_token_ids: Option<&Bound<'_, PyAny>>,
     size: Option<&Bound<'_, PyAny>>,
-    encode: Option<Py<PyAny>>,
+    encode: Option<&Py<PyAny>>,
 ) -> PyResult<VocabularyOptions> {
     let mut options = VocabularyOptions::new(token_ids(eos_token_ids)?);
     if let Some(special_token_ids) = special_token_ids {
@@ -81,7 +148,7 @@ fn options(
     if let Some(size) = size {
         options = options.size(in_range("the size", size)?);
     }
-    if let Some(encode) = encode {
+    if let Some(encode) = encode.map(|encode| encode.clone_ref(eos_token_ids.py())) {
         options = options.encode(move |text| {
             Python::attach(|py| {
                 let encode = encode.bind(py);

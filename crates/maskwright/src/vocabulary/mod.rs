@@ -103,7 +103,8 @@ impl Vocabulary {
     /// SentencePiece with or without byte fallback, where `▁` is a space. Its
     /// special tokens join those of `options`.
     pub fn from_tokenizer_json(json: &str, options: &VocabularyOptions) -> Result<Self> {
-        let table = tokenizer_json::parse(json).map_err(refuse)?;
+        let mut table = tokenizer_json::parse(json).map_err(refuse)?;
+        table.fit(options.size.unwrap_or(usize::MAX));
         Self::from_bytes(table.tokens, &options.clone().special_token_ids(table.special))
     }
 

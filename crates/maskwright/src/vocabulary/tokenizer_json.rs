@@ -14,6 +14,8 @@ const MAX_TOKENS: u64 = 1 << 24;
 pub(super) struct TokenTable {
     pub tokens: Vec<Vec<u8>>,
     pub special: Vec<u32>,
+    /// The tokens from this id on were added after training.
+    trained: usize,
 }
 
 /// Parses the text of a `tokenizer.json`. The error is a message for the user.
@@ -25,13 +27,14 @@ pub(super) fn parse(json: &str) -> Result<TokenTable, String> {
     let mut spelling = Spelling::default();
     spelling.add_decoder(&root["decoder"])?;
 
-    let mut table = TokenTable { tokens: Vec::new(), special: Vec::new() };
+    let mut table = TokenTable { tokens: Vec::new(), special: Vec::new(), trained: 0 };
     for (id, name) in entries {
         if model["unk_token"] == name || model["unk_id"] == id {
             table.special.push(id);
         }
         table.set(id, spelling.bytes(name));
     }
+    table.trained = table.tokens.len();
     for added in root["added_tokens"].as_array().into_iter().flatten() {
         let id = token_id(&added["id"])?;
         let name = added["content"].as_str().ok_or("an added token has no `content`")?;
@@ -48,6 +51,13 @@ pub(super) fn parse(json: &str) -> Result<TokenTable, String> {
 }
 
 impl TokenTable {
+    /// Drops the added tokens that have no logit, such as an image marker in a text-only model.
+    pub fn fit(&mut self, size: usize) {
+        let kept = size.max(self.trained);
+        self.tokens.truncate(kept);
+        self.special.retain(|&id| (id as usize) < kept);
+    }
+
     fn set(&mut self, id: u32, bytes: Vec<u8>) {
         let index = id as usize;
         if index >= self.tokens.len() {

@@ -1,0 +1,1 @@
+"""Adapters for inference engines. Each module imports only its own host."""
