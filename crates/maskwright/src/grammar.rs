@@ -7,7 +7,7 @@ use crate::cfg::ContextFree;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::regex::{Expr, syntax};
 use crate::regular::Regular;
-use crate::{JsonSchemaOptions, Limits};
+use crate::{JsonSchemaOptions, Limits, json};
 
 /// The texts that an output may be. Cloning is cheap, and threads may share one.
 ///
@@ -28,6 +28,7 @@ pub struct Grammar {
 pub(crate) enum Language {
     Regular(Arc<Regular>),
     ContextFree(Arc<ContextFree>),
+    Json(Arc<json::Schema>),
 }
 
 impl Grammar {
@@ -44,8 +45,8 @@ impl Grammar {
     /// # Ok::<(), maskwright::Error>(())
     /// ```
     pub fn json_schema(schema: &str, options: &JsonSchemaOptions) -> Result<Self> {
-        crate::schema::lower(schema, options)?;
-        Err(Error::new(ErrorKind::Unsupported, "JSON Schemas are not enforced yet"))
+        let (schema, warnings) = json::Schema::new(schema, options)?;
+        Ok(Self::new(Language::Json(Arc::new(schema)), warnings))
     }
 
     /// The texts that `pattern` matches from end to end. The syntax is the `regex` crate's, with

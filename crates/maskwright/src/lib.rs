@@ -9,6 +9,7 @@ mod check;
 mod compose;
 mod error;
 mod grammar;
+mod json;
 mod lexeme;
 mod limits;
 mod mask;

@@ -32,6 +32,11 @@ impl<'a> Mask<'a> {
     }
 
     #[inline]
+    pub fn allows(&mut self, token: TokenId) -> bool {
+        self.words()[(token >> 5) as usize] >> (token & 31) & 1 != 0
+    }
+
+    #[inline]
     pub fn deny(&mut self, token: TokenId) {
         self.words()[(token >> 5) as usize] &= !(1 << (token & 31));
     }

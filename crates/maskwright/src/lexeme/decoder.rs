@@ -187,7 +187,7 @@ impl Decoder {
     }
 
     /// The bytes that make the next character `character`, which must be a candidate.
-    pub(super) fn spelling(self, encoding: Encoding, character: char) -> Spelling {
+    pub fn spelling(self, encoding: Encoding, character: char) -> Spelling {
         // Vocabularies may lack the lead bytes of the unassigned planes.
         let is_raw = match character as u32 {
             0..0x80 => encoding.is_verbatim(character as u8),
@@ -212,4 +212,4 @@ impl Decoder {
     }
 }
 
-pub(super) type Spelling = smallvec::SmallVec<[u8; 12]>;
+pub(crate) type Spelling = smallvec::SmallVec<[u8; 12]>;

@@ -152,6 +152,20 @@ impl Lexeme {
         state.id == StateId::ANY_TEXT && state.count == SETTLED && state.decoder.is_idle()
     }
 
+    /// Whether every text of up to `characters` is known to step from the state.
+    #[inline]
+    pub fn takes_any_text(&self, state: LexemeState, characters: usize) -> bool {
+        state.id == StateId::ANY_TEXT
+            && state.decoder.is_idle()
+            && self.remaining(state).max as usize >= characters
+    }
+
+    /// Whether every text of up to `characters` is known to be accepted after the state.
+    #[inline]
+    pub fn accepts_any_text(&self, state: LexemeState, characters: usize) -> bool {
+        self.takes_any_text(state, characters) && self.is_accepting(state)
+    }
+
     /// A superset of the bytes that [`Lexeme::step`] takes.
     pub fn next_bytes(&self, state: LexemeState) -> Result<ByteSet> {
         if !state.decoder.is_idle() {

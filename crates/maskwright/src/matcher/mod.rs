@@ -16,7 +16,7 @@ use self::prefix::Prefixed;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Language;
 use crate::recognizer::Recognizer;
-use crate::{Grammar, TokenId, Vocabulary};
+use crate::{Grammar, TokenId, Vocabulary, json};
 
 /// Follows one output, and says which tokens may come next.
 ///
@@ -70,6 +70,11 @@ impl Matcher {
             Language::ContextFree(language) => {
                 Self::over(language.parser(vocabulary)?, vocabulary, options)
             }
+            Language::Json(schema) => Self::over(
+                Arc::new(json::Machine::new(schema.clone(), vocabulary)),
+                vocabulary,
+                options,
+            ),
         }
     }
 

@@ -15,6 +15,7 @@ pub use self::options::VocabularyOptions;
 use self::trie::Trie;
 use crate::byte_set::ByteSet;
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::TableCache;
 use crate::lexeme::Tables;
 
 /// A token's index in the model's logits.
@@ -49,6 +50,7 @@ struct Shared {
     trie: Trie,
     spellable: ByteSet,
     lexeme_tables: Tables,
+    json_tables: TableCache,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,6 +98,7 @@ impl Vocabulary {
             trie,
             spellable,
             lexeme_tables,
+            json_tables: TableCache::default(),
         })))
     }
 
@@ -166,6 +169,10 @@ impl Vocabulary {
     #[inline]
     pub(crate) fn lexeme_tables(&self) -> &Tables {
         &self.0.lexeme_tables
+    }
+
+    pub(crate) fn json_tables(&self) -> &TableCache {
+        &self.0.json_tables
     }
 
     pub(crate) fn longest_token(&self) -> usize {

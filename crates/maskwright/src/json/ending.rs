@@ -1,0 +1,323 @@
+//! Writes a short ending for a state.
+//!
+//! Plans suggest the next piece, and the machine itself reads it, so an ending is always valid.
+//! Where a piece would repeat a key or an item, any other byte that the machine takes stands in.
+
+use std::sync::Arc;
+
+use super::Schema;
+use super::costs::{Costs, OUT_OF_REACH};
+use super::plan::Plan;
+use super::spelling::{WHITESPACE, canonical};
+use super::state::{Frame, Kind, Mode, State, Thread};
+use super::text::Text;
+use super::work::Work;
+use crate::budget::Ending;
+use crate::error::{ErrorKind, Result};
+use crate::number::Numeral;
+
+impl Schema {
+    pub(super) fn endings(
+        &self,
+        state: &State,
+        found: &mut dyn FnMut(&Ending) -> bool,
+    ) -> Result<()> {
+        let costs = self.costs()?;
+        let mut try_from = |state: State| {
+            let work = Work::for_step(&self.limits);
+            let mut writer =
+                Writer { schema: self, costs, work, ending: Ending::default(), piece: Vec::new() };
+            match writer.write(state) {
+                Err(error) if error.kind() == ErrorKind::Limit => Ok(false),
+                written => Ok(written? && found(&writer.ending)),
+            }
+        };
+        let Some(text) = state.text() else { return try_from(state.clone()).map(drop) };
+        // One ending for each run alone lets a mask judge the runs one at a time.
+        let as_literal = text.find_literal(&self.rules, &state.frame, |_| true).then_some(None);
+        for run in as_literal.into_iter().chain(text.runs.iter().copied().map(Some)) {
+            if try_from(state.with_text(text.only(run)))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    pub(super) fn with_text(&self, text: Text) -> Self {
+        Self::new(
+            self.frame.clone(),
+            if text.is_key { Mode::Key(text) } else { Mode::String(text) },
+        )
+    }
+}
+
+struct Writer<'a> {
+    schema: &'a Schema,
+    costs: &'a Costs,
+    work: Work,
+    ending: Ending,
+    piece: Vec<u8>,
+}
+
+impl Writer<'_> {
+    /// `false` if no ending was found.
+    fn write(&mut self, mut state: State) -> Result<bool> {
+        // A frame whose own part of the ending is being written, and where that part starts.
+        let mut watched: Option<(Arc<Frame>, usize)> = None;
+        loop {
+            if matches!(state.mode, Mode::After) {
+                if let Some((frame, start)) =
+                    watched.take_if(|watched| watched.0.depth > state.frame.depth)
+                    && frame.parent.as_ref().is_some_and(|parent| Arc::ptr_eq(parent, &state.frame))
+                {
+                    _ = frame.memo.rest.set(self.ending.text[start..].into());
+                }
+                let Some(parent) = &state.frame.parent else { return Ok(true) };
+                if let Some(rest) = state.frame.memo.rest.get() {
+                    self.ending.text.extend_from_slice(rest);
+                    state = State::new(parent.clone(), Mode::After);
+                    continue;
+                }
+                watched.get_or_insert_with(|| (state.frame.clone(), self.ending.text.len()));
+            }
+            self.piece.clear();
+            if self.suggest(&state)? >= OUT_OF_REACH {
+                return Ok(false);
+            }
+            self.work.spend(4 + self.piece.len())?;
+            if !self.write_piece(&mut state)? {
+                return Ok(false);
+            }
+        }
+    }
+
+    fn write_piece(&mut self, state: &mut State) -> Result<bool> {
+        let (schema, mut next) = (self.schema, state.clone());
+        let mut taken = 0;
+        while taken < self.piece.len() && schema.advance(&mut next, self.piece[taken])? {
+            taken += 1;
+        }
+        // An empty piece ends a number.
+        if taken == self.piece.len()
+            && (taken > 0 || schema.finish_number(&mut next) && schema.can_differ(&next)?)
+        {
+            self.ending.text.extend_from_slice(&self.piece);
+            *state = next;
+            return Ok(true);
+        }
+        for &byte in &self.piece[..taken] {
+            schema.advance(state, byte)?;
+            self.ending.text.push(byte);
+        }
+        let allowed = schema.next_bytes(state)?;
+        let is_useful = |&byte: &u8| {
+            allowed.contains(byte) && (state.text().is_some() || !WHITESPACE.contains(byte))
+        };
+        let preferred = (b'1'..=b'9').chain(b'a'..=b'z').chain(*b"\"]},");
+        let others = (b' '..=u8::MAX).filter(|&byte| byte != b'\\').chain([b'\\']);
+        for byte in preferred.chain(others).filter(is_useful) {
+            let mut next = state.clone();
+            self.work.spend(2)?;
+            if schema.advance(&mut next, byte)? {
+                self.ending.text.push(byte);
+                *state = next;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Sets the next piece, and returns a price that the ending is no shorter than.
+    fn suggest(&mut self, state: &State) -> Result<u64> {
+        let frame = &*state.frame;
+        match &state.mode {
+            Mode::Colon => self.piece.push(b':'),
+            Mode::Word(rest, _) => self.piece.extend_from_slice(rest),
+            Mode::Number(numeral) => return self.suggest_digits(frame, numeral),
+            Mode::Key(text) | Mode::String(text) => return self.suggest_text(frame, text),
+            Mode::Value => return self.suggest_value(frame),
+            Mode::Opened | Mode::Comma | Mode::After => return self.suggest_structure(state),
+        }
+        Ok(0)
+    }
+
+    fn suggest_structure(&mut self, state: &State) -> Result<u64> {
+        let frame = &*state.frame;
+        let mut best: Option<(Plan, &Thread)> = None;
+        for thread in &frame.threads {
+            let plan = self
+                .plan(frame, thread)?
+                .filter(|plan| best.is_none_or(|best| plan.price < best.0.price));
+            best = plan.map(|plan| (plan, thread)).or(best);
+        }
+        let Some((plan, thread)) = best else { return Ok(OUT_OF_REACH) };
+        match (&state.mode, frame.kind, plan.next) {
+            (Mode::After, _, Some(_)) => self.piece.push(b','),
+            (_, Kind::Array, None) => self.piece.push(b']'),
+            (Mode::Opened | Mode::After, _, None) => self.piece.push(b'}'),
+            (_, Kind::Array, Some(_)) => {
+                let mut item = state.clone();
+                if self.schema.start_item(&mut item)? {
+                    self.suggest_value(&item.frame)?;
+                }
+            }
+            (.., member) => {
+                let rule = self.schema.rules.object(thread.rule);
+                self.piece.push(b'"');
+                if let Some(member) = member.filter(|&member| rule.is_named(member)) {
+                    self.piece.extend_from_slice(&canonical(rule.key(member).as_bytes()));
+                    self.piece.extend_from_slice(b"\":");
+                }
+            }
+        }
+        Ok(plan.price)
+    }
+
+    fn suggest_value(&mut self, frame: &Frame) -> Result<u64> {
+        let mut best = Best::default();
+        for thread in &frame.threads {
+            let price = self.costs.prices.node(thread.value) + self.handicap(frame, thread)?;
+            best.offer(price, &mut self.piece, self.costs.opening(thread.value));
+        }
+        Ok(best.price())
+    }
+
+    fn suggest_digits(&mut self, frame: &Frame, numeral: &Numeral) -> Result<u64> {
+        let mut best = Best::default();
+        for thread in &frame.threads {
+            if let Some(rule) =
+                self.schema.rules.node(thread.value).number.as_ref().filter(|r| r.is_live(numeral))
+            {
+                let mut digits = Vec::new();
+                rule.ending(numeral, &mut digits);
+                best.offer(
+                    digits.len() as u64 + self.handicap(frame, thread)?,
+                    &mut self.piece,
+                    &digits,
+                );
+            }
+        }
+        Ok(best.price())
+    }
+
+    fn suggest_text(&mut self, frame: &Frame, text: &Text) -> Result<u64> {
+        let (rules, mut best) = (&self.schema.rules, Best::default());
+        let mut literals = Vec::new();
+        text.find_literal(rules, frame, |literal| {
+            literals.push(literal);
+            false
+        });
+        self.work.spend(literals.len() / 4)?;
+        for group in literals.chunk_by(|a, b| std::ptr::eq(a.thread, b.thread)) {
+            let remaining = self.remaining(frame, group[0].thread, text)?;
+            for literal in group {
+                let Some(rest) = text.canonical_rest(literal.text) else { continue };
+                let after =
+                    self.price_after_text(frame, text, literal.thread, literal.member, remaining)?;
+                best.offer(rest.len() as u64 + after, &mut self.piece, &rest);
+            }
+        }
+        for run in &text.runs {
+            let mut rest = Vec::new();
+            rules.lexeme(run.lexeme).ending(run.state, &mut rest)?;
+            for thread in &frame.threads {
+                let member = match text.is_key {
+                    false => rules.node(thread.value).lexemes.contains(&run.lexeme).then_some(0),
+                    true => {
+                        let rule = rules.object(thread.rule);
+                        let mut offered =
+                            rule.region_members().filter(|r| thread.offers(rule, frame.count, r.0));
+                        offered.find(|region| region.1 == run.lexeme).map(|region| region.0)
+                    }
+                };
+                if let Some(member) = member {
+                    let remaining = self.remaining(frame, thread, text)?;
+                    let after = self.price_after_text(frame, text, thread, member, remaining)?;
+                    best.offer(rest.len() as u64 + after, &mut self.piece, &rest);
+                }
+            }
+        }
+        self.piece.push(b'"');
+        Ok(best.price())
+    }
+
+    /// The price of the rest of a thread's container, where it bears on the choice of a text.
+    fn remaining(&mut self, frame: &Frame, thread: &Thread, text: &Text) -> Result<u64> {
+        if text.is_key { self.price_of_rest(frame, thread) } else { self.handicap(frame, thread) }
+    }
+
+    fn price_after_text(
+        &mut self,
+        frame: &Frame,
+        text: &Text,
+        thread: &Thread,
+        member: u32,
+        remaining: u64,
+    ) -> Result<u64> {
+        if !text.is_key {
+            return Ok(remaining);
+        }
+        let (rule, prices) = (self.schema.rules.object(thread.rule), &self.costs.prices);
+        let cells = &rule.member(member).cells;
+        if rule.is_plain() {
+            let saved =
+                rule.member_price(member, prices).filter(|_| rule.member(member).is_required);
+            return Ok(prices.cheapest(cells).unwrap_or(OUT_OF_REACH)
+                + remaining.saturating_sub(saved.unwrap_or(0)));
+        }
+        let mut least = OUT_OF_REACH;
+        for cell in cells {
+            let plan = rule.plan(
+                &rule.after(&thread.progress, member, cell),
+                frame.count + 1,
+                prices,
+                &mut self.work,
+            )?;
+            least = plan.map_or(least, |plan| least.min(prices.node(cell.node) + plan.price));
+        }
+        Ok(least)
+    }
+
+    /// The price of the rest of a thread's container, if there are others to weigh it against.
+    fn handicap(&mut self, frame: &Frame, thread: &Thread) -> Result<u64> {
+        if frame.threads.len() == 1 { Ok(0) } else { self.price_of_rest(frame, thread) }
+    }
+
+    fn price_of_rest(&mut self, frame: &Frame, thread: &Thread) -> Result<u64> {
+        Ok(self.plan(frame, thread)?.map_or(OUT_OF_REACH, |plan| plan.price))
+    }
+
+    fn plan(&mut self, frame: &Frame, thread: &Thread) -> Result<Option<Plan>> {
+        let (rules, prices) = (&self.schema.rules, &self.costs.prices);
+        match frame.kind {
+            Kind::Array => {
+                rules.array(thread.rule).plan(&thread.progress, frame.count, prices, &mut self.work)
+            }
+            _ => rules.object(thread.rule).plan(
+                &thread.progress,
+                frame.count,
+                prices,
+                &mut self.work,
+            ),
+        }
+    }
+}
+
+/// The lowest price among the pieces offered so far.
+#[derive(Default)]
+struct Best(Option<u64>);
+
+impl Best {
+    fn offer(&mut self, price: u64, piece: &mut Vec<u8>, candidate: &[u8]) {
+        if self.0.is_none_or(|least| price < least) {
+            self.0 = Some(price);
+            candidate.clone_into(piece);
+        }
+    }
+
+    fn price(&self) -> u64 {
+        self.0.unwrap_or(OUT_OF_REACH)
+    }
+}

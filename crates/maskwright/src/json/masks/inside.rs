@@ -1,0 +1,230 @@
+//! The tokens that end inside a string or a key.
+//!
+//! A lexeme gives its own tokens. Only those on the way to a rival, which is a named key, a used
+//! key or a twin, can differ from its answer, and those are checked one by one.
+
+use smallvec::SmallVec;
+
+use super::Filler;
+use super::tables::TextTable;
+use crate::TokenId;
+use crate::error::Result;
+use crate::json::state::{Frame, State};
+use crate::json::text::{Run, Text};
+use crate::lexeme::{Lexeme, LexemeState};
+use crate::mask::Mask;
+use crate::recognizer::{Recognizer, allow_inside_where};
+use crate::schema::Key;
+use crate::vocabulary::trie::{NodeIndex, Trie};
+
+pub(super) type Keys<'a> = SmallVec<[&'a Key; 16]>;
+
+impl<'a> Filler<'a, '_, '_> {
+    /// All the tokens of a state that is inside a text.
+    pub(super) fn current_text(&mut self, state: &State, text: &Text) -> Result<()> {
+        let (trie, tables) = (self.vocabulary.trie(), self.tables);
+        let mut is_covered = false;
+        for &run in &text.runs {
+            let lexeme = self.schema.rules.lexeme(run.lexeme);
+            if self.budget.is_none() && !self.may_run_out(state, text, lexeme) {
+                lexeme.allow_inside(self.vocabulary, run.state, self.mask)?;
+                is_covered |= lexeme.is_free(run.state);
+            } else {
+                self.checked_run(state, text, run)?;
+            }
+        }
+        if !is_covered {
+            self.along_literals(state, text, trie)?;
+        }
+        match text.decoder.is_idle() {
+            true => self.closers(state, text, &tables.text),
+            false => self.walk(state, &tables.quoted, Trie::ROOT),
+        }
+    }
+
+    /// The tokens that open a text and end inside it.
+    pub(super) fn inside_new_text(
+        &mut self,
+        state: &State,
+        text: &Text,
+        table: &TextTable,
+    ) -> Result<()> {
+        let (rules, trie) = (&self.schema.rules, &table.inside);
+        let mut is_delicate = false;
+        for &run in &text.runs {
+            let lexeme = rules.lexeme(run.lexeme);
+            if self.may_run_out(state, text, lexeme) || !self.has_margin(state, text, run)? {
+                is_delicate = true;
+            } else if lexeme.takes_any_text(run.state, trie.height(Trie::ROOT)) {
+                self.allow(&table.all_inside);
+                return Ok(());
+            } else {
+                self.within_lexeme(lexeme, run.state, trie, Trie::ROOT)?;
+            }
+        }
+        if !trie.values(Trie::ROOT).is_empty() && self.fits(state)? {
+            self.allow_all(trie.values(Trie::ROOT));
+        }
+        if is_delicate {
+            self.walk(state, trie, Trie::ROOT)
+        } else {
+            self.along_literals(state, text, trie)
+        }
+    }
+
+    fn within_lexeme(
+        &mut self,
+        lexeme: &Lexeme,
+        state: LexemeState,
+        trie: &Trie,
+        node: NodeIndex,
+    ) -> Result<()> {
+        for (byte, child) in trie.children(node) {
+            if let Some(next) = lexeme.step(state, byte)? {
+                if lexeme.is_free(next) {
+                    self.allow_all(trie.subtree_values(child));
+                    continue;
+                }
+                self.allow_all(trie.values(child));
+                if trie.height(child) > 0 {
+                    self.within_lexeme(lexeme, next, trie, child)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether used keys or twins might be all that some prefix of the lexeme can become.
+    #[inline]
+    pub(super) fn may_run_out(&self, state: &State, text: &Text, lexeme: &Lexeme) -> bool {
+        (self.schema.has_twins(state) || text.is_key && state.frame.has_other_keys())
+            && !lexeme.is_endless()
+    }
+
+    fn along_literals(&mut self, state: &State, text: &Text, trie: &Trie) -> Result<()> {
+        let is_checked = self.budget.is_some() || self.schema.has_twins(state);
+        // The nodes along the literal before, which mostly starts the same way.
+        let mut path: SmallVec<[(u8, NodeIndex); 32]> = SmallVec::new();
+        for literal in self.literals(&state.frame, text) {
+            let Some(rest) = text.canonical_rest(literal) else { continue };
+            path.truncate(
+                path.iter().zip(rest.iter()).take_while(|(step, byte)| step.0 == **byte).count(),
+            );
+            while let Some(&byte) = rest.get(path.len()) {
+                let Some(node) = trie.child(path.last().map_or(Trie::ROOT, |step| step.1), byte)
+                else {
+                    break;
+                };
+                path.push((byte, node));
+                let tokens = trie.values(node);
+                if !tokens.is_empty() && (!is_checked || self.takes(state, &rest[..path.len()])?) {
+                    self.allow_all(tokens);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn literals<'f>(&self, frame: &'f Frame, text: &Text) -> Keys<'f>
+    where
+        'a: 'f,
+    {
+        let mut literals = Keys::new();
+        text.find_literal(&self.schema.rules, frame, |literal| {
+            literals.push(literal.text);
+            false
+        });
+        literals
+    }
+
+    /// The named keys, used keys and twins that start as the text does.
+    pub(super) fn rivals<'f>(&self, frame: &'f Frame, text: &'f Text) -> Keys<'f>
+    where
+        'a: 'f,
+    {
+        let mut rivals = Keys::from_vec(self.schema.twin_texts(frame, text));
+        if text.is_key {
+            for rule in frame.threads.iter().map(|thread| self.schema.rules.object(thread.rule)) {
+                rivals.extend(
+                    rule.named_from(text.finished()).iter().map(|&member| rule.key(member)),
+                );
+            }
+            if frame.has_other_keys() {
+                rivals.extend(frame.other_keys_from(text.as_str()));
+            }
+        }
+        rivals
+    }
+
+    /// Whether the budget, if any, has room for every way of going on in the run.
+    fn has_margin(&mut self, state: &State, text: &Text, run: Run) -> Result<bool> {
+        if self.budget.is_none() {
+            return Ok(true);
+        }
+        let detour = self.rivals(&state.frame, text).iter().map(|rival| rival.len() + 1).max();
+        self.has_room(state, text, run, detour.unwrap_or(0))
+    }
+
+    /// Whether any ending of the run, `detour` more bytes, and all that follows the quote fit.
+    fn has_room(&mut self, state: &State, text: &Text, run: Run, detour: usize) -> Result<bool> {
+        let lexeme = self.schema.rules.lexeme(run.lexeme);
+        let (Some(budget), Some(ceiling)) = (self.budget.as_deref_mut(), lexeme.ending_ceiling())
+        else {
+            return Ok(false);
+        };
+        let (mut own, mut has_room) = (Vec::new(), false);
+        lexeme.ending(run.state, &mut own)?;
+        self.machine.endings(&state.with_text(text.stranger(run)), &mut |ending| {
+            let mut from_quote = ending.clone();
+            from_quote.text.drain(..own.len());
+            has_room = budget.holds(&from_quote, ceiling + detour);
+            true
+        })?;
+        Ok(has_room)
+    }
+
+    /// The tokens of a run where rivals or the budget may rule some out.
+    fn checked_run(&mut self, state: &State, text: &Text, run: Run) -> Result<()> {
+        let (vocabulary, lexeme) = (self.vocabulary, self.schema.rules.lexeme(run.lexeme));
+        let may_run_out = self.may_run_out(state, text, lexeme);
+        if !may_run_out && self.has_margin(state, text, run)? {
+            return lexeme.allow_inside(vocabulary, run.state, self.mask);
+        }
+        let mut row = vec![0; vocabulary.mask_words()];
+        let mut own = Mask::new(&mut row);
+        let stranger = |at| state.with_text(text.stranger(Run { state: at, ..run }));
+        if self.budget.is_none() || self.has_room(state, text, run, 0)? {
+            lexeme.allow_inside(vocabulary, run.state, &mut own)?;
+        } else {
+            allow_inside_where(lexeme, run.state, vocabulary, &mut own, |at| {
+                self.fits(&stranger(at))
+            })?;
+        }
+        let rivals = self.rivals(&state.frame, text);
+        let mut doubtful: Vec<TokenId> = Vec::new();
+        for rest in rivals.iter().filter_map(|rival| text.rest(rival)) {
+            let mut node = Trie::ROOT;
+            let nodes = rest.iter().map_while(|&byte| {
+                vocabulary.trie().child(node, byte).inspect(|&child| node = child)
+            });
+            doubtful.extend(nodes.flat_map(|node| vocabulary.trie().values(node)));
+        }
+        if !rivals.is_empty() && !text.decoder.is_idle() {
+            // An unfinished character has several spellings, so no one path leads to a rival.
+            return self.walk(state, vocabulary.trie(), Trie::ROOT);
+        }
+        doubtful.extend(self.tables.oddly_escaped.iter().filter(|_| !rivals.is_empty()));
+        doubtful.sort_unstable();
+        doubtful.dedup();
+        for token in doubtful {
+            if own.allows(token)
+                && !self.takes(state, vocabulary.text(token).unwrap_or_default())?
+            {
+                own.deny(token);
+            }
+        }
+        self.mask.allow_words(own.words());
+        Ok(())
+    }
+}

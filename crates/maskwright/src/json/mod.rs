@@ -1,0 +1,182 @@
+//! The JSON machine: recognises the instances of a schema, with one stack and no grammar.
+//!
+//! [`compile`] turns formulas into [`rules`]. [`step`] reads bytes over a [`state`], asking
+//! [`plan`] whether a container can be finished, and [`twins`] whether a unique item can.
+//! [`masks`] finds the tokens that it would take. [`ending`] and [`ceiling`] serve token budgets.
+
+mod ceiling;
+mod compile;
+mod costs;
+mod ending;
+mod masks;
+mod plan;
+mod record;
+mod rules;
+mod spelling;
+mod state;
+mod step;
+mod text;
+mod twins;
+mod work;
+
+use std::sync::{Arc, OnceLock};
+
+use self::ceiling::Ceilings;
+use self::costs::Costs;
+pub(crate) use self::masks::TableCache;
+use self::masks::Tables;
+use self::rules::Rules;
+use self::spelling::{Spacing, WHITESPACE, canonical};
+use self::state::{Frame, Kind, Mode, State};
+use self::work::Work;
+use crate::budget::{Budget, Ending};
+use crate::byte_set::ByteSet;
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::mask::Mask;
+use crate::recognizer::Recognizer;
+use crate::schema::{Formula, Lowered, TypeSet, lower};
+use crate::{JsonSchemaOptions, Limits, Vocabulary};
+
+/// How many subschemas lenient mode may drop for being too hard. Each costs another compile.
+const MOST_DROPPED: usize = 8;
+
+/// A compiled JSON Schema.
+pub(crate) struct Schema {
+    rules: Rules,
+    spacing: Spacing,
+    limits: Limits,
+    costs: OnceLock<Result<Costs>>,
+}
+
+impl Schema {
+    pub fn new(source: &str, options: &JsonSchemaOptions) -> Result<(Self, Vec<Warning>)> {
+        let Lowered { mut formulas, root, mut warnings } = lower(source, options)?;
+        let mut dropped = 0;
+        let rules = loop {
+            let work = &mut Work::for_compile(&options.limits);
+            let refusal = match compile::compile(&formulas, root, options, work) {
+                Ok(rules) => break rules,
+                Err(refusal) => refusal,
+            };
+            let (pointer, span) = formulas.place(refusal.suspect);
+            let is_droppable = refusal.error.kind() != ErrorKind::Unsatisfiable
+                && *formulas.get(refusal.suspect) != Formula::Unknown;
+            if !options.lenient || !is_droppable || dropped == MOST_DROPPED {
+                return Err(span
+                    .into_iter()
+                    .fold(refusal.error.with_pointer(pointer), Error::with_span));
+            }
+            warnings.push(Warning::new(pointer, format!("dropped: {}", refusal.error.message())));
+            formulas.forget(refusal.suspect);
+            dropped += 1;
+        };
+        let (spacing, limits) = (Spacing::of(options), options.limits);
+        Ok((Self { rules, spacing, limits, costs: OnceLock::new() }, warnings))
+    }
+
+    fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
+        if *spellable == ByteSet::ALL {
+            return None;
+        }
+        let rules = &self.rules;
+        let types = rules.nodes.iter().fold(TypeSet::NONE, |types, node| types | node.types);
+        let syntax: [(&[u8], _); 4] = [
+            (b"{}:,\"", TypeSet::OBJECT),
+            (b"[],", TypeSet::ARRAY),
+            (b"\"", TypeSet::STRING),
+            (b"0123456789-.", TypeSet::NUMBER),
+        ];
+        let syntax = syntax.into_iter().chain(step::WORDS).filter(|entry| types.contains(entry.1));
+        let literals = rules.nodes.iter().flat_map(|node| node.literals_from(b""));
+        let texts = literals.chain(rules.objects.iter().flat_map(|rule| &rule.keys));
+        let mut needed =
+            syntax.map(|entry| entry.0.into()).chain(texts.map(|text| canonical(text.as_bytes())));
+        needed
+            .find_map(|bytes| bytes.iter().copied().find(|&byte| !spellable.contains(byte)))
+            .or_else(|| rules.lexemes.iter().find_map(|lexeme| lexeme.unspellable(spellable)))
+    }
+}
+
+/// A schema's recogniser for one vocabulary.
+pub(crate) struct Machine {
+    schema: Arc<Schema>,
+    tables: Arc<Tables>,
+    ceilings: OnceLock<Option<Ceilings>>,
+    /// Whether whitespace may not stand around the whole value.
+    is_bare: bool,
+}
+
+impl Machine {
+    pub fn new(schema: Arc<Schema>, vocabulary: &Vocabulary) -> Self {
+        let tables = vocabulary.json_tables().get(vocabulary, schema.spacing);
+        Self { schema, tables, ceilings: OnceLock::new(), is_bare: false }
+    }
+
+    /// For a value inside another grammar, which has its own say on the whitespace around it.
+    pub fn bare(schema: Arc<Schema>, vocabulary: &Vocabulary) -> Self {
+        Self { is_bare: true, ..Self::new(schema, vocabulary) }
+    }
+
+    #[inline]
+    fn forbids_whitespace(&self, state: &State) -> bool {
+        self.is_bare && state.frame.kind == Kind::Root && state.text().is_none()
+    }
+}
+
+impl Recognizer for Machine {
+    type State = State;
+
+    fn start(&self) -> State {
+        State::new(Arc::new(Frame::root(self.schema.rules.root)), Mode::Value)
+    }
+
+    #[inline]
+    fn advance(&self, state: &mut State, byte: u8) -> Result<bool> {
+        let is_padding = self.forbids_whitespace(state) && WHITESPACE.contains(byte);
+        Ok(!is_padding && self.schema.advance(state, byte)?)
+    }
+
+    fn next_bytes(&self, state: &State) -> Result<ByteSet> {
+        let bytes = self.schema.next_bytes(state)?;
+        Ok(if self.forbids_whitespace(state) { bytes & !WHITESPACE } else { bytes })
+    }
+
+    #[inline]
+    fn is_complete(&self, state: &State) -> Result<bool> {
+        Ok(state.frame.kind == Kind::Root
+            && match state.mode {
+                Mode::After => true,
+                Mode::Number(_) => self.schema.finish_number(&mut state.clone()),
+                _ => false,
+            })
+    }
+
+    fn fill(
+        &self,
+        state: &State,
+        vocabulary: &Vocabulary,
+        mask: &mut Mask<'_>,
+        budget: Option<&mut Budget<'_>>,
+    ) -> Result<()> {
+        masks::fill(self, state, vocabulary, mask, budget)
+    }
+
+    fn endings(&self, state: &State, found: &mut dyn FnMut(&Ending) -> bool) -> Result<()> {
+        self.schema.endings(state, found)
+    }
+
+    #[inline]
+    fn ending_ceiling(&self, state: &State, _vocabulary: &Vocabulary) -> Option<usize> {
+        let ceilings =
+            self.ceilings.get_or_init(|| Ceilings::new(&self.schema, self.tables.reach).ok());
+        ceilings.as_ref()?.at(&state.frame)
+    }
+
+    fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
+        self.schema.unspellable(spellable)
+    }
+
+    fn place(&self, state: &State) -> String {
+        state.place(&self.schema.rules)
+    }
+}

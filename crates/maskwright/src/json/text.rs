@@ -1,0 +1,206 @@
+//! A string or key so far: the lexemes that it still matches, and its text where that matters.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::rules::{LexemeId, Rules};
+use super::spelling::canonical;
+use super::state::{Frame, Thread};
+use crate::error::Result;
+use crate::lexeme::{Decoded, Decoder, Encoding, LexemeState};
+use crate::schema::Key;
+
+#[derive(Clone)]
+pub(super) struct Text {
+    pub runs: SmallVec<[Run; 1]>,
+    pub decoder: Decoder,
+    /// The finished characters, decoded, and then `pending` bytes of the next as they were written.
+    bytes: SmallVec<[u8; 32]>,
+    pending: u8,
+    /// Whether it may still be a literal or a named key, which have only their canonical spelling.
+    pub may_be_literal: bool,
+    /// Whether `bytes` is kept up even after that.
+    is_kept: bool,
+    pub is_key: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub lexeme: LexemeId,
+    pub state: LexemeState,
+}
+
+/// A literal or a named key that a text may become, and the thread that would take it.
+#[derive(Clone, Copy)]
+pub(super) struct Literal<'a> {
+    pub text: &'a Key,
+    pub thread: &'a Thread,
+    pub member: u32,
+}
+
+impl Text {
+    #[inline]
+    pub fn new(is_key: bool, is_kept: bool) -> Self {
+        let (runs, bytes, decoder) = (SmallVec::new(), SmallVec::new(), Decoder::default());
+        Self { runs, decoder, bytes, pending: 0, may_be_literal: is_key, is_kept, is_key }
+    }
+
+    #[inline]
+    pub fn add_run(&mut self, rules: &Rules, lexeme: LexemeId) {
+        if self.runs.iter().all(|run| run.lexeme != lexeme) {
+            self.runs.push(Run { lexeme, state: rules.lexeme(lexeme).start() });
+        }
+    }
+
+    /// The same text, held to one run, or with none to its literals.
+    pub fn only(&self, run: Option<Run>) -> Self {
+        Self { runs: run.into_iter().collect(), may_be_literal: run.is_none(), ..self.clone() }
+    }
+
+    /// A text in the given run that is no literal, used key or twin, and never will be.
+    pub fn stranger(&self, run: Run) -> Self {
+        let bytes = SmallVec::from_slice("\u{10FFFF}\0\u{FDD0}\u{10FFFE}".as_bytes());
+        Self { bytes, pending: 0, decoder: run.state.decoder(), ..self.only(Some(run)) }
+    }
+
+    /// Reads one byte of the string's body. `false` if JSON does not allow it.
+    #[inline]
+    pub fn push(&mut self, rules: &Rules, byte: u8) -> Result<bool> {
+        let decoded = self.decoder.push(Encoding::JsonString, byte);
+        for index in (0..self.runs.len()).rev() {
+            let run = &mut self.runs[index];
+            match rules.lexeme(run.lexeme).step(run.state, byte)? {
+                Some(state) => run.state = state,
+                None => _ = self.runs.remove(index),
+            }
+        }
+        if self.is_kept || self.may_be_literal {
+            self.bytes.push(byte);
+            match decoded {
+                Decoded::Char(character) if self.pending > 0 || character != byte as char => {
+                    self.decode(character)
+                }
+                Decoded::Pending => self.pending += 1,
+                _ => {}
+            }
+        }
+        Ok(decoded != Decoded::Invalid)
+    }
+
+    fn decode(&mut self, character: char) {
+        let start = self.bytes.len() - 1 - usize::from(std::mem::take(&mut self.pending));
+        let mut buffer = [0; 4];
+        let decoded = character.encode_utf8(&mut buffer).as_bytes();
+        self.may_be_literal &= *canonical(decoded) == self.bytes[start..];
+        self.bytes.truncate(start);
+        self.bytes.extend_from_slice(decoded);
+    }
+
+    /// The finished characters, if the text is kept or may be a literal.
+    #[inline]
+    pub fn finished(&self) -> &[u8] {
+        &self.bytes[..self.bytes.len() - usize::from(self.pending)]
+    }
+
+    #[inline]
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(self.finished()).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn is_accepted_by(&self, rules: &Rules, lexeme: LexemeId) -> bool {
+        self.runs
+            .iter()
+            .any(|run| run.lexeme == lexeme && rules.lexeme(lexeme).is_accepting(run.state))
+    }
+
+    /// The canonical bytes that would finish `whole`, which starts with the finished characters.
+    #[inline]
+    pub fn canonical_rest<'a>(&self, whole: &'a str) -> Option<Cow<'a, [u8]>> {
+        let (finished, pending) = self.bytes.split_at(self.finished().len());
+        match canonical(&whole.as_bytes()[finished.len()..]) {
+            rest if pending.is_empty() => Some(rest),
+            rest => Some(rest.strip_prefix(pending)?.to_vec().into()),
+        }
+    }
+
+    /// Bytes, in any spelling, that would make this text `whole`.
+    pub fn rest<'a>(&self, whole: &'a str) -> Option<Cow<'a, [u8]>> {
+        let mut characters = whole.strip_prefix(self.as_str())?.chars();
+        self.canonical_rest(whole).or_else(|| {
+            let next = characters.next().filter(|&next| self.decoder.may_become(next))?;
+            let spelt = self.decoder.spelling(Encoding::JsonString, next);
+            Some([&spelt[..], &canonical(characters.as_str().as_bytes())].concat().into())
+        })
+    }
+
+    /// Shows `found` the literals that the text may become, until it returns `true`.
+    #[inline]
+    pub fn find_literal<'a>(
+        &self,
+        rules: &'a Rules,
+        frame: &'a Frame,
+        mut found: impl FnMut(Literal<'a>) -> bool,
+    ) -> bool {
+        let is_escaping = self.bytes.get(self.finished().len()) == Some(&b'\\');
+        let prefix = if is_escaping { self.finished() } else { &self.bytes };
+        let mut check = |text: &'a Key, thread, member| {
+            (!is_escaping || self.canonical_rest(text).is_some())
+                && found(Literal { text, thread, member })
+        };
+        self.may_be_literal
+            && frame.threads.iter().any(|thread| {
+                if !self.is_key {
+                    return rules
+                        .node(thread.value)
+                        .literals_from(prefix)
+                        .iter()
+                        .any(|text| check(text, thread, 0));
+                }
+                let rule = rules.object(thread.rule);
+                let mut offered = rule
+                    .named_from(prefix)
+                    .iter()
+                    .filter(|&&m| thread.offers(rule, frame.count, m));
+                offered.any(|&member| check(rule.key(member), thread, member))
+            })
+    }
+
+    /// Whether some way of finishing the text is allowed, twins aside.
+    #[inline]
+    pub fn is_live(&mut self, rules: &Rules, frame: &Frame) -> Result<bool> {
+        if !self.is_key {
+            self.may_be_literal = self.find_literal(rules, frame, |_| true);
+            return Ok(self.may_be_literal || !self.runs.is_empty());
+        }
+        for &run in &self.runs {
+            let is_ample = !frame.has_other_keys() || rules.lexeme(run.lexeme).is_endless();
+            if is_ample || self.outnumbers(rules, run, frame.other_keys_from(self.as_str()))? {
+                return Ok(true);
+            }
+        }
+        Ok(self.find_literal(rules, frame, |_| true))
+    }
+
+    /// Whether the run can finish as a text that is not one of `taken`, which are distinct.
+    pub fn outnumbers<'a>(
+        &self,
+        rules: &Rules,
+        run: Run,
+        taken: impl Iterator<Item = &'a Key>,
+    ) -> Result<bool> {
+        let lexeme = rules.lexeme(run.lexeme);
+        let reachable: SmallVec<[&Key; 8]> =
+            taken.filter(|text| self.rest(text).is_some()).collect();
+        if reachable.is_empty() {
+            return Ok(true);
+        }
+        let completions = lexeme.completions(run.state, reachable.len() as u64 + 1)?;
+        let mut matching = 0;
+        for text in reachable.iter().filter(|_| completions <= reachable.len() as u64) {
+            matching += u64::from(lexeme.matches(text)?);
+        }
+        Ok(completions > matching)
+    }
+}
