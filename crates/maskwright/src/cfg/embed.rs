@@ -19,6 +19,7 @@ impl Builder {
         let address = match grammar.language() {
             Language::Regular(regular) => std::ptr::from_ref(&**regular).addr(),
             Language::ContextFree(language) => std::ptr::from_ref(&**language).addr(),
+            Language::Json(schema) => std::ptr::from_ref(&**schema).addr(),
         };
         if let Some((_, known)) = self.embedded.get(&address) {
             return Ok(known.clone());
@@ -26,6 +27,10 @@ impl Builder {
         let part = match grammar.language() {
             Language::Regular(regular) => self.regex(name, &regular.expr)?,
             Language::ContextFree(language) => Part::symbol(self.import(&language.network)?),
+            Language::Json(_) => {
+                let message = "a JSON Schema cannot be part of a larger grammar";
+                return Err(crate::Error::new(crate::ErrorKind::Unsupported, message));
+            }
         };
         self.embedded.insert(address, (grammar.clone(), part.clone()));
         Ok(part)
