@@ -95,7 +95,7 @@ impl Distribution {
         let Normalisers { mask, temperature, top_k, top_p, min_p } = self.normalisers;
         // Σ p^(1/τ) over the allowed tokens.
         let allowed = mask / options.temperature + temperature;
-        if options.global {
+        if options.global_normalisation {
             allowed + top_k + top_p + min_p
         } else if options.temperature == 1.0 {
             allowed

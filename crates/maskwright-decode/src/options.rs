@@ -125,7 +125,7 @@ options! {
     min_p: f64 = 0.0;
     /// Whether `Exact`, `Asap` and `Smc` normalise temperature, top-k, top-p and min-p over whole
     /// outputs instead of at each step.
-    global: bool = false;
+    global_normalisation: bool = false;
     /// Whether tokens that the grammar forces are taken without asking the model. That rules out
     /// their other tokenisations, so `Beam`, `Exact`, `Asap` and `Smc` never do it.
     fast_forward: bool = true;
@@ -184,11 +184,11 @@ impl DecodeOptions {
                 "exact, asap and smc weigh finished outputs, so they need the token budget",
             ),
             (
-                method.corrects_bias() || !self.global,
+                method.corrects_bias() || !self.global_normalisation,
                 "only exact, asap and smc can normalise globally",
             ),
             (
-                !self.global || method == Method::Smc || self.temperature <= 1.0,
+                !self.global_normalisation || method == Method::Smc || self.temperature <= 1.0,
                 "a global temperature above 1 has no bound to reject against; use smc",
             ),
             (

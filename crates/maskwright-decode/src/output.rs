@@ -43,7 +43,7 @@ pub enum Finish {
 /// The work behind one output. Reading the prompt and recording the trace are not counted.
 ///
 /// "Valid mass" is P(valid) at the sampling temperature. With
-/// [`global`](crate::DecodeOptions::global) it is the sum of all valid outputs' weights.
+/// [global normalisation](crate::DecodeOptions::global_normalisation) it is the sum of all valid outputs' weights.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Statistics {

@@ -167,7 +167,7 @@ fn global_normalisation_weighs_whole_outputs() {
     let tempered = normalised(enumerate(&LANGUAGE, |row, token| row[token].powi(2)));
     let cut = normalised(enumerate(&LANGUAGE, |row, token| top_two(row)[token]));
     for options in [with(Method::Exact), with(Method::Smc).particles(300)] {
-        let options = options.global(true);
+        let options = options.global_normalisation(true);
         assert_drawn_from(fresh_samples(&options.clone().temperature(0.5)).take(1500), &tempered);
         assert_drawn_from(fresh_samples(&options.top_k(2)).take(1500), &cut);
     }
@@ -186,8 +186,10 @@ fn global_normalisation_needs_no_grammar() {
         ("bb", 0.09),
     ];
     let law = normalised(paths.map(|(text, mass)| (text.into(), mass * mass)).into());
-    let (model, options) =
-        (toy::model(), with(Method::Exact).global(true).temperature(0.5).max_tokens(2));
+    let (model, options) = (
+        toy::model(),
+        with(Method::Exact).global_normalisation(true).temperature(0.5).max_tokens(2),
+    );
     let sample = |seed| Decoder::new(&model, None, &[END], &options.clone().seed(seed))?.sample();
     assert_drawn_from((0..SAMPLES).map(|seed| sample(seed).unwrap()), &law);
 }

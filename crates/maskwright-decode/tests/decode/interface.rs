@@ -161,10 +161,10 @@ fn unusable_options_and_prompts_are_errors() {
     for options in [
         options().temperature(f64::NAN),
         options().top_p(0.0),
-        options().global(true),
+        options().global_normalisation(true),
         options().method(Method::Beam).top_k(2),
         options().method(Method::Exact).temperature(0.0),
-        options().method(Method::Exact).global(true).temperature(2.0),
+        options().method(Method::Exact).global_normalisation(true).temperature(2.0),
     ] {
         assert_eq!(error(&[END], options), ErrorKind::InvalidOption);
     }
