@@ -49,6 +49,12 @@ pub(crate) fn locate(name: &str, options: &ModelOptions) -> Result<PathBuf> {
     }
 }
 
+/// The switch of Hugging Face's own tools, which the client does not read.
+fn is_offline() -> bool {
+    let setting = std::env::var("HF_HUB_OFFLINE").unwrap_or_default();
+    ["1", "on", "yes", "true"].contains(&setting.to_lowercase().as_str())
+}
+
 struct Repository {
     remote: HFRepositorySync<RepoTypeModel>,
     listener: Option<DownloadListener>,
@@ -87,6 +93,9 @@ impl Repository {
 
     /// Returns `None` if the hub has no such file.
     fn download(&self, file: &str) -> Result<Option<PathBuf>> {
+        if is_offline() {
+            return Err(self.not_found("it is not in the cache, and HF_HUB_OFFLINE is set"));
+        }
         let progress = Arc::new(Progress {
             file: file.into(),
             total: 0.into(),

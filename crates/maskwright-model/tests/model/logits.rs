@@ -7,9 +7,7 @@ use maskwright_decode::LanguageModel;
 use maskwright_model::{Chat, Model, ModelOptions, Precision};
 use serde::Deserialize;
 
-use crate::{all_logits, load, reference};
-
-const REAL_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+use crate::{REAL_MODEL, all_logits, load, reference};
 
 #[derive(Deserialize)]
 struct Expected {

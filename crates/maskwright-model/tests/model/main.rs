@@ -1,6 +1,7 @@
 //! Models against `transformers`, against themselves in other batches, and with damaged files.
 
 mod caches;
+mod conditional;
 mod files;
 mod logits;
 
@@ -9,6 +10,8 @@ use std::path::{Path, PathBuf};
 use maskwright::TokenId;
 use maskwright_decode::{LanguageModel, Sequence};
 use maskwright_model::{Model, ModelOptions};
+
+const REAL_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 /// A file or folder that `make_reference.py` wrote.
 fn reference(name: &str) -> PathBuf {

@@ -1,0 +1,133 @@
+//! `maskwright generate`: decodes a model under a grammar, and prints the output as it comes.
+
+use std::io::{self, Write, stdout};
+use std::ops::ControlFlow;
+
+use clap::Args;
+use maskwright_decode::{Decoder, ErrorKind, Finish, Method, Output};
+
+use crate::decoding::DecodingArguments;
+use crate::grammar::GrammarArguments;
+use crate::model::ModelArguments;
+use crate::prompt::{self, Prompt, PromptArguments};
+use crate::report::{Result, say};
+
+#[derive(Args)]
+#[command(mut_group("grammar", |group| group.required(false)))]
+pub struct Arguments {
+    /// Prints each output as a line of JSON, with its statistics.
+    #[arg(long)]
+    json: bool,
+    /// With --json, adds what the grammar did at each token.
+    #[arg(long, requires = "json")]
+    trace: bool,
+    #[command(flatten)]
+    prompt: PromptArguments,
+    #[command(flatten)]
+    grammar: GrammarArguments,
+    #[command(flatten)]
+    model: ModelArguments,
+    #[command(flatten)]
+    decoding: DecodingArguments,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    // Whatever can be refused without a model is, before one is downloaded.
+    let decoding = &arguments.decoding;
+    let (options, seed) = decoding.options(arguments.prompt.raw)?;
+    let constraint = arguments.grammar.compile()?;
+    let prompt = arguments.prompt.read(constraint.as_ref())?;
+
+    let model = arguments.model.load(&arguments.model.model)?;
+    let draft_model =
+        decoding.draft_model.as_deref().map(|name| arguments.model.load(name)).transpose()?;
+    let grammar = constraint.as_ref().map(|constraint| &constraint.grammar);
+    let options = options.trace(arguments.trace);
+    let mut decoder = Decoder::new(&model, grammar, &prompt.encode(&model)?, &options)?;
+    if let Some(draft_model) = &draft_model {
+        decoder = decoder.with_draft_model(draft_model)?;
+    }
+    if let Prompt::Chat(chat) = &prompt {
+        decoder = decoder.with_draft_context(|draft| prompt::after_draft(&model, chat, draft));
+    }
+
+    let mut outputs = Vec::new();
+    for _ in 0..decoding.samples {
+        let mut written = Ok(());
+        let output = decoder.sample_streaming(|bytes| {
+            if !arguments.json && !bytes.is_empty() {
+                written = stdout().write_all(bytes).and_then(|()| stdout().flush());
+            }
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        written?;
+        let output = match output {
+            Err(error) if error.kind() == ErrorKind::Exhausted => {
+                say(format_args!("note: {error}"));
+                break;
+            }
+            output => output?,
+        };
+        if arguments.json {
+            serde_json::to_writer(stdout(), &output).map_err(io::Error::from)?;
+        }
+        writeln!(stdout())?;
+        explain_ending(&output, decoding.method());
+        outputs.push(output);
+    }
+    say(summary(&outputs, seed));
+    Ok(())
+}
+
+fn explain_ending(output: &Output, method: Method) {
+    if output.finish == Finish::Length {
+        say(format_args!("note: the output was cut off after {} tokens", output.tokens.len()));
+    } else if output.budget_shaped {
+        say(
+            "note: the token budget shaped the ending; raise --max-tokens to give the model more room",
+        );
+    }
+    if method == Method::Exact && !output.exact {
+        say("note: this output is valid but not an exact sample; raise --max-attempts, or use smc");
+    }
+}
+
+fn summary(outputs: &[Output], seed: Option<u64>) -> String {
+    let statistics = || outputs.iter().map(|output| &output.statistics);
+    let tokens: usize = outputs.iter().map(|output| output.tokens.len()).sum();
+    let seconds: f64 = statistics().map(|statistics| statistics.seconds).sum();
+    let masks: f64 = statistics().map(|statistics| statistics.mask_seconds).sum();
+    let mut parts = vec![
+        format!("{tokens} tokens in {seconds:.2} s ({:.1} tokens/s)", tokens as f64 / seconds),
+        format!("masks took {:.2}% of the time", 100.0 * masks / seconds),
+    ];
+    let drafted: usize = statistics().filter_map(|statistics| statistics.drafted).sum();
+    if drafted > 0 {
+        let accepted: usize =
+            statistics().filter_map(|statistics| statistics.drafts_accepted).sum();
+        parts.push(format!("{accepted} of {drafted} drafts accepted"));
+    }
+    if let Some((lower, upper)) = statistics().next_back().and_then(|last| last.log_valid_bounds) {
+        let attempts: usize = statistics().filter_map(|statistics| statistics.attempts).sum();
+        parts.push(format!("{attempts} attempts"));
+        parts.push(format!("P(valid) from {} to {}", scientific(lower), scientific(upper)));
+    }
+    let estimates: Vec<_> =
+        statistics().filter_map(|statistics| statistics.log_valid_estimate).collect();
+    if let Some(largest) = estimates.iter().copied().reduce(f64::max) {
+        let sum: f64 = estimates.iter().map(|estimate| (estimate - largest).exp()).sum();
+        let mean = largest + (sum / estimates.len() as f64).ln();
+        parts.push(format!("P(valid) about {}", scientific(mean)));
+    }
+    parts.extend(seed.map(|seed| format!("seed {seed}")));
+    parts.join("; ")
+}
+
+/// Writes `exp(logarithm)`, even if it is too small for a float.
+fn scientific(logarithm: f64) -> String {
+    if !logarithm.is_finite() {
+        return "0".into();
+    }
+    let decimal = logarithm / std::f64::consts::LN_10;
+    format!("{:.2}e{}", 10_f64.powf(decimal - decimal.floor()), decimal.floor())
+}

@@ -1,0 +1,79 @@
+//! The flags that name a grammar, which every command shares.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use maskwright::Grammar;
+
+use crate::report::{Message, Result};
+use crate::schema::{Schema, SchemaArguments};
+use crate::source::Source;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct GrammarArguments {
+    #[command(flatten)]
+    kind: Kind,
+    #[command(flatten)]
+    pub schema_options: SchemaArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Grammar")]
+#[group(id = "grammar", multiple = false, required = true)]
+struct Kind {
+    /// A JSON Schema in JSON or YAML, or a part of one as in `api.yaml#/components/schemas/Pet`.
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    /// A regex that the whole text must match.
+    #[arg(long, allow_hyphen_values = true)]
+    regex: Option<String>,
+    /// One of the allowed texts; repeat the flag for each.
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    choice: Vec<String>,
+}
+
+/// A compiled grammar, and what else the commands need from its source.
+pub struct Constraint {
+    pub grammar: Grammar,
+    /// Tells a model what to write.
+    pub instruction: String,
+    pub schema: Option<Schema>,
+}
+
+impl GrammarArguments {
+    /// Compiles the grammar, if one is named, and prints its warnings.
+    pub fn compile(&self) -> Result<Option<Constraint>> {
+        let Kind { schema, regex, choice } = &self.kind;
+        let constraint = if let Some(path) = schema {
+            let mut schema = Schema::read(path)?;
+            let grammar = schema.compile(self.schema_options)?;
+            for warning in grammar.warnings() {
+                let pointer = Some(warning.pointer().into());
+                Message::new(warning.message()).at(schema.source(), None).label(pointer).warn();
+            }
+            let instruction =
+                format!("Answer in JSON that follows this schema:\n{}", schema.for_prompt());
+            Constraint { grammar, instruction, schema: Some(schema) }
+        } else if let Some(regex) = regex {
+            let source = Source::new("--regex", regex);
+            from_source(&source, Grammar::regex, "Answer only with text that matches this regex:")?
+        } else if !choice.is_empty() {
+            let instruction = format!("Answer with exactly one of these: {}", choice.join(", "));
+            Constraint { grammar: Grammar::choice(choice)?, instruction, schema: None }
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(constraint))
+    }
+}
+
+fn from_source(
+    source: &Source,
+    compile: impl Fn(&str) -> maskwright::Result<Grammar>,
+    request: &str,
+) -> Result<Constraint> {
+    let grammar =
+        compile(&source.text).map_err(|error| Message::from(&error).at(source, error.span()))?;
+    Ok(Constraint { grammar, instruction: format!("{request}\n{}", source.text), schema: None })
+}

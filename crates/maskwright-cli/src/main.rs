@@ -1,0 +1,46 @@
+//! The `maskwright` command. Results go to standard output, and everything else to standard error.
+
+mod check;
+mod decoding;
+mod generate;
+mod grammar;
+mod model;
+mod prompt;
+mod report;
+mod schema;
+mod source;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::report::Result;
+
+/// Generates and checks text under a JSON Schema, a regex or a grammar.
+#[derive(Parser)]
+#[command(name = "maskwright", version)]
+enum Command {
+    /// Has a local model answer a prompt, in text that the grammar allows.
+    Generate(Box<generate::Arguments>),
+    /// Says whether a grammar compiles, and where a text first leaves it. Needs no model.
+    Check(Box<check::Arguments>),
+    /// Prints a completion script for a shell.
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Generate(arguments) => generate::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Completions { shell } => print_completions(shell),
+    };
+    result.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "maskwright", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}

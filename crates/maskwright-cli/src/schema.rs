@@ -1,0 +1,224 @@
+//! Compiles a JSON Schema from files: JSON or YAML, with the local files that it refers to.
+//!
+//! The engine reads no files. It names a reference that it lacks, and is called again with that
+//! file. Nothing is ever fetched from the network.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use maskwright::{Dialect, ExtraKeys, Grammar, JsonSchemaOptions, KeyOrder, Whitespace};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::report::{Message, Result};
+use crate::source::{Source, is_standard_input};
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "JSON Schema")]
+#[group(id = "schema-options", conflicts_with_all = ["regex", "choice"])]
+pub struct SchemaArguments {
+    /// The whitespace between JSON tokens.
+    #[arg(long, value_enum, default_value_t)]
+    whitespace: WhitespaceFlag,
+    /// The order of an object's keys.
+    #[arg(long, value_enum, default_value_t)]
+    key_order: KeyOrderFlag,
+    /// Keys that an object's `properties` do not name.
+    #[arg(long, value_enum, default_value_t)]
+    extra_keys: ExtraKeysFlag,
+    /// Treats `format` as an annotation instead of enforcing it.
+    #[arg(long)]
+    no_formats: bool,
+    /// Drops what cannot be enforced, and lists it, instead of refusing the schema.
+    #[arg(long)]
+    lenient: bool,
+    /// Reads the schema as OpenAPI 3.0 does, with `nullable`.
+    #[arg(long)]
+    openapi: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum WhitespaceFlag {
+    /// Compact, spaced or indented, but no endless runs.
+    #[default]
+    Bounded,
+    /// All that JSON allows.
+    Any,
+    /// None.
+    Compact,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum KeyOrderFlag {
+    /// As the schema declares them.
+    #[default]
+    Schema,
+    /// Any order.
+    Any,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum ExtraKeysFlag {
+    /// Allowed unless the schema forbids them.
+    #[default]
+    Schema,
+    /// Forbidden unless the schema allows them.
+    Forbid,
+}
+
+impl SchemaArguments {
+    /// The same language, in every spelling that can be asked for.
+    pub fn in_any_spelling(self) -> Self {
+        Self { whitespace: WhitespaceFlag::Any, key_order: KeyOrderFlag::Any, ..self }
+    }
+
+    fn options(self) -> JsonSchemaOptions {
+        let options = JsonSchemaOptions::default()
+            .whitespace(match self.whitespace {
+                WhitespaceFlag::Bounded => Whitespace::Bounded,
+                WhitespaceFlag::Any => Whitespace::Any,
+                WhitespaceFlag::Compact => Whitespace::Compact,
+            })
+            .key_order(match self.key_order {
+                KeyOrderFlag::Schema => KeyOrder::Schema,
+                KeyOrderFlag::Any => KeyOrder::Any,
+            })
+            .extra_keys(match self.extra_keys {
+                ExtraKeysFlag::Schema => ExtraKeys::Schema,
+                ExtraKeysFlag::Forbid => ExtraKeys::Forbid,
+            })
+            .assert_formats(!self.no_formats)
+            .lenient(self.lenient);
+        if self.openapi { options.dialect(Dialect::OpenApi30) } else { options }
+    }
+}
+
+/// A file, and the JSON that the engine is given for it.
+pub struct Document {
+    pub source: Source,
+    pub json: String,
+    uri: Url,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        let source = Source::read(path)?.with_unix_lines();
+        if source.text.trim().is_empty() {
+            return Err(Message::new(format!("{} is empty", source.name)).into());
+        }
+        let is_json = match path.extension().map(|end| end.to_ascii_lowercase()) {
+            Some(end) if end == "yaml" || end == "yml" => false,
+            Some(end) if end == "json" => true,
+            _ => source.text.trim_start().starts_with(['{', '[']),
+        };
+        let json = if is_json { source.text.clone() } else { yaml_to_json(&source)? };
+        // References from standard input are relative to the working directory.
+        let path = if is_standard_input(path) { Path::new("stdin") } else { path };
+        let uri = std::path::absolute(path).ok().and_then(|path| Url::from_file_path(path).ok());
+        // Parsing resolves `..`, as the engine does in the references that must match this.
+        let uri = uri.and_then(|uri| Url::parse(uri.as_str()).ok());
+        let uri =
+            uri.ok_or_else(|| Message::new(format!("{} has no absolute path", source.name)))?;
+        Ok(Self { source, json, uri })
+    }
+
+    /// Places a message. Spans count bytes of the JSON, so they say nothing about a YAML file.
+    pub fn locate(&self, message: Message, span: Option<std::ops::Range<usize>>) -> Message {
+        message.at(&self.source, span.filter(|_| self.json == self.source.text))
+    }
+}
+
+fn yaml_to_json(source: &Source) -> Result<String> {
+    // As in YAML 1.2 and OpenAPI, `no` and `on` are strings.
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        with_snippet: false,
+        // What aliases expand to counts against the budget, so many uses of one anchor are safe.
+        budget: serde_saphyr::budget! {
+            max_nodes: 1_000_000,
+            max_events: 2_000_000,
+            max_total_scalar_bytes: 16 << 20,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    match serde_saphyr::from_str_with_options::<Value>(&source.text, options) {
+        Ok(value) => Ok(value.to_string()),
+        Err(cause) => {
+            Err(Message::new(format!("cannot read the YAML: {cause}")).at(source, None).into())
+        }
+    }
+}
+
+/// A schema's file, then those that it has turned out to need.
+pub struct Schema {
+    documents: Vec<Document>,
+    /// The part of the first file that is the schema, if not all of it.
+    pointer: Option<String>,
+}
+
+impl Schema {
+    /// Reads `FILE` or `FILE#/json/pointer`.
+    pub fn read(argument: &Path) -> Result<Self> {
+        let split =
+            argument.to_str().filter(|_| !argument.exists()).and_then(|text| text.split_once("#/"));
+        let (path, pointer) = match split {
+            Some((path, pointer)) => (PathBuf::from(path), Some(format!("/{pointer}"))),
+            None => (argument.into(), None),
+        };
+        Ok(Self { documents: vec![Document::read(&path)?], pointer })
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.documents[0].source
+    }
+
+    pub fn compile(&mut self, arguments: SchemaArguments) -> Result<Grammar> {
+        loop {
+            let (root, mut options) = (&self.documents[0], arguments.options());
+            let text = match &self.pointer {
+                Some(pointer) => {
+                    let mut target = root.uri.clone();
+                    target.set_fragment(Some(pointer));
+                    options = options.resource(root.uri.as_str(), &*root.json);
+                    json!({"$ref": target.as_str()}).to_string()
+                }
+                None => {
+                    options = options.base_uri(root.uri.as_str());
+                    root.json.clone()
+                }
+            };
+            for document in &self.documents[1..] {
+                options = options.resource(document.uri.as_str(), &*document.json);
+            }
+            let error = match Grammar::json_schema(&text, &options) {
+                Ok(grammar) => return Ok(grammar),
+                Err(error) => error,
+            };
+            let missing = error.missing_resource().and_then(|uri| Url::parse(uri).ok());
+            let missing =
+                missing.filter(|uri| self.documents.iter().all(|known| known.uri != *uri));
+            match missing.filter(|uri| uri.scheme() == "file").map(|uri| (uri.to_file_path(), uri))
+            {
+                Some((Ok(path), uri)) if path.is_file() => {
+                    self.documents.push(Document { uri, ..Document::read(&path)? });
+                }
+                _ => return Err(root.locate(Message::from(&error), error.span()).into()),
+            }
+        }
+    }
+
+    /// The schema on one line, then a line for each file that it refers to.
+    pub fn for_prompt(&self) -> String {
+        let compact = |document: &Document, pointer: Option<&str>| {
+            let whole = serde_json::from_str::<Value>(&document.json).ok();
+            let part = whole.as_ref().and_then(|whole| whole.pointer(pointer.unwrap_or_default()));
+            part.map_or_else(|| document.json.clone(), Value::to_string)
+        };
+        let mut text = compact(&self.documents[0], self.pointer.as_deref());
+        for document in &self.documents[1..] {
+            let name = self.documents[0].uri.make_relative(&document.uri).unwrap_or_default();
+            text += &format!("\n{name}: {}", compact(document, None));
+        }
+        text
+    }
+}

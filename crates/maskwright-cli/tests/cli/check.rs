@@ -1,0 +1,149 @@
+//! `maskwright check`, and the reading of grammars that every command shares.
+
+use crate::Folder;
+
+const SCHEMA: &str = r#"{
+  "properties": {
+    "größe": {"type": "integer", "maximum": 5},
+    "open": {"enum": ["yes", "no"]}
+  }
+}
+"#;
+const VALID: &str = "{\n  \"größe\": 3,\n  \"open\": \"no\"\n}\n";
+const INVALID: &str = "{\n  \"größe\": 3,\n  \"open\": false\n}\n";
+
+/// A text as editors and shells save it.
+fn saved_forms(text: &str) -> [Vec<u8>; 4] {
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    [text.into(), text.trim_end().into(), windows.into(), wide]
+}
+
+#[test]
+fn a_mismatch_has_a_place_however_the_files_are_saved() {
+    let folder = Folder::new();
+    for index in 0..4 {
+        let form = |text| saved_forms(text)[index].clone();
+        folder.write("s.json", form(SCHEMA)).write("good", form(VALID)).write("bad", form(INVALID));
+        assert_eq!(
+            folder.run("check --schema s.json good").expect(0, &[]).stdout,
+            "good matches the grammar\n"
+        );
+        folder.run("check --schema s.json bad").expect(1, &["bad:3:11", "/open", "expected"]);
+        folder.write("input", form("12\n")).run("check --regex [0-9]+ -").expect(0, &[]);
+        folder.run("check --choice 123 -").expect(1, &["ends too early", "standard input:1:3"]);
+    }
+}
+
+#[test]
+fn spelling_flags_decide_what_matches() {
+    let folder = Folder::new();
+    folder.write("s.json", SCHEMA).write("input", r#"{"open": "no", "größe": 1, "more": 1}"#);
+    folder.run("check --schema s.json -").expect(1, &["--key-order any"]);
+    folder.run("check --schema s.json - --key-order any").expect(0, &[]);
+    folder.run("check --schema s.json - --key-order any --whitespace compact").expect(1, &[":1:9"]);
+    folder.run("check --schema s.json - --key-order any --extra-keys forbid").expect(1, &[]);
+    folder.write("s.json", r#"{"format": "date"}"#).write("input", r#""2023-02-29""#);
+    folder.run("check --schema s.json -").expect(1, &[":1:11"]);
+    folder.run("check --schema s.json - --no-formats").expect(0, &[]);
+    folder.run("check --regex a --lenient").expect(2, &["--lenient"]);
+}
+
+#[test]
+fn a_refusal_quotes_the_schema_and_lenient_lists_what_it_drops() {
+    let folder = Folder::new();
+    folder.write("s.json", "{\"properties\": {\n  \"code\": {\"pattern\": \"^(.)\\\\1$\"}}}");
+    let pointer = "#/properties/code/pattern";
+    folder.run("check --schema s.json").expect(2, &["error: ", "s.json:2:", pointer, "help: "]);
+    folder.run("check --schema s.json --lenient").expect(0, &["warning: ", pointer]);
+    folder.run("check --regex ab(c").expect(2, &["--regex:1:3"]);
+}
+
+#[test]
+fn references_reach_local_json_and_yaml_files() {
+    let folder = Folder::new();
+    folder
+        .write(
+            "api/main.json",
+            r#"{"properties": {"open": {"$ref": "../shared%20parts/a.yaml#/open"}}}"#,
+        )
+        .write("shared parts/a.yaml", "open:\n  $ref: b.yml\n");
+    folder.run("check --schema api/main.json").expect(2, &["b.yml"]);
+    folder
+        .write("shared parts/b.yml", "# YAML 1.1 would read these as Booleans.\nenum: [yes, no]\n");
+    folder.write("input", r#"{"open": "no"}"#).run("check --schema api/main.json -").expect(0, &[]);
+    folder
+        .write("input", r#"{"open": false}"#)
+        .run("check --schema api/main.json -")
+        .expect(1, &[]);
+    folder
+        .write("shared parts/b.json", "{\n\n  \"minimum\": \"one\"}")
+        .write("shared parts/b.yml", "$ref: b.json");
+    folder.run("check --schema api/main.json").expect(2, &["b.json", "#/minimum"]);
+    folder.write("remote.json", r#"{"$ref": "https://example.invalid/a.json"}"#);
+    folder.run("check --schema remote.json").expect(2, &["https://example.invalid/a.json"]);
+}
+
+#[test]
+fn a_schema_can_be_a_part_of_an_openapi_file() {
+    let folder = Folder::new();
+    let api = "openapi: 3.0.3\ncomponents:\n  schemas:\n    Age: {type: integer, nullable: true}\n    \
+               Ages: {type: array, items: {$ref: '#/components/schemas/Age'}}\n";
+    folder.write("api.yaml", api).write("input", "[1, null]");
+    folder.run("check --schema api.yaml#/components/schemas/Ages --openapi -").expect(0, &[]);
+    folder.run("check --schema api.yaml#/components/schemas/Ages -").expect(1, &["nullable"]);
+    folder.run("check --schema api.yaml#/components/schemas/Agse").expect(2, &["Agse"]);
+}
+
+#[test]
+fn unreadable_files_name_their_cause() {
+    let folder = Folder::new();
+    folder.write("empty.json", "\n").write("latin.json", b"{\"const\": \"caf\xe9\"}");
+    folder.write("comma.json", "{\"type\": \"null\",\n}").write("tabs.yaml", "a:\n\t- [");
+    for (file, cause) in [
+        ("none.json", "cannot read none.json"),
+        ("empty.json", "is empty"),
+        ("latin.json", "latin.json:1:15"),
+        ("comma.json", "comma.json:2:1"),
+        ("tabs.yaml", "cannot read the YAML"),
+    ] {
+        folder.run(&format!("check --schema {file}")).expect(2, &[cause]);
+    }
+    folder.write("input", "{}").run("check --schema - -").expect(2, &["only one argument"]);
+}
+
+#[test]
+fn files_that_would_exhaust_memory_or_the_stack_are_refused() {
+    let folder = Folder::new();
+    let level =
+        |level: usize| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
+    let doubling = format!("a0: &a0 [x]\n{}", (1..12).map(level).collect::<String>());
+    let repeated = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(10_000));
+    for yaml in [doubling, repeated, "[".repeat(100_000), "- ".repeat(100_000)] {
+        folder
+            .write("s.yaml", yaml)
+            .run("check --schema s.yaml")
+            .expect(2, &["cannot read the YAML"]);
+    }
+    let deep = folder.write("s.json", r#"{"not":"#.repeat(100_000)).run("check --schema s.json");
+    assert!(deep.expect(2, &["nest"]).stderr.len() < 2000);
+    std::fs::File::create(folder.0.path().join("huge")).unwrap().set_len(65 << 20).unwrap();
+    folder.run("check --schema huge").expect(2, &["64 MiB"]);
+
+    let keys: String = (0..500).map(|key| format!("  k{key}: *name\n")).collect();
+    folder.write("s.yaml", format!("$defs:\n  name: &name {{type: string}}\nproperties:\n{keys}"));
+    folder.write("input", r#"{"k499": 1}"#).run("check --schema s.yaml -").expect(1, &["/k499"]);
+}
+
+#[test]
+fn a_schema_that_would_allow_anything_by_mistake_is_pointed_out() {
+    let folder = Folder::new();
+    for (schema, phrase) in [
+        (r#"{"type": "string", "maxlength": 3}"#, "maxLength"),
+        (r#"{"type": "json_schema", "json_schema": {"name": "a", "schema": {}}}"#, "json_schema"),
+        (r#"{"name": "a", "parameters": {"type": "object"}}"#, "parameters"),
+    ] {
+        let said = folder.write("s.json", schema).run("check --schema s.json").stderr;
+        assert!(said.contains(phrase), "{said}");
+    }
+}
