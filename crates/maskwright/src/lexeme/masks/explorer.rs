@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 use super::recipe::Margins;
 use super::shape::{Characters, LETTERS, Shape};
 use crate::error::Result;
-use crate::regex::automaton::{Automaton, Edge, StateId, UNBOUNDED, Window, Work};
+use crate::lexeme::Decoder;
+use crate::regex::automaton::{Automaton, Edge, Row, StateId, UNBOUNDED, Window, Work};
 
 /// Past this many states at once, walking the tokens is the safer bet.
 const MOST_STATES: usize = 96;
@@ -35,7 +36,12 @@ pub(super) struct Explorer<'a> {
     pub margins: Option<Margins>,
 }
 
-impl Explorer<'_> {
+impl<'a> Explorer<'a> {
+    #[inline]
+    pub fn row(&mut self, id: StateId) -> Result<&'a Row> {
+        self.automaton.row(id, &mut self.work)
+    }
+
     /// Records that tokens of `shortest..=longest` characters may end in a live state.
     #[inline]
     pub fn note(&mut self, id: StateId, shortest: u32, longest: u32) -> Result<()> {
@@ -57,6 +63,23 @@ impl Explorer<'_> {
         self.automaton.fits(edge.target, window, &mut self.work)
     }
 
+    /// Whether a pending character can become a live one, as a token's `length`th.
+    pub fn can_finish(&mut self, row: &Row, decoder: Decoder, length: u32) -> Result<bool> {
+        let mut is_live = false;
+        for span in decoder.candidates() {
+            for (edge, ..) in row.spans(span) {
+                if self.is_live(edge, length)? {
+                    if self.margins.is_none() {
+                        return Ok(true);
+                    }
+                    is_live = true;
+                    self.note(edge.target, length, length)?;
+                }
+            }
+        }
+        Ok(is_live)
+    }
+
     /// Follows `characters`, as a token's `length`th, from every state of `from` into `to`.
     /// `to` is complete only if all of them are live.
     pub fn follow(
@@ -69,7 +92,7 @@ impl Explorer<'_> {
         let mut some_dead = false;
         to.clear();
         for &id in from {
-            let row = self.automaton.row(id, &mut self.work)?;
+            let row = self.row(id)?;
             let mut missing = characters.ascii;
             some_dead |= characters.ordinary && !row.takes_all_ordinary();
             for edge in row.edges().iter().filter(|edge| taken_by(edge).meets(characters)) {
@@ -89,11 +112,16 @@ impl Explorer<'_> {
     }
 
     /// How far tails of `shape` reach from `firsts`, the states after a token's first character.
-    /// No token that matters has more than `longest` characters.
-    pub fn reach(&mut self, firsts: &[StateId], shape: Shape, longest: u32) -> Result<Reach> {
+    /// No token that matters has more than `longest` characters. The rest is left open once
+    /// `effort` states have been followed besides one for each character.
+    pub fn reach(&mut self, firsts: &[StateId], shape: Shape, longest: u32, mut effort: usize) -> Result<Reach> {
         let (mut from, mut to) = (&mut States::from_slice(firsts), &mut States::new());
         let mut length = 1;
         while length < longest {
+            let Some(left) = effort.checked_sub(from.len() - 1) else {
+                return Ok(Reach { length, longer: Live::Some });
+            };
+            effort = left;
             let characters = if length == 1 { shape.first } else { shape.rest };
             let longer = self.follow(from, characters, length + 1, to)?;
             if longer != Live::All {
@@ -137,7 +165,7 @@ impl Explorer<'_> {
         let (mut found, mut layer) = (Characters::NONE, 0..seen.len());
         for _ in 1..longest {
             for index in layer.clone() {
-                for edge in self.automaton.row(seen[index], &mut self.work)?.edges() {
+                for edge in self.row(seen[index])?.edges() {
                     found = found.union(taken_by(edge));
                     if edge.ascii & LETTERS != 0 && !seen.contains(&edge.target) {
                         seen.push(edge.target);

@@ -8,6 +8,7 @@ mod explorer;
 mod plan;
 mod recipe;
 mod shape;
+mod shape_trie;
 mod tables;
 mod walk;
 

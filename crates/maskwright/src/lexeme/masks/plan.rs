@@ -13,7 +13,7 @@ use super::shape::{
     NOT_JSON, SHAPES, Shapes, UPPER,
 };
 use super::tables::Tables;
-use super::walk::{Walk, Wanted};
+use super::walk::Walk;
 use crate::Vocabulary;
 use crate::byte_set::ByteSet;
 use crate::error::Result;
@@ -28,6 +28,9 @@ const WORDS_PER_WALKED_TOKEN: usize = 32;
 /// A state that takes no more ASCII characters than this, and no others, prunes a walk well.
 const NARROW: u32 = 4;
 
+/// Following one state costs about as much as walking this many nodes.
+const NODES_PER_STATE: usize = 4;
+
 /// The tokens with a first character in `first`, a tail of `shapes` and at most `length` characters.
 #[derive(Clone, Copy)]
 struct Block {
@@ -38,11 +41,8 @@ struct Block {
 
 struct Plan<'a> {
     tables: &'a Tables,
-    encoding: Encoding,
-    explorer: Explorer<'a>,
+    walk: Walk<'a>,
     blocks: SmallVec<[Block; 4]>,
-    /// What is left for the walk, by first byte.
-    walks: SmallVec<[(ByteSet, Wanted); 8]>,
 }
 
 impl Lexeme {
@@ -52,20 +52,16 @@ impl Lexeme {
         let (automaton, encoding) = (&*self.automaton, self.encoding);
         let margins = measured.then_some(Margins::NONE);
         let explorer = Explorer { automaton, window, work: automaton.work(), margins };
-        let mut plan =
-            Plan { tables, encoding, explorer, blocks: SmallVec::new(), walks: SmallVec::new() };
+        let walk = Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
+        let mut plan = Plan { tables, walk, blocks: SmallVec::new() };
         if decoder.is_idle() {
             plan.between_characters(id)?;
         } else {
             plan.within_character(id, decoder)?;
         }
 
-        let Plan { explorer, blocks, walks, .. } = plan;
-        let mut walk = Walk::new(trie, tables, encoding, explorer);
-        for (bytes, wanted) in walks {
-            walk.start(id, decoder, &bytes, wanted)?;
-        }
-        let (tokens, margins) = walk.finish();
+        let Plan { walk: Walk { explorer, mut tokens, .. }, blocks, .. } = plan;
+        tables.add_twins(&mut tokens);
         let blocks = blocks.iter().map(|b| (tables.block(trie, b.first, b.shapes), b.length));
         // PERF: a dense set is quicker to apply from a quarter of this size, but making one
         // touches fresh pages, and most recipes are used only a few times.
@@ -76,65 +72,64 @@ impl Lexeme {
             Mask::new(&mut words).allow_all(&tokens);
             TokenSet::Dense(words.into())
         };
-        Ok(Recipe { blocks: blocks.collect(), walked, margins: margins.unwrap_or(Margins::NONE) })
+        Ok(Recipe { blocks: blocks.collect(), walked, margins: explorer.margins.unwrap_or(Margins::NONE) })
     }
 }
 
 impl Plan<'_> {
     fn between_characters(&mut self, id: StateId) -> Result<()> {
-        let row = self.explorer.automaton.row(id, &mut self.explorer.work)?;
+        let row = self.walk.explorer.row(id)?;
         for edge in row.edges() {
-            let first = Characters::of(edge.ascii & self.encoding.verbatim());
-            if first.ascii != 0 && self.explorer.is_live(edge, 1)? {
+            let first = Characters::of(edge.ascii & self.walk.encoding.verbatim());
+            if first.ascii != 0 && self.walk.explorer.is_live(edge, 1)? {
                 self.group(first, &[edge.target])?;
             }
         }
         if row.edges().iter().any(|edge| edge.beyond) {
             let (first, mut states) = (Characters::ORDINARY, States::new());
-            match self.explorer.follow(&[id], first, 1, &mut states)? {
+            match self.walk.explorer.follow(&[id], first, 1, &mut states)? {
                 Live::All => self.group(first, &states)?,
-                Live::Some => self.walks.push((first.bytes(), Wanted::of(ALL_SHAPES))),
-                Live::None => self.walks.push((first.bytes(), Wanted::of(IRREGULAR))),
+                Live::Some => self.walk_all(first.bytes())?,
+                Live::None => self.walk_shapes(first.bytes(), IRREGULAR, 0)?,
             }
         }
-        if self.encoding == Encoding::JsonString {
-            self.walks.push((ByteSet::of(b"\\"), Wanted::of(ALL_SHAPES)));
+        if self.walk.encoding == Encoding::JsonString {
+            self.walk_all(ByteSet::of(b"\\"))?;
         }
         Ok(())
     }
 
     fn within_character(&mut self, id: StateId, decoder: Decoder) -> Result<()> {
-        let row = self.explorer.automaton.row(id, &mut self.explorer.work)?;
+        let row = self.walk.explorer.row(id)?;
         let mut left = decoder.next_bytes();
         // A byte that ends an escape may start a word, as in `\` and then `null`.
         for byte in (left & ascii_bytes(u128::MAX)).iter() {
-            if let Decoded::Char(character) = { decoder }.push(self.encoding, byte) {
+            if let Decoded::Char(character) = { decoder }.push(self.walk.encoding, byte) {
                 left = left & !ByteSet::of(&[byte]);
                 if let Some(edge) = row.edge(character)
-                    && self.explorer.is_live(edge, 1)?
+                    && self.walk.explorer.is_live(edge, 1)?
                 {
                     self.group(Characters::of(1 << byte), &[edge.target])?;
                 }
             }
         }
-        self.walks.push((left, Wanted::of(ALL_SHAPES)));
-        Ok(())
+        self.walk_all(left)
     }
 
     /// Plans for the tokens that start with one of `first`, which leads to the live `states`.
     fn group(&mut self, first: Characters, states: &[StateId]) -> Result<()> {
         let bytes = first.bytes();
-        let is_json = self.encoding == Encoding::JsonString;
+        let is_json = self.walk.encoding == Encoding::JsonString;
         let possible = if is_json { ALL_SHAPES & !NOT_JSON } else { ALL_SHAPES };
         let is_small =
             self.tables.count_starting(&bytes) < self.tables.mask_words / WORDS_PER_WALKED_TOKEN;
         if is_small || self.is_narrow(states)? {
-            self.walks.push((bytes, Wanted::of(possible)));
-            return Ok(());
+            return self.walk_all(bytes);
         }
 
-        let mut wanted = Wanted::of(if is_json { IRREGULAR | BACKSLASHED } else { IRREGULAR });
-        let mut open = possible & !wanted.shapes & !BARE;
+        let always_walked = if is_json { IRREGULAR | BACKSLASHED } else { IRREGULAR };
+        self.walk_shapes(bytes, always_walked, 0)?;
+        let mut open = possible & !always_walked & !BARE;
         let mut blocks = SmallVec::<[Block; 4]>::new();
         let mut after_letters = None;
         // Widest first, since one answer may settle the narrower shapes too.
@@ -142,36 +137,48 @@ impl Plan<'_> {
             let index = open.ilog2() as usize;
             let mut shapes = INCLUDED[index] & open;
             let longest = self.longest(shapes);
-            let Reach { length, longer } = self.explorer.reach(states, SHAPES[index], longest)?;
+            let effort = self.tables.tries[index].node_count() / NODES_PER_STATE;
+            let Reach { mut length, longer } = self.walk.explorer.reach(states, SHAPES[index], longest, effort)?;
             if longer == Live::Some {
                 shapes = 1 << index;
                 if length < self.longest(shapes)
                     && self.may_occur(shapes, states, &mut after_letters)?
                 {
-                    wanted.add(shapes, if length > 2 { length } else { 0 });
+                    if length <= 2 || self.tables.tries[index].node_count() < self.tables.mask_words / 8 {
+                        length = 0;
+                    }
+                    self.walk_shapes(bytes, shapes, length)?;
                 }
             }
             open &= !shapes;
-            let is_walked_anyway = wanted.shapes & shapes != 0;
-            if length > 1 && !is_walked_anyway {
+            if length > 1 {
                 blocks.push(Block { first, shapes, length });
             }
         }
         match blocks.first_mut() {
             Some(block) => block.shapes |= BARE,
-            None => wanted.add(BARE, 0),
+            None => self.walk_shapes(bytes, BARE, 0)?,
         }
         for &id in states {
-            self.explorer.note(id, 1, 1)?;
+            self.walk.explorer.note(id, 1, 1)?;
         }
         self.keep(blocks);
-        self.walks.push((bytes, wanted));
         Ok(())
+    }
+
+    fn walk_all(&mut self, bytes: ByteSet) -> Result<()> {
+        self.walk.collect(&self.tables.whole_trie, &bytes, 0)
+    }
+
+    /// Walks the tokens of `shapes` that start with one of `bytes` and are longer than `settled`.
+    fn walk_shapes(&mut self, bytes: ByteSet, shapes: Shapes, settled: u32) -> Result<()> {
+        let mut chosen = self.tables.tries.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
+        chosen.try_for_each(|(_, trie)| self.walk.collect(trie, &bytes, settled))
     }
 
     fn is_narrow(&mut self, states: &[StateId]) -> Result<bool> {
         let &[id] = states else { return Ok(false) };
-        let edges = self.explorer.automaton.row(id, &mut self.explorer.work)?.edges();
+        let edges = self.walk.explorer.row(id)?.edges();
         let width: u32 = edges.iter().map(|edge| edge.ascii.count_ones()).sum();
         Ok((1..=NARROW).contains(&width) && !edges.iter().any(|edge| edge.ordinary))
     }
@@ -188,7 +195,7 @@ impl Plan<'_> {
         }
         let found = match *known {
             Some(found) => found,
-            None => self.explorer.after_letters(states, self.longest(MIXED_CASE | ACCENTED))?,
+            None => self.walk.explorer.after_letters(states, self.longest(MIXED_CASE | ACCENTED))?,
         };
         *known = Some(found);
         Ok(match shape {

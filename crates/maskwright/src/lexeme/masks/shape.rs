@@ -56,13 +56,14 @@ const fn run(characters: Characters) -> Shape {
 }
 
 /// A token has the first shape here that its tail fits.
-pub(super) const SHAPES: [Shape; 12] = [
+pub(super) const SHAPES: [Shape; 13] = [
     run(Characters::NONE),
     run(Characters::of(DIGITS)),
     run(Characters::of(LOWER)),
     run(Characters::of(UPPER)),
     Shape { first: Characters::of(UPPER), rest: Characters::of(LOWER) },
     run(Characters::of(LETTERS)),
+    run(Characters::ORDINARY),
     run(Characters::with_ordinary(LETTERS)),
     run(Characters::with_ordinary(UNESCAPED & !(1 << b' '))),
     run(Characters::with_ordinary(UNESCAPED)),
@@ -78,11 +79,11 @@ pub(super) type Shapes = u16;
 pub(super) const BARE: Shapes = 1;
 /// Letters, with both cases.
 pub(super) const MIXED_CASE: Shapes = 1 << 5;
-/// Letters, with some character beyond ASCII.
-pub(super) const ACCENTED: Shapes = 1 << 6;
+/// Letters, with some character beyond ASCII and some within.
+pub(super) const ACCENTED: Shapes = 1 << 7;
 /// A quote and no backslash, or a control character: never inside a JSON string.
-pub(super) const NOT_JSON: Shapes = 1 << 9 | 1 << 11;
-pub(super) const BACKSLASHED: Shapes = 1 << 10;
+pub(super) const NOT_JSON: Shapes = 1 << 10 | 1 << 12;
+pub(super) const BACKSLASHED: Shapes = 1 << 11;
 /// Malformed UTF-8, or a character that is neither ASCII nor ordinary. Always walked.
 pub(super) const IRREGULAR: Shapes = 1 << SHAPES.len();
 pub(super) const ALL_SHAPES: Shapes = 2 * IRREGULAR - 1;

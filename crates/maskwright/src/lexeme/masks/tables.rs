@@ -2,21 +2,27 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::cache::Cache;
-use super::shape::{Characters, LOWER, SHAPES, Shapes, UPPER, shape_of};
+use super::shape_trie::{ShapeTrie, Source};
+use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, Shapes, UPPER, shape_of};
 use crate::TokenId;
 use crate::byte_set::ByteSet;
 use crate::lexeme::ascii_bytes;
 use crate::lexeme::decoder::{Decoded, Decoder, Encoding, LEAD_BYTES};
 use crate::mask::{Mask, widely};
-use crate::vocabulary::trie::{NodeIndex, Trie};
+use crate::vocabulary::trie::Trie;
 
 /// Longer tokens are few enough to list.
 const LONGEST_DENSE: usize = 32;
 
 pub(crate) struct Tables {
-    /// For each node of the trie, the shapes of the tokens at or below it.
-    pub(super) shapes_below: Box<[Shapes]>,
+    /// A trie for each shape, and one for all the tokens.
+    pub(super) tries: [ShapeTrie; SHAPES.len() + 1],
+    pub(super) whole_trie: ShapeTrie,
+    /// For a token of those tries, the others with the same bytes.
+    twins: FxHashMap<TokenId, Box<[TokenId]>>,
     /// For each shape, its tokens and the most characters in any of them.
     by_shape: Vec<Box<[u32]>>,
     pub(super) longest: [u32; SHAPES.len() + 1],
@@ -55,13 +61,13 @@ impl Tables {
             longest[shape] = longest[shape].max(by_length[0].lengths[token].into());
         }
 
-        let mut shapes_below = vec![0; trie.node_count()].into_boxed_slice();
-        // Children come after their parent.
-        for node in (0..trie.node_count() as NodeIndex).rev() {
-            let own = trie.values(node).iter().map(|&token| 1 << shapes[token as usize]);
-            let below = trie.children(node).map(|(_, child)| shapes_below[child as usize]);
-            shapes_below[node as usize] = own.chain(below).fold(0, |all, shapes| all | shapes);
-        }
+        let source = Source::new(trie, &shapes, &by_length[0].lengths);
+        let tries = std::array::from_fn(|shape| source.select(1 << shape));
+        let whole_trie = source.select(ALL_SHAPES);
+        let twins = (0..trie.node_count() as u32).filter_map(|node| match trie.values(node) {
+            [first, others @ ..] if !others.is_empty() => Some((*first, others.into())),
+            _ => None,
+        });
 
         let mut first_byte_counts = [0; 256];
         for (byte, child) in trie.children(Trie::ROOT) {
@@ -80,7 +86,9 @@ impl Tables {
         });
         let (by_first_byte, cache) = (by_first_byte.collect(), Cache::new(cache_bytes));
         Self {
-            shapes_below,
+            tries,
+            whole_trie,
+            twins: twins.collect(),
             by_shape,
             longest,
             by_first_byte,
@@ -94,6 +102,18 @@ impl Tables {
     #[inline]
     pub(super) fn by_length(&self, encoding: Encoding) -> &ByLength {
         &self.by_length[encoding as usize]
+    }
+
+    /// Adds the tokens that have the same bytes as one that a walk collected.
+    pub(super) fn add_twins(&self, tokens: &mut Vec<TokenId>) {
+        if self.twins.is_empty() {
+            return;
+        }
+        for index in 0..tokens.len() {
+            if let Some(twins) = self.twins.get(&tokens[index]) {
+                tokens.extend_from_slice(twins);
+            }
+        }
     }
 
     /// How many tokens start with one of `bytes`.
