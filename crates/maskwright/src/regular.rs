@@ -65,8 +65,10 @@ impl Recognizer for Regular {
         Ok(())
     }
 
-    fn ending_ceiling(&self, _state: &LexemeState, _vocabulary: &Vocabulary) -> Option<usize> {
-        *self.ceiling.get_or_init(|| self.lexeme.ending_ceiling())
+    fn ending_ceiling(&self, state: &LexemeState, vocabulary: &Vocabulary) -> Option<usize> {
+        let everywhere = *self.ceiling.get_or_init(|| self.lexeme.ending_ceiling());
+        // A limit that is reached here is reached again, and reported, by the mask.
+        everywhere.or_else(|| self.lexeme.ending_ceiling_after(vocabulary, *state).ok()?)
     }
 
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {

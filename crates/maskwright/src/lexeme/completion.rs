@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::decoder::{CONTINUATION_BYTES, LEAD_BYTES, Span, Spelling};
 use super::{Decoder, Encoding, Lexeme, LexemeState};
+use crate::Vocabulary;
 use crate::byte_set::ByteSet;
 use crate::error::{Error, ErrorKind, Result};
 use crate::regex::CharSet;
@@ -57,6 +58,7 @@ impl Lexeme {
                     return Ok(cap);
                 }
             }
+            work.spend(8)?;
             let mut longer = FxHashMap::default();
             for (id, count) in prefixes {
                 let row = automaton.row(id, work)?;
@@ -89,6 +91,8 @@ impl Lexeme {
         let (mut id, mut decoder, mut window) = (state.id, state.decoder, self.remaining(state));
         loop {
             let (spelling, target, left) = self.next_in_ending(id, decoder, window, work)?;
+            // An ending too long to write is refused before its states fill the automaton.
+            work.afford(left as usize)?;
             out.extend_from_slice(&spelling);
             if left == 0 {
                 return Ok(());
@@ -107,6 +111,7 @@ impl Lexeme {
     ) -> Result<(Spelling, StateId, u32)> {
         let dead = || Error::new(ErrorKind::Argument, "the state is not one of this lexeme's");
         let window = window.after(1).ok_or_else(dead)?;
+        work.spend(2)?;
         let row = self.automaton.row(id, work)?;
         let mut best = None;
         for (edge, low, high) in decoder.candidates().into_iter().flat_map(|span| row.spans(span)) {
@@ -156,8 +161,22 @@ impl Lexeme {
 
     /// An upper bound on the bytes of [`Lexeme::ending`] from any state, if one is known.
     pub fn ending_ceiling(&self) -> Option<usize> {
-        let reached = self.automaton.farthest().map(|more| self.window.min.saturating_add(more));
-        let characters = reached.unwrap_or(UNBOUNDED).min(self.window.max);
+        self.bytes_for(self.window.min.saturating_add(self.automaton.farthest()))
+    }
+
+    /// [`Lexeme::ending_ceiling`] for only the states that one token leads to from `state`. It is
+    /// known more often and is mostly lower, but may cost as much as a mask.
+    pub fn ending_ceiling_after(
+        &self,
+        vocabulary: &Vocabulary,
+        state: LexemeState,
+    ) -> Result<Option<usize>> {
+        Ok(self.bytes_for(self.needed_after_token(vocabulary, state)?))
+    }
+
+    /// The most bytes in an ending that finishes a pending character and adds so many more.
+    fn bytes_for(&self, characters: u32) -> Option<usize> {
+        let characters = characters.min(self.window.max);
         let widest = *self.automaton.widest_spelling[self.encoding as usize].get_or_init(|| {
             let narrowest = |atom: &CharSet| {
                 let spans = atom.ranges().iter().map(|&(low, high)| (low as u32, high as u32));

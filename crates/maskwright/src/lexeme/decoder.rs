@@ -72,34 +72,57 @@ impl Decoder {
         if self.is_idle() && encoding.is_verbatim(byte) {
             return Decoded::Char(byte as char);
         }
-        let Some(next) = self.after(encoding, byte) else { return Decoded::Invalid };
-        let (state, decoded) = match next {
-            Ok(character) => (Self::default(), Decoded::Char(character)),
-            Err(pending) => (pending, Decoded::Pending),
-        };
-        *self = state;
-        decoded
+        if self.missing > 0 {
+            return self.push_continuation(byte);
+        }
+        if self.escaped == 0 && matches!(byte, 0xC2..=0xF4) {
+            self.width = byte.leading_ones() as u8;
+            self.missing = self.width - 1;
+            self.value = u32::from(byte & 0x7F >> self.width);
+            return Decoded::Pending;
+        }
+        match self.after_escaped(byte).filter(|_| encoding == Encoding::JsonString) {
+            Some(Ok(character)) => self.finish(character),
+            Some(Err(pending)) => {
+                *self = pending;
+                Decoded::Pending
+            }
+            None => Decoded::Invalid,
+        }
     }
 
-    /// The finished character or else the pending decoder, unless the byte is invalid.
-    fn after(mut self, encoding: Encoding, byte: u8) -> Option<Result<char, Self>> {
+    #[inline]
+    fn push_continuation(&mut self, byte: u8) -> Decoded {
+        // These lead bytes could otherwise start an overlong form, a surrogate or too high a value.
+        let allowed = match (self.width, self.missing, self.value) {
+            (3, 2, 0x0) => 0xA0..=0xBF,
+            (3, 2, 0xD) => 0x80..=0x9F,
+            (4, 3, 0x0) => 0x90..=0xBF,
+            (4, 3, 0x4) => 0x80..=0x8F,
+            _ => 0x80..=0xBF,
+        };
+        if !allowed.contains(&byte) {
+            return Decoded::Invalid;
+        }
+        let value = self.value << 6 | u32::from(byte & 0x3F);
+        if self.missing == 1 {
+            return char::from_u32(value)
+                .map_or(Decoded::Invalid, |character| self.finish(character));
+        }
+        (self.value, self.missing) = (value, self.missing - 1);
+        Decoded::Pending
+    }
+
+    #[inline]
+    fn finish(&mut self, character: char) -> Decoded {
+        *self = Self::default();
+        Decoded::Char(character)
+    }
+
+    /// The finished character or else the pending decoder, if the byte belongs in an escape.
+    fn after_escaped(mut self, byte: u8) -> Option<Result<char, Self>> {
         match (self.escaped, byte) {
-            (0, 0x80..=0xBF) if self.missing > 0 => {
-                self.value = self.value << 6 | u32::from(byte & 0x3F);
-                self.missing -= 1;
-                if self.missing == 0 {
-                    return char::from_u32(self.value).map(Ok);
-                }
-            }
-            (0, _) if self.missing > 0 => return None,
-            (0, 0xC2..=0xF4) => {
-                self.width = byte.leading_ones() as u8;
-                self.missing = self.width - 1;
-                self.value = u32::from(byte & 0x7F >> self.width);
-                return Some(Err(self));
-            }
-            (0, b'\\') if encoding == Encoding::JsonString => self.escaped = 1,
-            (1 | 7, b'u') | (6, b'\\') => self.escaped += 1,
+            (0 | 6, b'\\') | (1 | 7, b'u') => self.escaped += 1,
             (1, _) => {
                 return SHORT_ESCAPES.iter().find(|pair| pair.0 == byte).map(|pair| Ok(pair.1));
             }

@@ -1,10 +1,14 @@
 //! A vocabulary's cache of blocks and recipes, under one limit on bytes.
 //!
-//! A hit takes only a shared lock. Recipes hold blocks, so a full cache is emptied whole, which
-//! keeps the count of bytes true. Keys hold automaton ids, which are never reused.
+//! A hit takes only a shared lock, on its own thread's shard, so hits do not contend. Recipes hold
+//! blocks, so a full cache is emptied whole, which keeps the count of bytes true. Keys hold
+//! automaton ids, which are never reused.
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
 
+use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard};
 use rustc_hash::FxHashMap;
 
 use super::recipe::Recipe;
@@ -27,8 +31,17 @@ pub(super) struct RecipeKey {
     pub measured: bool,
 }
 
+impl RecipeKey {
+    /// The encoding by which its tokens' characters are counted. Blocks hold no escapes after
+    /// their first byte, so one that finishes a character is counted as plain text.
+    pub fn counting(&self) -> Encoding {
+        if self.decoder.is_idle() { self.encoding } else { Encoding::Utf8 }
+    }
+}
+
 pub(super) struct Cache {
-    entries: RwLock<Entries>,
+    entries: ShardedLock<Entries>,
+    bytes: AtomicUsize,
     limit: usize,
 }
 
@@ -36,16 +49,21 @@ pub(super) struct Cache {
 struct Entries {
     blocks: FxHashMap<(Characters, Shapes), Arc<[u32]>>,
     recipes: FxHashMap<RecipeKey, Arc<Recipe>>,
-    bytes: usize,
 }
 
 impl Cache {
     pub fn new(limit: usize) -> Self {
-        Self { entries: RwLock::default(), limit }
+        Self { entries: ShardedLock::default(), bytes: AtomicUsize::new(0), limit }
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, Entries> {
+    fn read(&self) -> ShardedLockReadGuard<'_, Entries> {
         self.entries.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts more bytes for some entry, if there is room.
+    pub fn reserve(&self, bytes: usize) -> bool {
+        let more = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        self.bytes.try_update(Relaxed, Relaxed, more).is_ok()
     }
 
     fn insert(&self, bytes: usize, insert: impl FnOnce(&mut Entries)) {
@@ -54,8 +72,10 @@ impl Cache {
             return;
         }
         let mut entries = self.entries.write().unwrap_or_else(PoisonError::into_inner);
-        let evicted = (entries.bytes + bytes > self.limit).then(|| std::mem::take(&mut *entries));
-        entries.bytes += bytes;
+        let evicted = (!self.reserve(bytes)).then(|| {
+            self.bytes.store(bytes, Relaxed);
+            std::mem::take(&mut *entries)
+        });
         insert(&mut entries);
         // Freeing is slow, so other threads should not wait for it.
         drop((entries, evicted));
@@ -91,10 +111,5 @@ impl Cache {
 
     pub fn keep(&self, key: RecipeKey, recipe: Arc<Recipe>) {
         self.insert(recipe.bytes(), |entries| drop(entries.recipes.insert(key, recipe)));
-    }
-
-    #[cfg(test)]
-    pub fn bytes(&self) -> usize {
-        self.read().bytes
     }
 }

@@ -114,7 +114,13 @@ impl<'a> Explorer<'a> {
     /// How far tails of `shape` reach from `firsts`, the states after a token's first character.
     /// No token that matters has more than `longest` characters. The rest is left open once
     /// `effort` states have been followed besides one for each character.
-    pub fn reach(&mut self, firsts: &[StateId], shape: Shape, longest: u32, mut effort: usize) -> Result<Reach> {
+    pub fn reach(
+        &mut self,
+        firsts: &[StateId],
+        shape: Shape,
+        longest: u32,
+        mut effort: usize,
+    ) -> Result<Reach> {
         let (mut from, mut to) = (&mut States::from_slice(firsts), &mut States::new());
         let mut length = 1;
         while length < longest {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use self::cache::RecipeKey;
 use self::recipe::Recipe;
 pub(crate) use self::tables::Tables;
-use super::{Encoding, Lexeme, LexemeState, SETTLED};
+use super::{Lexeme, LexemeState, SETTLED};
 use crate::Vocabulary;
 use crate::error::Result;
 use crate::mask::Mask;
@@ -50,38 +50,61 @@ impl Lexeme {
         window: Window,
         mask: &mut Mask,
     ) -> Result<()> {
+        let (is_idle, is_any_text) = (state.decoder.is_idle(), state.id == StateId::ANY_TEXT);
+        // No token can rule out a pattern that is searched for, while there is room to find it.
         let padded = self.automaton.state(state.id).padded();
-        let longest = vocabulary.longest_token() as u32;
-        if padded != UNBOUNDED
-            && padded.saturating_add(longest) <= window.max
-            && state.id != StateId::ANY_TEXT
+        if !is_any_text
+            && padded != UNBOUNDED
+            && padded.saturating_add(vocabulary.longest_token() as u32) <= window.max
         {
             let free = LexemeState { id: StateId::ANY_TEXT, count: SETTLED, ..state };
             return self.allow_inside(vocabulary, free, mask);
         }
-        let (is_idle, is_any_text) = (state.decoder.is_idle(), state.id == StateId::ANY_TEXT);
-        // Blocks hold no escapes after their first byte, so either encoding counts them alike.
-        let counting = if is_idle { self.encoding } else { Encoding::Utf8 };
-        let by_length = vocabulary.lexeme_tables().by_length(counting);
-        let key = RecipeKey {
-            automaton: if is_any_text { 0 } else { self.automaton.id() },
-            state: state.id,
-            decoder: if is_any_text { state.decoder.representative() } else { state.decoder },
-            encoding: self.encoding,
-            window: Window::ALL,
-            measured: window != Window::ALL,
+        let key = self.recipe_key(state, window != Window::ALL);
+        let tables = vocabulary.lexeme_tables();
+        let mut allow = |recipe: &Recipe, most| {
+            recipe.allow(most, tables.by_length(key.counting()), &tables.cache, mask);
         };
         let unserved = self.with_recipe(vocabulary, key, |recipe| {
             let window = recipe.margins.binding(window);
             match recipe.margins.as_token_length(window) {
-                Some(most) if is_idle || most == UNBOUNDED => recipe.allow(most, by_length, mask),
+                Some(most) if is_idle || most == UNBOUNDED => allow(recipe, most),
                 _ => return Some(window),
             }
             None
         })?;
         let Some(window) = unserved else { return Ok(()) };
         let key = RecipeKey { window, measured: false, ..key };
-        self.with_recipe(vocabulary, key, |recipe| recipe.allow(UNBOUNDED, by_length, mask))
+        self.with_recipe(vocabulary, key, |recipe| allow(recipe, UNBOUNDED))
+    }
+
+    /// A bound on the whole characters in the ending of each state that one token leads to.
+    pub(super) fn needed_after_token(
+        &self,
+        vocabulary: &Vocabulary,
+        state: LexemeState,
+    ) -> Result<u32> {
+        let window = self.remaining(state);
+        match self.automaton.state(state.id).padded() {
+            UNBOUNDED => self.with_recipe(vocabulary, self.recipe_key(state, true), |recipe| {
+                recipe.margins.needed(window)
+            }),
+            padded => Ok(padded.max(window.min)),
+        }
+    }
+
+    /// The key of the state's recipe for no window. Every automaton shares those for any text.
+    #[inline]
+    fn recipe_key(&self, state: LexemeState, measured: bool) -> RecipeKey {
+        let is_any_text = state.id == StateId::ANY_TEXT;
+        RecipeKey {
+            automaton: if is_any_text { 0 } else { self.automaton.id() },
+            state: state.id,
+            decoder: if is_any_text { state.decoder.representative() } else { state.decoder },
+            encoding: self.encoding,
+            window: Window::ALL,
+            measured,
+        }
     }
 
     #[inline]

@@ -19,7 +19,6 @@ use crate::byte_set::ByteSet;
 use crate::error::Result;
 use crate::lexeme::decoder::{Decoded, Decoder, Encoding};
 use crate::lexeme::{Lexeme, ascii_bytes};
-use crate::mask::{Mask, TokenSet};
 use crate::regex::automaton::{StateId, UNBOUNDED};
 
 /// A block costs about as much as a walk over one token in this many words of a mask.
@@ -27,6 +26,9 @@ const WORDS_PER_WALKED_TOKEN: usize = 32;
 
 /// A state that takes no more ASCII characters than this, and no others, prunes a walk well.
 const NARROW: u32 = 4;
+
+/// A shape with fewer nodes than one in this many words of a mask is walked whole, if at all.
+const WORDS_PER_WALKED_NODE: usize = 8;
 
 /// Following one state costs about as much as walking this many nodes.
 const NODES_PER_STATE: usize = 4;
@@ -52,7 +54,8 @@ impl Lexeme {
         let (automaton, encoding) = (&*self.automaton, self.encoding);
         let margins = measured.then_some(Margins::NONE);
         let explorer = Explorer { automaton, window, work: automaton.work(), margins };
-        let walk = Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
+        let walk =
+            Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
         let mut plan = Plan { tables, walk, blocks: SmallVec::new() };
         if decoder.is_idle() {
             plan.between_characters(id)?;
@@ -63,16 +66,8 @@ impl Lexeme {
         let Plan { walk: Walk { explorer, mut tokens, .. }, blocks, .. } = plan;
         tables.add_twins(&mut tokens);
         let blocks = blocks.iter().map(|b| (tables.block(trie, b.first, b.shapes), b.length));
-        // PERF: a dense set is quicker to apply from a quarter of this size, but making one
-        // touches fresh pages, and most recipes are used only a few times.
-        let walked = if tokens.len() <= tables.mask_words / 4 {
-            TokenSet::Sparse(tokens.into())
-        } else {
-            let mut words = vec![0; tables.mask_words];
-            Mask::new(&mut words).allow_all(&tokens);
-            TokenSet::Dense(words.into())
-        };
-        Ok(Recipe { blocks: blocks.collect(), walked, margins: explorer.margins.unwrap_or(Margins::NONE) })
+        let margins = explorer.margins.unwrap_or(Margins::NONE);
+        Ok(Recipe::new(blocks.collect(), tokens, margins, tables.by_length(key.counting())))
     }
 }
 
@@ -137,14 +132,19 @@ impl Plan<'_> {
             let index = open.ilog2() as usize;
             let mut shapes = INCLUDED[index] & open;
             let longest = self.longest(shapes);
-            let effort = self.tables.tries[index].node_count() / NODES_PER_STATE;
-            let Reach { mut length, longer } = self.walk.explorer.reach(states, SHAPES[index], longest, effort)?;
+            let nodes = self.tables.tries[index].node_count();
+            let Reach { mut length, longer } = self.walk.explorer.reach(
+                states,
+                SHAPES[index],
+                longest,
+                nodes / NODES_PER_STATE,
+            )?;
             if longer == Live::Some {
                 shapes = 1 << index;
                 if length < self.longest(shapes)
                     && self.may_occur(shapes, states, &mut after_letters)?
                 {
-                    if length <= 2 || self.tables.tries[index].node_count() < self.tables.mask_words / 8 {
+                    if length <= 2 || nodes < self.tables.mask_words / WORDS_PER_WALKED_NODE {
                         length = 0;
                     }
                     self.walk_shapes(bytes, shapes, length)?;
@@ -172,7 +172,8 @@ impl Plan<'_> {
 
     /// Walks the tokens of `shapes` that start with one of `bytes` and are longer than `settled`.
     fn walk_shapes(&mut self, bytes: ByteSet, shapes: Shapes, settled: u32) -> Result<()> {
-        let mut chosen = self.tables.tries.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
+        let mut chosen =
+            self.tables.tries.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
         chosen.try_for_each(|(_, trie)| self.walk.collect(trie, &bytes, settled))
     }
 
@@ -195,7 +196,9 @@ impl Plan<'_> {
         }
         let found = match *known {
             Some(found) => found,
-            None => self.walk.explorer.after_letters(states, self.longest(MIXED_CASE | ACCENTED))?,
+            None => {
+                self.walk.explorer.after_letters(states, self.longest(MIXED_CASE | ACCENTED))?
+            }
         };
         *known = Some(found);
         Ok(match shape {

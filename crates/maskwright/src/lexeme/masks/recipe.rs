@@ -1,42 +1,91 @@
 //! The tokens that stay inside a lexeme from one state: a few shared blocks, and a list.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::cache::Cache;
 use super::tables::ByLength;
-use crate::mask::{Mask, TokenSet};
+use crate::TokenId;
+use crate::mask::Mask;
 use crate::regex::automaton::{Lengths, UNBOUNDED, Window};
 
+/// PERF: merging a recipe's parts touches fresh pages, and most are used only a few times.
+const USES_BEFORE_MERGING: u32 = 12;
+
+/// PERF: setting one bit costs about as much as a vector pass over this many words.
+const WORDS_PER_BIT: usize = 16;
+
+/// Each block counts only for its tokens of at most so many characters.
+pub(super) type Blocks = SmallVec<[(Arc<[u32]>, u32); 2]>;
+
 pub(super) struct Recipe {
-    /// Each block counts only for its tokens of at most so many characters.
-    pub blocks: SmallVec<[(Arc<[u32]>, u32); 2]>,
-    pub walked: TokenSet,
+    blocks: Blocks,
+    walked: Box<[TokenId]>,
     pub margins: Margins,
+    /// How many more uses come before the parts are merged; 0 if they never will be.
+    countdown: AtomicU32,
+    merged: OnceLock<Box<[u32]>>,
 }
 
 impl Recipe {
+    pub fn new(
+        blocks: Blocks,
+        walked: Vec<TokenId>,
+        margins: Margins,
+        by_length: &ByLength,
+    ) -> Self {
+        let mask_words = by_length.all.len();
+        let passes = blocks.len() + walked.len() * WORDS_PER_BIT / mask_words;
+        let countdown = if passes > 1 { USES_BEFORE_MERGING } else { 0 }.into();
+        let mut recipe =
+            Self { blocks, walked: walked.into(), margins, countdown, merged: OnceLock::new() };
+        if recipe.walked.len() > mask_words {
+            recipe.merged = recipe.merge(by_length).into();
+            (recipe.blocks, recipe.walked) = Default::default();
+        }
+        recipe
+    }
+
     /// Allows those of its tokens that have at most `most` characters.
     #[inline]
-    pub fn allow(&self, most: u32, by_length: &ByLength, mask: &mut Mask) {
+    pub fn allow(&self, most: u32, by_length: &ByLength, cache: &Cache, mask: &mut Mask) {
+        if let Some(merged) = self.merged.get() {
+            return by_length.allow(most, Some(merged), mask);
+        }
+        self.allow_parts(most, by_length, mask);
+        if self.countdown.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1)
+            && cache.reserve(size_of_val(&*by_length.all))
+        {
+            self.merged.get_or_init(|| self.merge(by_length));
+        }
+    }
+
+    fn allow_parts(&self, most: u32, by_length: &ByLength, mask: &mut Mask) {
         for (block, limit) in &self.blocks {
             by_length.allow(most.min(*limit), Some(block), mask);
         }
-        match &self.walked {
-            TokenSet::Dense(words) => by_length.allow(most, Some(words), mask),
-            TokenSet::Sparse(tokens) if most == UNBOUNDED => mask.allow_all(tokens),
-            TokenSet::Sparse(tokens) => {
-                let is_short =
-                    |&&token: &&u32| u32::from(by_length.lengths[token as usize]) <= most;
-                tokens.iter().filter(is_short).for_each(|&token| mask.allow(token));
-            }
+        if most >= by_length.longest() {
+            return mask.allow_all(&self.walked);
         }
+        let words = mask.words();
+        for &token in &self.walked {
+            let is_short = u32::from(by_length.lengths[token as usize]) <= most;
+            words[(token >> 5) as usize] |= u32::from(is_short) << (token & 31);
+        }
+    }
+
+    fn merge(&self, by_length: &ByLength) -> Box<[u32]> {
+        let mut words = vec![0; by_length.all.len()];
+        self.allow_parts(UNBOUNDED, by_length, &mut Mask::new(&mut words));
+        words.into()
     }
 
     /// The bytes that it holds alone.
     pub fn bytes(&self) -> usize {
-        let (TokenSet::Sparse(words) | TokenSet::Dense(words)) = &self.walked;
-        size_of_val(&**words)
+        size_of_val(&*self.walked) + self.merged.get().map_or(0, |words| size_of_val(&**words))
     }
 }
 
@@ -80,6 +129,15 @@ impl Margins {
             return window;
         }
         Window { min: 0, max: if window.max >= self.farthest { UNBOUNDED } else { window.max } }
+    }
+
+    /// After any token that `window` allows, some completion within it is no longer than this.
+    pub fn needed(&self, window: Window) -> u32 {
+        match window.min {
+            0 => self.most_needed,
+            min if min <= self.stretch => self.most_needed.max(min.saturating_add(self.widest_gap)),
+            _ => window.max,
+        }
     }
 
     /// If a [binding](Margins::binding) window only limits the characters in a token, that limit.

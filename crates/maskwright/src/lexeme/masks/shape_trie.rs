@@ -66,7 +66,8 @@ impl<'a> Source<'a> {
                 _ => u8::MAX,
             };
         }
-        let is_wanted = |&(_, child): &(u8, NodeIndex)| self.shapes_below[child as usize] & shapes != 0;
+        let is_wanted =
+            |&(_, child): &(u8, NodeIndex)| self.shapes_below[child as usize] & shapes != 0;
         let children = || self.trie.children(original).filter(is_wanted);
         node.child_count = children().count() as u16;
         nodes.resize(nodes.len() + node.child_count as usize, Node::EMPTY);
@@ -79,7 +80,8 @@ impl<'a> Source<'a> {
 }
 
 impl Node {
-    const EMPTY: Self = Self { token: NO_TOKEN, first_child: 0, child_count: 0, byte: 0, longest: 0 };
+    const EMPTY: Self =
+        Self { token: NO_TOKEN, first_child: 0, child_count: 0, byte: 0, longest: 0 };
 }
 
 impl ShapeTrie {

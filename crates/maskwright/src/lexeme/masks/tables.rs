@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cache::Cache;
-use super::shape_trie::{ShapeTrie, Source};
 use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, Shapes, UPPER, shape_of};
+use super::shape_trie::{ShapeTrie, Source};
 use crate::TokenId;
 use crate::byte_set::ByteSet;
 use crate::lexeme::ascii_bytes;
@@ -191,11 +191,16 @@ impl ByLength {
         Self { lengths, at_most, long, all }
     }
 
+    /// No token has more characters than this.
+    #[inline]
+    pub fn longest(&self) -> u32 {
+        self.long.last().map_or(LONGEST_DENSE as u32, |last| last.0.into())
+    }
+
     /// Allows the tokens of at most `most` characters, keeping to `among` if it is given.
     #[inline]
     pub fn allow(&self, most: u32, among: Option<&[u32]>, mask: &mut Mask) {
-        let longest = self.long.last().map_or(LONGEST_DENSE as u32, |last| last.0.into());
-        if most >= longest {
+        if most >= self.longest() {
             return mask.allow_words(among.unwrap_or(&self.all));
         }
         let short = &self.at_most[LONGEST_DENSE.min(most as usize)];

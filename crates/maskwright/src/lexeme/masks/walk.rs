@@ -54,7 +54,12 @@ impl<'a> Walk<'a> {
     }
 
     /// Visits siblings, whose parent is at `from`.
-    fn visit<'t>(&mut self, wanted: Wanted<'t>, mut nodes: &'t [Node], mut from: Place<'a>) -> Result<()> {
+    fn visit<'t>(
+        &mut self,
+        wanted: Wanted<'t>,
+        mut nodes: &'t [Node],
+        mut from: Place<'a>,
+    ) -> Result<()> {
         while let Some((node, others)) = nodes.split_first() {
             nodes = others;
             if node.longest <= wanted.settled {

@@ -11,13 +11,22 @@ use crate::{Limits, TokenId, Vocabulary};
 /// Nothing is kept, a few entries are, and everything is.
 const CACHE_BYTES: [usize; 3] = [0, 6 << 10, 32 << 20];
 
+/// The tokens whose bytes all step, each with where it leads.
+fn steps(
+    lexeme: &Lexeme,
+    state: LexemeState,
+    vocabulary: &Vocabulary,
+) -> impl Iterator<Item = (TokenId, LexemeState)> {
+    (0..vocabulary.size() as TokenId).filter_map(move |token| {
+        let mut bytes = vocabulary.text(token)?.iter();
+        Some((token, bytes.try_fold(state, |state, &byte| lexeme.step(state, byte).unwrap())?))
+    })
+}
+
 fn stepped(lexeme: &Lexeme, state: LexemeState, vocabulary: &Vocabulary) -> Vec<u32> {
     let mut words = vec![0; vocabulary.mask_words()];
-    for token in 0..vocabulary.size() as TokenId {
-        let Some(text) = vocabulary.text(token) else { continue };
-        if text.iter().try_fold(state, |state, &byte| lexeme.step(state, byte).unwrap()).is_some() {
-            words[token as usize / 32] |= 1 << (token % 32);
-        }
+    for (token, _) in steps(lexeme, state, vocabulary) {
+        words[token as usize / 32] |= 1 << (token % 32);
     }
     words
 }
@@ -32,7 +41,9 @@ fn check(rng: &mut Rng, expr: &Expr, vocabularies: &[Vocabulary], label: &str) {
         let mut expected = stepped(&lexeme, state, &vocabularies[0]);
         let earlier = rng.bool().then(|| rng.u32(..vocabularies[0].size() as u32));
         earlier.inspect(|token| expected[*token as usize / 32] |= 1 << (token % 32));
-        for vocabulary in vocabularies.iter().chain(vocabularies.last()) {
+        // Some states are asked for often enough that their recipes are merged.
+        let warm = std::iter::repeat_n(&vocabularies[2], generate::pick(rng, &[1, 1, 15]));
+        for vocabulary in vocabularies.iter().chain(warm) {
             let mut words = vec![u32::MAX; vocabulary.mask_words()];
             let mut mask = Mask::new(&mut words);
             mask.allow_all(earlier.as_slice());
@@ -65,6 +76,32 @@ fn random_expressions_allow_the_tokens_that_step_whatever_is_cached() {
             let scale = generate::pick(rng, &[3, 12]);
             let expr = generate::expr(rng, &classes, 3, scale);
             check(rng, &expr, &vocabularies, &format!("seed {seed}"));
+        }
+    });
+}
+
+#[test]
+fn no_token_leads_to_an_ending_above_the_ceiling() {
+    let classes = generate::wide_classes();
+    for_seeds(8, |seed, rng| {
+        let vocabulary = generate::vocabulary(rng, 400, 32 << 20);
+        for _ in 0..50 {
+            let expr = generate::expr(rng, &classes, 3, 12);
+            let (window, encoding) = (generate::window(rng, 20), generate::encoding(rng));
+            let lexeme = Lexeme::new(&expr, window.clone(), encoding, &Limits::default());
+            let Ok(Some(lexeme)) = lexeme else { continue };
+            for (text, state) in generate::walk(rng, &lexeme, 4) {
+                let ceiling = lexeme.ending_ceiling_after(&vocabulary, state).unwrap();
+                for (token, next) in steps(&lexeme, state, &vocabulary) {
+                    let mut ending = Vec::new();
+                    lexeme.ending(next, &mut ending).unwrap();
+                    assert!(
+                        ceiling.is_none_or(|most| ending.len() <= most),
+                        "seed {seed}: {expr:?} {window:?} after `{}` and token {token}",
+                        text.escape_ascii(),
+                    );
+                }
+            }
         }
     });
 }

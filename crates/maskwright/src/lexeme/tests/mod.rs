@@ -3,6 +3,7 @@
 mod decoder;
 mod generate;
 mod language;
+mod limits;
 mod masks;
 mod oracle;
 

@@ -125,7 +125,7 @@ impl Builder {
         }
         self.terms.bytes += size_of_val(&edges[..]);
         let ascii_edges = std::array::from_fn(|symbol| by_symbol[symbol] as u8);
-        Ok(Row::new(id, ascii_edges, edges[..].into(), self.runs(&by_symbol[BLOCK..])))
+        Ok(Row::new(ascii_edges, edges[..].into(), self.runs(&by_symbol[BLOCK..])))
     }
 
     /// Where `symbol` leads, and which of `candidates` lead there for the same reasons.

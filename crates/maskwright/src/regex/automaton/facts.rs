@@ -27,8 +27,10 @@ pub(super) mod holds {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Facts {
     pub lengths: Lengths,
-    /// For a plain term, the most characters that any of its derivatives needs to finish.
+    /// No live derivative needs more characters than this to finish.
     pub farthest: u32,
+    /// The length of some text that it is known to match, or [`UNBOUNDED`].
+    witness: u32,
     /// After any text at all, it has completions of this length and of every greater one.
     pub padded: u32,
     /// The most characters that a repeat in it must read before its count can matter.
@@ -48,6 +50,7 @@ impl Facts {
         Self {
             lengths,
             farthest: length,
+            witness: length,
             padded: UNBOUNDED,
             counted: 0,
             holds,
@@ -70,6 +73,11 @@ impl Facts {
         self.ends & before as u8 != 0
     }
 
+    /// If it matches any text, it matches one no longer than this.
+    fn nearest(&self) -> u32 {
+        self.witness.min(self.farthest)
+    }
+
     /// Whether it matches the empty span wherever it stands.
     pub fn is_optional(&self) -> bool {
         self.ends == ALWAYS && !self.has_assertion()
@@ -78,6 +86,17 @@ impl Facts {
 
 impl Terms {
     pub fn work_out(&self, term: &Term) -> Facts {
+        let mut facts = self.combine_facts(term);
+        if facts.has_assertion() {
+            // Its parts' completions may not fit together.
+            (facts.farthest, facts.witness) = (UNBOUNDED, UNBOUNDED);
+        } else if facts.is_optional() {
+            facts.witness = 0;
+        }
+        Facts { farthest: facts.farthest.min(facts.lengths.max).min(facts.padded), ..facts }
+    }
+
+    fn combine_facts(&self, term: &Term) -> Facts {
         match *term {
             Term::Nothing => Facts::leaf(0, 0, 0),
             Term::Empty => Facts::leaf(0, ALWAYS, 0),
@@ -102,7 +121,8 @@ impl Terms {
                     padded,
                     counted: head.counted.max(tail.counted),
                     lengths: head.lengths.then(tail.lengths),
-                    farthest: tail.farthest.max(head.farthest.saturating_add(tail.lengths.min)),
+                    farthest: tail.farthest.max(head.farthest.saturating_add(tail.nearest())),
+                    witness: head.witness.saturating_add(tail.witness),
                     holds: head.holds | tail.holds,
                     ends: head.ends & tail.ends,
                     anchored: head.anchored || tail.anchored,
@@ -113,12 +133,13 @@ impl Terms {
                 let padded = if body == ANY_CHAR && max == UNBOUNDED { min } else { UNBOUNDED };
                 let body = self.facts(body);
                 let count = if max == UNBOUNDED { min } else { max };
-                let others = body.lengths.min.saturating_mul(min.saturating_sub(1));
+                let others = body.nearest().saturating_mul(min.saturating_sub(1));
                 Facts {
                     padded,
                     counted: body.counted.max(count.saturating_mul(body.lengths.min.max(1))),
                     lengths: body.lengths.repeated(min, max),
                     farthest: body.farthest.saturating_add(others),
+                    witness: body.witness.saturating_mul(min),
                     holds: body.holds,
                     ends: if min == 0 { ALWAYS } else { body.ends },
                     anchored: min > 0 && body.anchored,
@@ -130,6 +151,7 @@ impl Terms {
                 counted: a.counted.max(b.counted),
                 lengths: a.lengths.or(b.lengths),
                 farthest: a.farthest.max(b.farthest),
+                witness: a.witness.min(b.witness),
                 holds: a.holds | b.holds,
                 ends: a.ends | b.ends,
                 anchored: a.anchored && b.anchored,
@@ -144,6 +166,7 @@ impl Terms {
                         a.lengths.max.min(b.lengths.max),
                     ),
                     farthest: UNBOUNDED,
+                    witness: UNBOUNDED,
                     holds: a.holds | b.holds | holds::LOGIC,
                     ends: a.ends & b.ends,
                     anchored: a.anchored || b.anchored,
@@ -160,6 +183,7 @@ impl Terms {
                     counted: 0,
                     lengths: Lengths::between(body.is_optional().into(), UNBOUNDED),
                     farthest: UNBOUNDED,
+                    witness: UNBOUNDED,
                     holds: body.holds | holds::LOGIC,
                     ends: ALWAYS & !body.ends,
                     anchored: false,

@@ -42,6 +42,9 @@ const PROBED_STATES: usize = 48;
 /// How many states are visited to learn something that holds for all of them.
 const SURVEYED_STATES: usize = 1024;
 
+/// A bound on completions, in characters, that is not worth a survey to improve.
+const CLOSE_ENOUGH: u32 = 128;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StateId(u32);
 
@@ -219,16 +222,19 @@ impl Automaton {
 
     /// Whether every live state is known to have infinitely many completions.
     pub fn is_endless(&self) -> bool {
-        self.start.is_some_and(|start| self.state(start).is_endless())
-            || self.surveyed().is_some_and(|survey| survey.is_endless)
+        let Some(start) = self.start.map(|start| self.state(start)) else { return false };
+        start.is_endless()
+            || (start.lengths().max == UNBOUNDED
+                && self.surveyed().is_some_and(|survey| survey.is_endless))
     }
 
-    /// A bound on the shortest completion of every live state, if one is known.
-    pub fn farthest(&self) -> Option<u32> {
-        match self.start {
-            Some(start) if self.is_plain() => Some(self.state(start).facts.farthest),
-            _ => self.surveyed().map(|survey| survey.farthest),
+    /// A bound on the shortest completion of every live state, or [`UNBOUNDED`].
+    pub fn farthest(&self) -> u32 {
+        let known = self.start.map_or(0, |start| self.state(start).facts.farthest);
+        if self.is_plain() || known <= CLOSE_ENOUGH {
+            return known;
         }
+        self.surveyed().map_or(known, |survey| survey.farthest.min(known))
     }
 
     /// Sets such that each character of a match lies in one whose every member would do as well.

@@ -33,8 +33,6 @@ pub(crate) struct Row {
     edges: Box<[Edge]>,
     /// Beyond ASCII: the first character of each run, and its edge.
     runs: Arc<[(u32, u32)]>,
-    ascii: u128,
-    ascii_loops: u128,
     takes_beyond_ascii: bool,
     takes_all_ordinary: bool,
 }
@@ -54,7 +52,6 @@ pub(crate) struct Edge {
 
 impl Row {
     pub(super) fn new(
-        from: StateId,
         ascii_edges: [u8; 128],
         mut edges: Box<[Edge]>,
         runs: Arc<[(u32, u32)]>,
@@ -69,29 +66,8 @@ impl Row {
                 }
             }
         }
-        let ascii = edges.iter().fold(0, |all, edge| all | edge.ascii);
-        let ascii_loops =
-            edges.iter().find(|edge| edge.target == from).map_or(0, |edge| edge.ascii);
         let takes_beyond_ascii = edges.iter().any(|edge| edge.beyond);
-        Self {
-            ascii_edges,
-            edges,
-            runs,
-            ascii,
-            ascii_loops,
-            takes_beyond_ascii,
-            takes_all_ordinary,
-        }
-    }
-
-    /// The ASCII characters that have an edge.
-    pub fn ascii(&self) -> u128 {
-        self.ascii
-    }
-
-    /// The ASCII characters that lead back to the same state.
-    pub fn ascii_loops(&self) -> u128 {
-        self.ascii_loops
+        Self { ascii_edges, edges, runs, takes_beyond_ascii, takes_all_ordinary }
     }
 
     pub fn takes_beyond_ascii(&self) -> bool {

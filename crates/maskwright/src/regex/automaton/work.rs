@@ -22,6 +22,11 @@ impl Work {
         self.ticks = self.ticks.saturating_sub(ticks);
     }
 
+    /// Fails now if so much work, which is sure to come, will not fit.
+    pub fn afford(mut self, ticks: usize) -> Result<()> {
+        self.spend(ticks)
+    }
+
     #[inline]
     pub fn spend(&mut self, ticks: usize) -> Result<()> {
         self.charge(ticks);
