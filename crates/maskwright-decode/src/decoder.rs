@@ -29,6 +29,7 @@ pub struct Decoder<'a> {
     rng: ChaCha8Rng,
     root: Hypothesis,
     healed_bytes: usize,
+    output_prefix: Vec<TokenId>,
     drafter: Drafter<'a>,
     draft_context: Option<Box<DraftContext<'a>>>,
     trie: Trie,
@@ -86,6 +87,7 @@ impl<'a> Decoder<'a> {
             rng: ChaCha8Rng::seed_from_u64(options.seed),
             root: Hypothesis::new(context, matcher),
             healed_bytes,
+            output_prefix: Vec::new(),
             drafter: Drafter::Lookup,
             draft_context: None,
             trie: Trie::new(options.trie_bytes),
@@ -126,6 +128,19 @@ impl<'a> Decoder<'a> {
         self
     }
 
+    /// Makes every output start with these tokens, to branch from an earlier one.
+    ///
+    /// The grammar must allow them, and the method must be [`Method::Mask`].
+    pub fn with_output_prefix(mut self, tokens: &[TokenId]) -> Result<Self> {
+        if self.options.method != Method::Mask {
+            let message = "only the mask method can continue an output";
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+        check_tokens(&*self.model, tokens)?;
+        self.output_prefix = tokens.to_vec();
+        Ok(self)
+    }
+
     /// Draws the next output. For [`Method::Beam`] that is the next best.
     pub fn sample(&mut self) -> Result<Output> {
         self.sample_streaming(|_| ControlFlow::Continue(()))
@@ -139,10 +154,19 @@ impl<'a> Decoder<'a> {
         &mut self,
         mut listener: impl FnMut(&[u8]) -> ControlFlow<()>,
     ) -> Result<Output> {
+        self.sample_streaming_tokens(|_, bytes| listener(bytes))
+    }
+
+    /// [`sample_streaming`](Self::sample_streaming), with the tokens that spell each piece.
+    pub fn sample_streaming_tokens(
+        &mut self,
+        mut listener: impl FnMut(&[TokenId], &[u8]) -> ControlFlow<()>,
+    ) -> Result<Output> {
         let started = Instant::now();
         let mut run =
             Run::new(&*self.model, &self.options, &mut self.rng, &mut listener, self.healed_bytes);
-        let root = self.root.clone();
+        let mut root = self.root.clone();
+        self.output_prefix.iter().try_for_each(|&token| run.push(&mut root, token))?;
         let (mut exact, mut draft) = (false, None);
         let hypothesis = match self.options.method {
             Method::Mask => mask::sample(&mut run, root, true)?,
@@ -197,7 +221,8 @@ impl<'a> Decoder<'a> {
     /// Scores given tokens as an output for this prompt. The grammar must allow them.
     pub fn score(&self, tokens: &[TokenId]) -> Result<Vec<Step>> {
         check_tokens(&*self.model, tokens)?;
-        let (mut rng, mut listener) = (self.rng.clone(), |_: &[u8]| ControlFlow::Continue(()));
+        let mut rng = self.rng.clone();
+        let mut listener = |_: &[TokenId], _: &[u8]| ControlFlow::Continue(());
         let mut run = Run::new(&*self.model, &self.options, &mut rng, &mut listener, 0);
         trace::record(&mut run, self.root.clone(), tokens)
     }

@@ -66,6 +66,11 @@ impl Sequence {
         &self.tokens
     }
 
+    /// How many leading tokens the model need not read again.
+    pub fn cached(&self) -> usize {
+        self.cached
+    }
+
     /// Appends tokens. The model sees them at its next pass.
     pub fn extend(&mut self, tokens: &[TokenId]) {
         self.tokens.extend_from_slice(tokens);

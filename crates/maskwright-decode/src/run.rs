@@ -13,7 +13,7 @@ use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::{DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Query, Result, Statistics};
 
-pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
+pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[TokenId], &[u8]) -> ControlFlow<()>;
 
 /// The making of one output.
 pub(crate) struct Run<'a> {
@@ -41,7 +41,7 @@ impl<'a> Run<'a> {
 
     /// One pass of the model, and a chance for the caller to cancel.
     pub fn forward(&mut self, batch: &mut [Query<'_>]) -> Result<Vec<Vec<f32>>> {
-        self.notify(&[])?;
+        self.notify(&[], &[])?;
         self.statistics.model_calls += 1;
         checked_forward(self.model, batch)
     }
@@ -129,11 +129,12 @@ impl<'a> Run<'a> {
 
     /// Hands the caller the text that it has not seen. The hypothesis must be the final one.
     pub fn stream(&mut self, hypothesis: &Hypothesis) -> Result<()> {
-        let bytes = spell(self.model.vocabulary(), &hypothesis.output()[self.streamed_tokens..]);
+        let tokens = &hypothesis.output()[self.streamed_tokens..];
+        let bytes = spell(self.model.vocabulary(), tokens);
         self.streamed_tokens = hypothesis.output().len();
         let repeated = self.healed_bytes.min(bytes.len());
         self.healed_bytes -= repeated;
-        self.notify(&bytes[repeated..])
+        self.notify(tokens, &bytes[repeated..])
     }
 
     pub fn time_matcher<T>(&mut self, work: impl FnOnce() -> T) -> T {
@@ -143,8 +144,8 @@ impl<'a> Run<'a> {
         result
     }
 
-    fn notify(&mut self, bytes: &[u8]) -> Result<()> {
-        match (self.listener)(bytes) {
+    fn notify(&mut self, tokens: &[TokenId], bytes: &[u8]) -> Result<()> {
+        match (self.listener)(tokens, bytes) {
             ControlFlow::Continue(()) => Ok(()),
             ControlFlow::Break(()) => {
                 Err(Error::new(ErrorKind::Cancelled, "decoding was cancelled"))

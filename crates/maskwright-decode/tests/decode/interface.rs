@@ -174,3 +174,16 @@ fn unusable_options_and_prompts_are_errors() {
         toy::decoder(&model, &options().method(Method::Speculative)).with_draft_model(&other);
     assert_eq!(mismatched.err().unwrap().kind(), ErrorKind::InvalidOption);
 }
+
+#[test]
+fn an_output_continues_from_its_prefix_and_streams_its_tokens() {
+    let model = toy::model();
+    let from = |prefix| toy::decoder(&model, &DecodeOptions::default()).with_output_prefix(prefix);
+    let mut streamed = Vec::new();
+    let output = from(&[0]).unwrap().sample_streaming_tokens(|tokens, _| {
+        streamed.extend_from_slice(tokens);
+        ControlFlow::Continue(())
+    });
+    assert_eq!((output.unwrap().text.as_str(), streamed), ("ab", vec![0, 1, END]));
+    assert_eq!(from(&[0, 0]).unwrap().sample().unwrap_err().kind(), ErrorKind::InvalidInput);
+}
