@@ -7,6 +7,8 @@
 mod addresses;
 mod identifiers;
 mod patterns;
+#[cfg(test)]
+mod tests;
 mod times;
 
 use std::sync::OnceLock;

@@ -7,6 +7,8 @@ mod behind;
 mod classes;
 mod ecma;
 mod rust;
+#[cfg(test)]
+pub(super) mod tests;
 mod tree;
 
 use std::ops::Range;
