@@ -1,0 +1,147 @@
+"""The processor inside real `generate` calls."""
+
+import json
+import math
+import re
+
+import jsonschema_rs
+import pytest
+import torch
+import transformers
+from support import MODEL, allowed, run_examples
+
+import maskwright as mw
+from maskwright import Grammar, Matcher
+from maskwright.hosts.transformers import LogitsProcessor, load_vocabulary
+
+PATTERN = r"( [a-z]{2,5}=\d{1,2};){2,40}"
+PROMPTS = ["Settings: ab=1; cd=2; ab=1; oops", "Hi"]
+BUDGET = 14
+
+
+@pytest.fixture(scope="module")
+def model():
+    return transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype="float32")
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return transformers.AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+
+
+@pytest.fixture(scope="module")
+def vocabulary(model, tokenizer):
+    return load_vocabulary(model, tokenizer)
+
+
+@pytest.fixture
+def processor(vocabulary):
+    return LogitsProcessor(vocabulary, Grammar.regex(PATTERN), max_tokens=BUDGET, record_mass=True)
+
+
+@pytest.fixture
+def run(model, tokenizer, processor):
+    def run(prompts, processor=processor, **options):
+        torch.manual_seed(0)
+        inputs = tokenizer(prompts, padding=True, return_tensors="pt")
+        rows = model.generate(
+            **inputs, max_new_tokens=BUDGET, logits_processor=[processor], **options
+        )
+        outputs = rows[:, inputs.input_ids.shape[1] :]
+        assert all(tokenizer.eos_token_id in output for output in outputs)
+        return rows, tokenizer.batch_decode(outputs, skip_special_tokens=True)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"do_sample": True, "temperature": 1.5, "num_return_sequences": 2},
+        {"num_beams": 3, "num_return_sequences": 3},
+        {"num_beams": 2, "do_sample": True},
+    ],
+    ids=str,
+)
+def test_every_row_of_a_padded_batch_matches(run, processor, options):
+    rows, texts = run(PROMPTS, **options)
+    for row, text in zip(rows, texts, strict=True):
+        assert re.fullmatch(PATTERN, text) and processor.text(row).decode() == text
+        assert processor.matcher(row).is_finished
+
+
+def test_batches_and_drafts_do_not_change_the_greedy_output(run, processor, model):
+    config = transformers.AutoConfig.from_pretrained(MODEL, num_hidden_layers=2)
+    assistant = transformers.AutoModelForCausalLM.from_pretrained(
+        MODEL, config=config, dtype="float32"
+    )
+    assistant.generation_config.assistant_confidence_threshold = 0
+    (row,), texts = run(PROMPTS[:1])
+    masses = processor.log_masses(row)
+    for options in [{"assistant_model": assistant}, {"prompt_lookup_num_tokens": 6}]:
+        assert run(PROMPTS[:1], **options)[1] == texts
+        assert processor.log_masses(row) == pytest.approx(masses, abs=1e-3)
+    assert run(PROMPTS)[1] == texts + run(PROMPTS[1:])[1]
+
+
+def test_a_prompt_may_hold_the_last_output(run):
+    _, (first,) = run(["Hi"])
+    _, (second,) = run([f"Hi{first} And again:"])
+    assert re.fullmatch(PATTERN, second)
+
+
+def test_reset_is_for_a_prompt_that_looks_like_the_last_generation(run, processor):
+    run(["Hi"])
+    processor.reset()
+    assert re.fullmatch(PATTERN, run(["Hi,"])[1][0])
+
+
+def test_masses_are_those_of_the_raw_logits(model, tokenizer, vocabulary, processor):
+    inputs = tokenizer("Hi", return_tensors="pt")
+    result = model.generate(
+        **inputs,
+        max_new_tokens=BUDGET,
+        logits_processor=[processor],
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    matcher, expected = Matcher(vocabulary, Grammar.regex(PATTERN), max_tokens=BUDGET), []
+    for logits, token in zip(result.logits, result.sequences[0, 1:], strict=True):
+        assert logits.isfinite().all()
+        expected.append(
+            math.log(logits[0].double().softmax(-1)[allowed(vocabulary, matcher)].sum())
+        )
+        matcher.accept_token(token)
+    assert processor.log_masses(result.sequences[0]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_spare_beams_are_marked(run, vocabulary):
+    processor = LogitsProcessor(vocabulary, Grammar.choice(["1", "2"]))
+    rows, texts = run(["Hi"], processor, num_beams=4, num_return_sequences=4)
+    assert sorted(texts[:2]) == ["1", "2"]
+    for row, text in zip(rows, texts, strict=True):
+        assert (processor.matcher(row) is not None) == (text in ("1", "2"))
+
+
+def test_generate_raises_if_another_option_bans_the_grammar(model, tokenizer):
+    with pytest.raises(mw.MaskwrightError, match="left the grammar at byte 0"):
+        mw.generate(model, "Hi", Grammar.choice(["1"]), bad_words_ids=[tokenizer.encode("1")])
+
+
+def test_generate_with_an_encoder_decoder_model():
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained("google-t5/t5-small")
+    choices = Grammar.choice([" Das Haus", " Der Hund"])
+    assert mw.generate(model, "translate English to German: The dog", choices) == " Der Hund"
+
+
+def test_generate_with_a_schema(model):
+    schema = {"type": "array", "items": {"enum": [1, 2, 3]}, "minItems": 3, "uniqueItems": True}
+    value = mw.generate(model, "Repeat: [1, 1, 1]", json.dumps(schema), max_tokens=12)
+    assert jsonschema_rs.is_valid(schema, value)
+
+
+def test_the_examples_in_the_docs():
+    variables = run_examples("hosts/transformers.md")
+    assert isinstance(variables["invoice"], variables["Invoice"])
+    assert variables["processor"].text(variables["rows"][1]) == b" 1969."
