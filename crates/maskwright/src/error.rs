@@ -67,6 +67,16 @@ impl Error {
         self
     }
 
+    pub(crate) fn without_pointer(mut self) -> Self {
+        self.0.pointer = None;
+        self
+    }
+
+    pub(crate) fn with_prefix(mut self, prefix: &str) -> Self {
+        self.0.message.insert_str(0, prefix);
+        self
+    }
+
     pub(crate) fn with_span(mut self, span: Range<usize>) -> Self {
         self.0.span = Some(span);
         self

@@ -19,6 +19,8 @@ mod recognizer;
 mod regex;
 mod regular;
 mod schema;
+mod structural_tag;
+mod tools;
 mod vocabulary;
 
 pub use check::Mismatch;
@@ -28,4 +30,5 @@ pub use grammar::Grammar;
 pub use limits::Limits;
 pub use matcher::{Matcher, MatcherOptions};
 pub use schema::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
+pub use tools::{ToolCall, ToolChoice, ToolFormat, ToolOptions};
 pub use vocabulary::{TokenId, Vocabulary, VocabularyOptions};

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
+use super::guest::VALUE_STARTS;
 use super::network::{Graph, Kind, Node, NodeId, SymbolId};
 use crate::byte_set::ByteSet;
 
@@ -92,8 +93,8 @@ pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Vec<(ByteSet
                 edges[*next as usize].extend(nullable[*symbol as usize].then_some(id));
             }
             Node::Accept => {
-                if let Kind::Guest(guest) = &graph.symbol(graph.owner(id)).kind {
-                    sets[id as usize] = guest.first_bytes;
+                if let Kind::Guest(_) = &graph.symbol(graph.owner(id)).kind {
+                    sets[id as usize] = VALUE_STARTS;
                 }
             }
         }

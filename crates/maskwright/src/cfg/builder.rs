@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::guest::Guest;
 use super::network::{Class, Graph, Kind, Network, Node, NodeId, Symbol, SymbolId};
 use super::part::{Part, Shape};
 use super::tokens::TokenChoice;
@@ -75,10 +74,6 @@ impl Builder {
 
     pub fn tokens(&mut self, choice: TokenChoice) -> Result<SymbolId> {
         self.declare(choice.to_string().into(), Kind::Tokens(Arc::new(choice)), Node::Accept)
-    }
-
-    pub fn guest(&mut self, name: &str, guest: Guest) -> Result<SymbolId> {
-        self.declare(name.into(), Kind::Guest(guest), Node::Accept)
     }
 
     pub fn class(&mut self, set: CharSet, marker: bool) -> u32 {

@@ -4,7 +4,7 @@
 //! however often it is used.
 
 use super::builder::{AutomatonState, Builder};
-use super::network::{Network, Node, Symbol, SymbolId};
+use super::network::{Kind, Network, Node, Symbol, SymbolId};
 use super::numbering::Numbering;
 use super::part::Part;
 use crate::Grammar;
@@ -27,10 +27,11 @@ impl Builder {
         let part = match grammar.language() {
             Language::Regular(regular) => self.regex(name, &regular.expr)?,
             Language::ContextFree(language) => Part::symbol(self.import(&language.network)?),
-            Language::Json(_) => {
-                let message = "a JSON Schema cannot be part of a larger grammar";
-                return Err(crate::Error::new(crate::ErrorKind::Unsupported, message));
-            }
+            Language::Json(schema) => Part::symbol(self.declare(
+                name.into(),
+                Kind::Guest(schema.clone()),
+                Node::Accept,
+            )?),
         };
         self.embedded.insert(address, (grammar.clone(), part.clone()));
         Ok(part)

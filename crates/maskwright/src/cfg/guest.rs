@@ -2,36 +2,44 @@
 
 use std::sync::Arc;
 
+use crate::Vocabulary;
 use crate::budget::Ending;
 use crate::byte_set::ByteSet;
 use crate::error::Result;
+use crate::json::{Machine, Schema};
 use crate::recognizer::Recognizer;
-use crate::regular::Regular as Machine;
 
 pub(crate) type GuestState = <Machine as Recognizer>::State;
 
 const DIGITS: ByteSet = ByteSet::range(b'0', b'9');
 
-#[derive(Clone)]
+/// The bytes that some JSON value starts with.
+pub(crate) const VALUE_STARTS: ByteSet = ByteSet::of(b"{[\"tfn-0123456789");
+
 pub(crate) struct Guest {
-    machine: Arc<Machine>,
-    /// At least the bytes that a value can start with.
+    machine: Machine,
+    /// The bytes that a value can start with.
     pub first_bytes: ByteSet,
     /// At least the bytes that a value can end with.
     pub last_bytes: ByteSet,
 }
 
 impl Guest {
-    pub fn new(machine: Arc<Machine>) -> Result<Self> {
-        let first_bytes = machine.next_bytes(&machine.start())?;
+    pub fn new(schema: Arc<Schema>, vocabulary: &Vocabulary) -> Result<Self> {
+        let (machine, mut first_bytes) = (Machine::bare(schema, vocabulary), ByteSet::EMPTY);
+        let start = machine.start();
+        for byte in VALUE_STARTS.iter() {
+            if machine.advance(&mut start.clone(), byte)? {
+                first_bytes.insert(byte);
+            }
+        }
         let closings = first_bytes.iter().map(|first| match first {
             b'{' => ByteSet::of(b"}"),
             b'[' => ByteSet::of(b"]"),
             b'"' => ByteSet::of(b"\""),
             b't' | b'f' => ByteSet::of(b"e"),
             b'n' => ByteSet::of(b"l"),
-            b'-' | b'0'..=b'9' => DIGITS,
-            _ => ByteSet::ALL,
+            _ => DIGITS,
         });
         let last_bytes = closings.fold(ByteSet::EMPTY, |all, closing| all | closing);
         Ok(Self { machine, first_bytes, last_bytes })

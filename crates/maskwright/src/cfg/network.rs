@@ -8,10 +8,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::analysis;
-use super::guest::Guest;
 use super::tokens::TokenChoice;
 use crate::byte_set::ByteSet;
 use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::json;
 use crate::limits::Limits;
 use crate::regex::CharSet;
 
@@ -61,7 +61,7 @@ pub(crate) enum Kind {
     },
     /// One whole token.
     Tokens(Arc<TokenChoice>),
-    Guest(Guest),
+    Guest(Arc<json::Schema>),
 }
 
 #[derive(Clone, Debug)]

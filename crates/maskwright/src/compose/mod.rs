@@ -2,6 +2,7 @@
 //!
 //! The result is a context-free grammar, with every promise of its members.
 
+mod request;
 mod thinking;
 
 pub use self::thinking::{Thinking, ThinkingMode};

@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Null,
     True,
     False,
@@ -22,7 +22,7 @@ pub(super) enum Kind {
 }
 
 /// A value or a key. Nodes are in source order, so a key comes just before its value.
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     /// The source text; for a string, what is between its quotes.
     pub text: &'a str,
     /// The index after its last descendant.
@@ -36,7 +36,7 @@ pub(super) struct Node<'a> {
     pub may_have_identity: bool,
 }
 
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     /// Its place in the library.
     pub number: u32,
     /// Empty for the main document.
@@ -67,7 +67,7 @@ impl<'a> Document<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Value<'a> {
+pub(crate) struct Value<'a> {
     pub document: &'a Document<'a>,
     pub index: u32,
 }
@@ -83,7 +83,7 @@ impl<'a> Value<'a> {
         self.node().kind
     }
 
-    pub fn location(self) -> Location {
+    pub(super) fn location(self) -> Location {
         Location { document: self.document.number, node: self.index }
     }
 
@@ -204,7 +204,7 @@ impl<'a> Value<'a> {
         self.node().text.as_ptr().addr() - self.document.text.as_ptr().addr()
     }
 
-    fn span(self) -> Range<usize> {
+    pub fn span(self) -> Range<usize> {
         let quote = usize::from(self.kind() == Kind::String);
         self.offset() - quote..self.offset() + self.node().text.len() + quote
     }

@@ -106,7 +106,7 @@ keywords! {
 
 /// Whether a keyword is a standard one that constrains nothing by itself.
 #[inline]
-pub(super) fn is_annotation(name: &str) -> bool {
+pub(crate) fn is_annotation(name: &str) -> bool {
     matches!(
         name,
         "description"

@@ -9,7 +9,7 @@ mod assertions;
 mod builder;
 mod constants;
 mod dialect;
-mod document;
+pub(crate) mod document;
 pub(crate) mod formula;
 mod keyword;
 mod library;
@@ -21,5 +21,6 @@ mod unevaluated;
 mod work;
 
 pub(crate) use formula::{Count, Formula, FormulaId, Formulas, Key, TypeSet};
+pub(crate) use keyword::is_annotation;
 pub(crate) use lowering::{Lowered, lower};
 pub use options::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};

@@ -5,4 +5,6 @@ mod gbnf;
 mod lark;
 mod limits;
 mod random;
+mod structural_tag;
 mod support;
+mod tools;

@@ -250,11 +250,7 @@ impl<'a> Resolver<'a> {
         let inner = match &expression.form {
             Form::Token(choice) => Part::symbol(self.builder.tokens(choice.clone())?),
             _ => {
-                let grammar = Err::<Grammar, _>(crate::Error::new(
-                    ErrorKind::Unsupported,
-                    "`%json` cannot be enforced",
-                ))
-                .map_err(|error| {
+                let grammar = Grammar::json_schema(text, self.options).map_err(|error| {
                     let inside = error.span().unwrap_or(0..text.len());
                     self.source.relocate(&error, span.start + inside.start..span.start + inside.end)
                 })?;

@@ -33,6 +33,7 @@ pub(super) struct Binding {
     distances: Distances,
     /// A member of each class to write in an ending.
     examples: Vec<Option<char>>,
+    guests: FxHashMap<SymbolId, Guest>,
     guest_endings: FxHashMap<SymbolId, Ending>,
 }
 
@@ -40,14 +41,16 @@ impl Binding {
     pub fn new(network: Arc<Network>, vocabulary: &Vocabulary) -> Result<Self> {
         let graph = &network.graph;
         let (mut tokens, mut guest_endings) = (FxHashMap::default(), FxHashMap::default());
-        let mut has_token_limits = false;
+        let (mut guests, mut has_token_limits) = (FxHashMap::default(), false);
         for (id, symbol) in (0..).zip(&graph.symbols).filter(|(id, _)| network.facts(*id).used) {
             match &symbol.kind {
                 Kind::Rule => {}
                 Kind::Text { token_limit } => has_token_limits |= token_limit.is_some(),
                 Kind::Tokens(choice) => drop(tokens.insert(id, choice.resolve(vocabulary)?)),
-                Kind::Guest(guest) => {
-                    drop(guest_endings.insert(id, guest.shortest(&guest.start())?))
+                Kind::Guest(schema) => {
+                    let guest = Guest::new(schema.clone(), vocabulary)?;
+                    guest_endings.insert(id, guest.shortest(&guest.start())?);
+                    guests.insert(id, guest);
                 }
             }
         }
@@ -80,6 +83,7 @@ impl Binding {
             has_token_limits,
             distances,
             examples,
+            guests,
             guest_endings,
         })
     }
@@ -93,10 +97,7 @@ impl Binding {
     }
 
     pub fn guest(&self, symbol: SymbolId) -> Option<&Guest> {
-        match &self.graph().symbol(symbol).kind {
-            Kind::Guest(guest) => Some(guest),
-            _ => None,
-        }
+        self.guests.get(&symbol)
     }
 
     pub fn token_limit(&self, symbol: SymbolId) -> Option<u32> {
@@ -152,7 +153,7 @@ impl Binding {
             return None;
         }
         let in_tokens = *self.vocabulary.trie().bytes_below(Trie::ROOT);
-        let mut guests = self.guest_endings.keys().filter_map(|&symbol| self.guest(symbol));
+        let mut guests = self.guests.values();
         let mut is_stuck = self.distance(graph.symbol(self.network.root).start) == NEVER;
         let mut missing = None;
         for node in &graph.nodes {
