@@ -76,6 +76,11 @@ pub(crate) trait Recognizer {
 
     /// Where in the grammar the next byte falls: a JSON pointer or a rule's name.
     fn place(&self, state: &Self::State) -> String;
+
+    /// What kind of state it is, for `Debug`.
+    fn describe(&self, _state: &Self::State) -> String {
+        String::new()
+    }
 }
 
 /// Fills a mask with the tokens below `node` by stepping through each one. It is

@@ -176,6 +176,10 @@ impl Recognizer for Machine {
         self.schema.unspellable(spellable)
     }
 
+    fn describe(&self, state: &State) -> String {
+        state.describe(&self.schema.rules)
+    }
+
     fn place(&self, state: &State) -> String {
         state.place(&self.schema.rules)
     }

@@ -103,6 +103,20 @@ impl State {
         }
     }
 
+    pub(super) fn describe(&self, rules: &Rules) -> String {
+        let mode = match self.mode {
+            Mode::Opened | Mode::Comma | Mode::Colon | Mode::After => "punctuation",
+            Mode::Key(_) => "key",
+            Mode::Value => "value",
+            Mode::Word(..) | Mode::Number(_) => "scalar",
+            Mode::String(_) => "string",
+        };
+        let runs = self.text().into_iter().flat_map(|text| &text.runs);
+        let runs: String = runs.map(|run| format!(" {:?}", (rules.lexeme(run.lexeme), run.state))).collect();
+        let unique = if self.frame.record.is_some() { " in a unique array" } else { "" };
+        format!("{mode}{runs} under {} rules{unique}", self.frame.threads.len())
+    }
+
     /// A JSON pointer to the value that is being written.
     pub(super) fn place(&self, rules: &Rules) -> String {
         let is_in_member =

@@ -216,6 +216,11 @@ where
         self.now.budget_shaped
     }
 
+    fn describe(&self) -> String {
+        let near = if matches!(self.now.deadline, Deadline::Far) { "" } else { " near the limit" };
+        self.recognizer.describe(&self.now.state) + near
+    }
+
     fn place(&self) -> String {
         self.recognizer.place(&self.now.state)
     }

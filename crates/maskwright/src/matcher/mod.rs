@@ -49,6 +49,7 @@ trait Progress: Send + Sync {
     fn is_finished(&self) -> bool;
     fn budget_shaped(&self) -> bool;
     fn place(&self) -> String;
+    fn describe(&self) -> String;
 }
 
 impl Matcher {
@@ -175,6 +176,7 @@ impl fmt::Debug for Matcher {
         formatter
             .debug_struct("Matcher")
             .field("place", &self.place())
+            .field("state", &format_args!("{}", self.progress.describe()))
             .field("is_complete", &self.is_complete())
             .finish_non_exhaustive()
     }
