@@ -52,7 +52,9 @@ pub fn read(arguments: &Arguments, tokenizer: &Tokenizer) -> Result<Vec<Case>> {
         let stored: Stored = serde_json::from_str(&source).with_context(|| place.clone())?;
         let name = stored.name.unwrap_or(place);
         if name.contains(&arguments.only) {
-            let encode = |test: &Test| Ok((tokenizer.encode(&spell(&test.data, arguments.indent)?), test.valid));
+            let encode = |test: &Test| {
+                Ok((tokenizer.encode(&spell(&test.data, arguments.indent)?), test.valid))
+            };
             let texts = stored.tests.iter().map(encode).collect::<Result<_>>()?;
             cases.push(Case { name, schema: stored.schema.get().to_owned(), texts });
         }
@@ -73,11 +75,19 @@ fn spell(value: &Value, is_indented: bool) -> Result<String> {
 struct Spaced;
 
 impl serde_json::ser::Formatter for Spaced {
-    fn begin_array_value<W: Write + ?Sized>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
+    fn begin_array_value<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        is_first: bool,
+    ) -> io::Result<()> {
         out.write_all(if is_first { b"" } else { b", " })
     }
 
-    fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
+    fn begin_object_key<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        is_first: bool,
+    ) -> io::Result<()> {
         self.begin_array_value(out, is_first)
     }
 

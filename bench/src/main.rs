@@ -60,10 +60,13 @@ fn main() -> Result<()> {
     let tokenizer = Tokenizer::read(&arguments.ranks)?;
     let cases = corpus::read(&arguments, &tokenizer)?;
     let options = match arguments.spelling {
-        Spelling::Any => JsonSchemaOptions::default().whitespace(Whitespace::Any).key_order(KeyOrder::Any),
+        Spelling::Any => {
+            JsonSchemaOptions::default().whitespace(Whitespace::Any).key_order(KeyOrder::Any)
+        }
         Spelling::Default => JsonSchemaOptions::default(),
     };
-    let setting = replay::Setting { vocabulary: &tokenizer.vocabulary, options, slack: arguments.slack };
+    let setting =
+        replay::Setting { vocabulary: &tokenizer.vocabulary, options, slack: arguments.slack };
     match (arguments.verify, arguments.threads) {
         (Some(every), _) => setting.verify(&cases, every.get()),
         (_, Some(threads)) => scaling::compare(&setting, &cases, threads.get()),

@@ -39,7 +39,11 @@ impl Setting<'_> {
         Grammar::json_schema(&case.schema, &self.options)
     }
 
-    pub fn matcher(&self, grammar: &Grammar, (tokens, is_valid): &(Vec<TokenId>, bool)) -> maskwright::Result<Matcher> {
+    pub fn matcher(
+        &self,
+        grammar: &Grammar,
+        (tokens, is_valid): &(Vec<TokenId>, bool),
+    ) -> maskwright::Result<Matcher> {
         let options = match self.slack.filter(|_| *is_valid) {
             Some(slack) => MatcherOptions::default().max_tokens(tokens.len() + slack),
             None => MatcherOptions::default(),
@@ -60,7 +64,13 @@ impl Setting<'_> {
         Ok(timings)
     }
 
-    fn time_case(&self, index: usize, case: &Case, mask: &mut [u32], timings: &mut Timings) -> Result<()> {
+    fn time_case(
+        &self,
+        index: usize,
+        case: &Case,
+        mask: &mut [u32],
+        timings: &mut Timings,
+    ) -> Result<()> {
         let start = Instant::now();
         let grammar = self.grammar(case)?;
         Matcher::new(self.vocabulary, &grammar)?.fill_bitmask(mask)?;
@@ -76,7 +86,10 @@ impl Setting<'_> {
                     break;
                 }
             }
-            ensure!(matcher.is_finished() == *is_valid, "instance {text} is valid: {is_valid}; stopped at {matcher:?}");
+            ensure!(
+                matcher.is_finished() == *is_valid,
+                "instance {text} is valid: {is_valid}; stopped at {matcher:?}"
+            );
         }
         Ok(())
     }
@@ -93,8 +106,16 @@ impl Setting<'_> {
                         matcher.fill_bitmask(&mut mask)?;
                         for token in 0..self.vocabulary.size() as TokenId {
                             let is_taken = matcher.validate_tokens(&[token])? == 1;
-                            let text = self.vocabulary.token_bytes(token).unwrap_or_default().escape_ascii();
-                            ensure!(allows(&mask, token) == is_taken, "{}: `{text}` is taken: {is_taken}, at {matcher:?}", case.name);
+                            let text = self
+                                .vocabulary
+                                .token_bytes(token)
+                                .unwrap_or_default()
+                                .escape_ascii();
+                            ensure!(
+                                allows(&mask, token) == is_taken,
+                                "{}: `{text}` is taken: {is_taken}, at {matcher:?}",
+                                case.name
+                            );
                         }
                     }
                     if !matcher.accept_token(next)? {

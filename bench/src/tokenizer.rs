@@ -22,10 +22,12 @@ impl Tokenizer {
     pub fn read(path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).with_context(|| path.display().to_string())?;
         let spelt = text.lines().filter_map(|line| line.split_whitespace().next());
-        let tokens = spelt.map(|token| BASE64_STANDARD.decode(token)).collect::<Result<Vec<_>, _>>()?;
+        let tokens =
+            spelt.map(|token| BASE64_STANDARD.decode(token)).collect::<Result<Vec<_>, _>>()?;
         let options = VocabularyOptions::new([tokens.len() as TokenId]).size(tokens.len() + 1);
         let vocabulary = Vocabulary::from_bytes(&tokens, &options)?;
-        let encoder = CoreBPE::new(tokens.into_iter().zip(0..).collect(), Default::default(), SPLIT);
+        let encoder =
+            CoreBPE::new(tokens.into_iter().zip(0..).collect(), Default::default(), SPLIT);
         Ok(Self { vocabulary, encoder: encoder.map_err(|error| anyhow!("{error}"))? })
     }
 

@@ -12,7 +12,7 @@ use super::plan::Progress;
 use super::record::Record;
 use super::rules::{NOTHING, NodeId, ObjectRule, RuleId, Rules};
 use super::spelling::Blank;
-use super::text::Text;
+use super::text::{Run, Text};
 use crate::TokenId;
 use crate::number::Numeral;
 use crate::schema::{Key, TypeSet};
@@ -111,10 +111,26 @@ impl State {
             Mode::Word(..) | Mode::Number(_) => "scalar",
             Mode::String(_) => "string",
         };
-        let runs = self.text().into_iter().flat_map(|text| &text.runs);
-        let runs: String = runs.map(|run| format!(" {:?}", (rules.lexeme(run.lexeme), run.state))).collect();
-        let unique = if self.frame.record.is_some() { " in a unique array" } else { "" };
-        format!("{mode}{runs} under {} rules{unique}", self.frame.threads.len())
+        let runs = self.text().map_or(&[][..], |text| &text.runs);
+        let is_free = |run: &Run| rules.lexeme(run.lexeme).is_free(run.state);
+        let text = match runs {
+            [] => "",
+            [only] if is_free(only) => ", any text",
+            [_] => ", one lexeme",
+            _ => ", several lexemes",
+        };
+        let has_condition = |thread: &Thread| rules.object(thread.rule).condition.is_some();
+        let frame = match (&self.frame.record, &self.frame.threads[..]) {
+            (Some(_), _) => ", unique",
+            (_, [_, _, ..]) => ", several rules",
+            (_, [only]) if self.frame.kind == Kind::Object && has_condition(only) => ", condition",
+            _ => "",
+        };
+        let states = runs
+            .iter()
+            .filter(|run| !is_free(run))
+            .map(|run| (rules.lexeme(run.lexeme), run.state));
+        format!("{mode}{text}{frame}{}", states.map(|run| format!(" {run:?}")).collect::<String>())
     }
 
     /// A JSON pointer to the value that is being written.
