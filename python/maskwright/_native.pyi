@@ -115,11 +115,85 @@ class Grammar:
     @staticmethod
     def choice(strings: Iterable[str]) -> Grammar:
         """Exactly these texts."""
+    @staticmethod
+    def gbnf(text: str, *, limits: Limits | None = None) -> Grammar:
+        """From GBNF, the format of llama.cpp. The start rule is `root`."""
+    @staticmethod
+    def lark(text: str, **options: Any) -> Grammar:
+        """From Lark's format. The start rule is `start`, and `options` are `json_schema`'s."""
+    @staticmethod
+    def literal(text: str) -> Grammar:
+        """Exactly this text."""
+    @staticmethod
+    def marker(text: str) -> Grammar:
+        """This text, in which a special token may stand for its name."""
+    @staticmethod
+    def token(token: str | SupportsIndex) -> Grammar:
+        """One whole token, by its name or its id."""
+    @staticmethod
+    def free_text(excluded: list[str] | tuple[str, ...] = ...) -> Grammar:
+        """Any text that holds none of these strings."""
+    @staticmethod
+    def text_until(marker: str) -> Grammar:
+        """Any text, up to and including the first occurrence of the marker."""
+    @staticmethod
+    def sequence(members: Iterable[Grammar | str]) -> Grammar:
+        """A text of each member, one after another. A string is a literal."""
+    @staticmethod
+    def alternatives(members: Iterable[Grammar | str]) -> Grammar:
+        """A text of any one member. A string is a literal."""
+    def repeat(self, min: int | None = None, max: int | None = None) -> Grammar:
+        """From `min` to `max` texts of this grammar; any number by default."""
+    @staticmethod
+    def think(answer: Grammar, thinking: Thinking | None = None) -> Grammar:
+        """A thought in free text, its closing marker, up to two line breaks, and the answer."""
+    @staticmethod
+    def tools(
+        tools: Any,
+        format: ToolFormat | str | dict[str, Any],
+        *,
+        choice: Literal["auto", "required", "none"] | dict[str, Any] | None = None,
+        parallel: bool = True,
+        answer: Grammar | None = None,
+        thinking: Thinking | None = None,
+        **options: Any,
+    ) -> Grammar:
+        """A turn that may call these OpenAI-style tools, given as a list or as JSON text.
+
+        `choice` is OpenAI's `tool_choice`. With `answer`, the turn is calls or that answer, with
+        no free text. `options` are `json_schema`'s.
+        """
+    @staticmethod
+    def structural_tag(tag: Any, **options: Any) -> Grammar:
+        """From a structural tag, as a dict or as JSON text. `options` are `json_schema`'s."""
     @property
     def warnings(self) -> list[GrammarWarning]:
         """What was ignored in the source or, in lenient mode, dropped from it."""
     def check(self, text: str | bytes) -> Mismatch | None:
         """Where the text first leaves the grammar, or `None` if it could be generated."""
+
+@final
+class Thinking:
+    """How a model thinks before it answers. After `max_tokens` of thought, `close` is forced."""
+
+    def __new__(
+        cls,
+        *,
+        mode: Literal["required", "optional", "opened"] | None = None,
+        open: str = "<think>",
+        close: str = "</think>",
+        max_tokens: int | None = None,
+    ) -> Thinking: ...
+    def split(self, output: str) -> tuple[str, str]:
+        """The thought and the answer, without the markers and the line breaks between them."""
+
+@final
+class ToolFormat:
+    """The text around tool calls: "hermes", "llama3", "mistral", or a description of your own."""
+
+    def __new__(cls, format: str | dict[str, Any]) -> ToolFormat: ...
+    def split(self, output: str) -> tuple[str, list[tuple[str, str]]]:
+        """The text that an output starts with, and each call's name and JSON arguments."""
 
 @final
 class Matcher:

@@ -4,6 +4,7 @@
 
 mod apply;
 mod batch;
+mod compose;
 mod error;
 mod grammar;
 mod grid;
@@ -11,6 +12,7 @@ mod limits;
 mod matcher;
 mod recipe;
 mod schema;
+mod tools;
 mod vocabulary;
 
 use pyo3::prelude::*;
@@ -18,6 +20,8 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<compose::Thinking>()?;
+    module.add_class::<tools::ToolFormat>()?;
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<limits::Limits>()?;
     module.add_class::<matcher::Matcher>()?;

@@ -86,7 +86,11 @@ fn with_resources(
     })
 }
 
-fn named<T: Copy>(option: &str, value: &Bound<'_, PyAny>, table: &[(&str, T)]) -> PyResult<T> {
+pub(crate) fn named<T: Copy>(
+    option: &str,
+    value: &Bound<'_, PyAny>,
+    table: &[(&str, T)],
+) -> PyResult<T> {
     let given = value.extract::<&str>()?;
     table.iter().find(|entry| entry.0 == given).map(|entry| entry.1).ok_or_else(|| {
         let names: Vec<&str> = table.iter().map(|entry| entry.0).collect();
