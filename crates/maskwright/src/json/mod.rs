@@ -9,6 +9,7 @@ mod compile;
 mod costs;
 mod ending;
 mod masks;
+mod offers;
 mod plan;
 mod record;
 mod rules;
@@ -19,12 +20,13 @@ mod text;
 mod twins;
 mod work;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use self::ceiling::Ceilings;
 use self::costs::Costs;
 pub(crate) use self::masks::TableCache;
-use self::masks::Tables;
+use self::masks::{Openings, Tables};
+use self::offers::Offers;
 use self::rules::Rules;
 use self::spelling::{Spacing, WHITESPACE, canonical};
 use self::state::{Frame, Kind, Mode, State};
@@ -46,6 +48,9 @@ pub(crate) struct Schema {
     spacing: Spacing,
     limits: Limits,
     costs: OnceLock<Result<Costs>>,
+    offers: Offers,
+    /// For the first vocabulary that it is used with, which is nearly always the only one.
+    shared: OnceLock<(Weak<Tables>, Arc<Shared>)>,
 }
 
 impl Schema {
@@ -71,7 +76,8 @@ impl Schema {
             dropped += 1;
         };
         let (spacing, limits) = (Spacing::of(options), options.limits);
-        Ok((Self { rules, spacing, limits, costs: OnceLock::new() }, warnings))
+        let (costs, offers, shared) = Default::default();
+        Ok((Self { rules, spacing, limits, costs, offers, shared }, warnings))
     }
 
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
@@ -101,15 +107,31 @@ impl Schema {
 pub(crate) struct Machine {
     schema: Arc<Schema>,
     tables: Arc<Tables>,
-    ceilings: OnceLock<Option<Ceilings>>,
+    shared: Arc<Shared>,
     /// Whether whitespace may not stand around the whole value.
     is_bare: bool,
+}
+
+/// What all the machines of one schema and one vocabulary would each work out.
+struct Shared {
+    openings: Openings,
+    ceilings: OnceLock<Option<Ceilings>>,
 }
 
 impl Machine {
     pub fn new(schema: Arc<Schema>, vocabulary: &Vocabulary) -> Self {
         let tables = vocabulary.json_tables().get(vocabulary, schema.spacing);
-        Self { schema, tables, ceilings: OnceLock::new(), is_bare: false }
+        let fresh = || {
+            Arc::new(Shared {
+                openings: Openings::new(&schema.rules, &tables),
+                ceilings: OnceLock::new(),
+            })
+        };
+        let shared = match schema.shared.get_or_init(|| (Arc::downgrade(&tables), fresh())) {
+            (owner, shared) if owner.as_ptr() == Arc::as_ptr(&tables) => shared.clone(),
+            _ => fresh(),
+        };
+        Self { schema, tables, shared, is_bare: false }
     }
 
     /// For a value inside another grammar, which has its own say on the whitespace around it.
@@ -134,6 +156,17 @@ impl Recognizer for Machine {
     fn advance(&self, state: &mut State, byte: u8) -> Result<bool> {
         let is_padding = self.forbids_whitespace(state) && WHITESPACE.contains(byte);
         Ok(!is_padding && self.schema.advance(state, byte)?)
+    }
+
+    #[inline]
+    fn advance_all(&self, state: &mut State, mut bytes: &[u8]) -> Result<bool> {
+        while self.schema.step_through_text(state, &mut bytes)? {
+            let Some(&byte) = bytes.split_off_first() else { return Ok(true) };
+            if !self.advance(state, byte)? {
+                break;
+            }
+        }
+        Ok(false)
     }
 
     fn next_bytes(&self, state: &State) -> Result<ByteSet> {
@@ -167,8 +200,10 @@ impl Recognizer for Machine {
 
     #[inline]
     fn ending_ceiling(&self, state: &State, _vocabulary: &Vocabulary) -> Option<usize> {
-        let ceilings =
-            self.ceilings.get_or_init(|| Ceilings::new(&self.schema, self.tables.reach).ok());
+        let ceilings = self
+            .shared
+            .ceilings
+            .get_or_init(|| Ceilings::new(&self.schema, self.tables.reach).ok());
         ceilings.as_ref()?.at(&state.frame)
     }
 

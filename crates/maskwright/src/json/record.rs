@@ -40,11 +40,22 @@ pub(super) struct Record {
     pub agreeing: Arc<[Value]>,
     /// Roughly the bytes of the largest of `items`.
     pub largest: usize,
+    /// Whether, in each array that cares about repeats from here outwards, any item could stand
+    /// in any place.
+    pub has_alike_items: bool,
 }
 
 impl Value {
     pub fn word(word: TypeSet) -> Self {
         if word == TypeSet::NULL { Self::Null } else { Self::Boolean(word == TypeSet::TRUE) }
+    }
+
+    /// Its text, if it is a string that starts with `prefix`.
+    pub fn string_from(&self, prefix: &str) -> Option<&Key> {
+        match self {
+            Self::String(text) if text.starts_with(prefix) => Some(text),
+            _ => None,
+        }
     }
 
     fn part(&self, slot: Slot<'_>) -> Option<&Self> {
@@ -72,7 +83,12 @@ impl Value {
 
 impl Record {
     /// For a container that opens at `slot` of `outer`, if that has a record.
-    pub fn open(outer: Option<(&Self, Slot<'_>)>, is_array: bool, minds_repeats: bool) -> Self {
+    pub fn open(
+        outer: Option<(&Self, Slot<'_>)>,
+        is_array: bool,
+        minds_repeats: bool,
+        has_alike_items: bool,
+    ) -> Self {
         let is_alike = |twin: &&Value| {
             matches!((twin, is_array), (Value::Array(_), true) | (Value::Object(_), false))
         };
@@ -83,12 +99,22 @@ impl Record {
             items: minds_repeats.then(RedBlackTreeSetSync::new_sync),
             agreeing: twins.filter(is_alike).cloned().collect(),
             largest: 0,
+            has_alike_items: has_alike_items && outer.is_none_or(|outer| outer.0.has_alike_items),
         }
     }
 
     pub fn twins<'a>(&'a self, slot: Slot<'a>) -> impl Iterator<Item = &'a Value> {
-        let parts = self.agreeing.iter().filter_map(move |twin| twin.part(slot));
-        self.items.iter().flatten().chain(parts)
+        self.items.iter().flatten().chain(self.parts_at(slot))
+    }
+
+    /// What the container's own twins have at `slot`.
+    pub fn parts_at<'a>(&'a self, slot: Slot<'a>) -> impl Iterator<Item = &'a Value> {
+        self.agreeing.iter().filter_map(move |twin| twin.part(slot))
+    }
+
+    pub fn string_items_from(&self, prefix: &str) -> Vec<&Key> {
+        let later = self.items.iter().flat_map(|items| items.range(Value::String(prefix.into())..));
+        later.map_while(|item| item.string_from(prefix)).collect()
     }
 
     /// At least the number of twins.

@@ -3,11 +3,13 @@
 //! Once compiling is over, every node and rule that the root reaches has a value, so the machine
 //! never needs to ask whether a subschema is satisfiable.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::plan::condition::Condition;
+use super::spelling::Ends;
 use crate::lexeme::Lexeme;
 use crate::number::NumberRule;
 use crate::schema::{Count, Key, TypeSet};
@@ -58,6 +60,9 @@ pub(super) struct ObjectRule {
     pub sorted: Vec<u32>,
     /// Sets of other keys. They follow the named keys among `members`.
     pub regions: SmallVec<[LexemeId; 2]>,
+    /// Whether the regions, between them, hold all but finitely many keys.
+    pub is_open: bool,
+    pub key_ends: Ends,
     pub members: Vec<Member>,
     /// How many members, from the first, must be written in order and before all the others.
     pub ordered: u32,
@@ -148,7 +153,8 @@ impl ObjectRule {
 
     #[inline]
     pub fn named(&self, key: &[u8]) -> Option<u32> {
-        let found = self.sorted.binary_search_by(|&member| self.key(member).as_bytes().cmp(key));
+        let order = |text: &[u8]| compare_start(text, key).then(text.len().cmp(&key.len()));
+        let found = self.sorted.binary_search_by(|&member| order(self.key(member).as_bytes()));
         found.ok().map(|index| self.sorted[index])
     }
 
@@ -195,14 +201,31 @@ fn starting_with<'a, 'b, T>(
     if prefix.is_empty() {
         return sorted;
     }
-    let partition = |items: &'a [T], is_before: &dyn Fn(&[u8]) -> bool| {
+    let partition = |items: &'a [T], bound: Ordering| {
         let (mut low, mut high) = (0, items.len());
         while low < high {
             let middle = low.midpoint(high);
-            if is_before(text(&items[middle])) { low = middle + 1 } else { high = middle }
+            if compare_start(text(&items[middle]), prefix) < bound {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
         low
     };
-    let rest = &sorted[partition(sorted, &|text| text < prefix)..];
-    &rest[..partition(rest, &|text| text.starts_with(prefix))]
+    let rest = &sorted[partition(sorted, Ordering::Equal)..];
+    // PERF: nearly all runs are of one or none.
+    match rest.iter().take(2).position(|item| compare_start(text(item), prefix).is_ne()) {
+        Some(length) => &rest[..length],
+        None => &rest[..partition(rest, Ordering::Greater)],
+    }
+}
+
+/// `Equal` if `text` starts with `prefix`. PERF: most differ at once, sooner than `memcmp` is called.
+#[inline]
+fn compare_start(text: &[u8], prefix: &[u8]) -> Ordering {
+    match (text.first(), prefix.first()) {
+        (Some(a), Some(b)) if a != b => a.cmp(b),
+        _ => text[..text.len().min(prefix.len())].cmp(prefix),
+    }
 }

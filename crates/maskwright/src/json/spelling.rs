@@ -1,6 +1,7 @@
 //! The spelling rules that do not depend on a schema: runs of whitespace, and canonical strings.
 
 use std::borrow::Cow;
+use std::ops::BitOr;
 
 use super::work::Work;
 use crate::byte_set::ByteSet;
@@ -67,6 +68,40 @@ impl Spacing {
         let (run, rest) =
             text.split_at(text.iter().take_while(|&&b| WHITESPACE.contains(b)).count());
         Some((run.iter().try_fold(blank, |blank, &byte| self.after(blank, byte))?, rest))
+    }
+}
+
+/// The last bytes of some texts, as a quick test that two sets of texts have none in common.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ends([u64; 2]);
+
+impl Ends {
+    /// For the text that a string's body spells.
+    pub fn of_spelt(body: &[u8]) -> Self {
+        let escapable = (0..0x80).filter(|&byte| needs_escape(byte) && body.contains(&b'\\'));
+        escapable.fold(body.into(), |ends, byte| ends | Self::from(&[byte][..]))
+    }
+
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        self.0[0] & other.0[0] | self.0[1] & other.0[1] != 0
+    }
+}
+
+impl From<&[u8]> for Ends {
+    #[inline]
+    fn from(text: &[u8]) -> Self {
+        let bit = text.last().map_or(0, |&byte| 1u128 << byte.min(0x7F));
+        Self([bit as u64, (bit >> 64) as u64])
+    }
+}
+
+impl BitOr for Ends {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
     }
 }
 

@@ -10,8 +10,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::plan::Progress;
 use super::record::Record;
-use super::rules::{NOTHING, NodeId, ObjectRule, RuleId, Rules};
-use super::spelling::Blank;
+use super::rules::{LexemeId, NOTHING, NodeId, ObjectRule, RuleId, Rules};
+use super::spelling::{Blank, Ends};
 use super::text::{Run, Text};
 use crate::TokenId;
 use crate::number::Numeral;
@@ -60,6 +60,7 @@ pub(super) struct Frame {
     /// The current key, unless every thread's rule names it, and the earlier such keys.
     pub other_key: Option<Key>,
     pub other_keys: RedBlackTreeSetSync<Key>,
+    pub other_key_ends: Ends,
     /// Present if the values in it must be remembered for `uniqueItems`.
     pub record: Option<Box<Record>>,
     pub memo: Memo,
@@ -75,18 +76,26 @@ pub(super) struct Thread {
     pub value: NodeId,
     pub progress: Progress,
     /// Which members may come next, where that takes a search.
-    pub offered: OnceLock<Box<[bool]>>,
+    pub offered: OnceLock<Arc<[bool]>>,
 }
 
 /// What several steps in one frame would each work out.
 #[derive(Default)]
 pub(super) struct Memo {
-    /// The tokens that close the current value, if it is a string that takes any text.
-    pub closers: OnceLock<Box<[TokenId]>>,
+    /// For the current value if it is a string, and for the next key.
+    pub closers: [OnceLock<Box<Closers>>; 2],
     /// The ending from after the current value to the closing bracket.
     pub rest: OnceLock<Box<[u8]>>,
     /// Bounds on the bytes that close this frame and those around it: now, and one token later.
     pub ceilings: OnceLock<(u32, u32)>,
+}
+
+/// The tokens that may go on past the quote of any ordinary text of one lexeme.
+pub(super) struct Closers {
+    pub lexeme: LexemeId,
+    /// Those that start with the quote, and those with text before it.
+    pub at_once: OnceLock<Vec<TokenId>>,
+    pub together: OnceLock<Vec<TokenId>>,
 }
 
 impl State {
@@ -170,6 +179,7 @@ impl Frame {
             threads,
             other_key: None,
             other_keys: RedBlackTreeSetSync::new_sync(),
+            other_key_ends: Ends::default(),
             record,
             memo: Memo::default(),
         }
@@ -179,6 +189,7 @@ impl Frame {
     pub fn with(&self, threads: Threads, record: Option<Box<Record>>) -> Self {
         let mut frame = Self::new(self.parent.clone(), self.kind, threads, record);
         frame.count = self.count;
+        frame.other_key_ends = self.other_key_ends;
         frame.other_key.clone_from(&self.other_key);
         frame.other_keys.clone_from(&self.other_keys);
         frame
@@ -189,6 +200,8 @@ impl Frame {
     pub fn next(&self, threads: Threads, other_key: Option<Key>) -> Self {
         let mut frame = Self::new(self.parent.clone(), self.kind, threads, None);
         frame.count = self.count + 1;
+        frame.other_key_ends =
+            self.other_key_ends | other_key.as_deref().unwrap_or_default().as_bytes().into();
         frame.other_key = other_key;
         frame.other_keys = match &self.other_key {
             Some(key) => self.other_keys.insert(key.clone()),
@@ -264,9 +277,13 @@ impl Thread {
     /// Whether a member may come next. A key must have been opened in this frame.
     #[inline]
     pub fn offers(&self, rule: &ObjectRule, count: u32, member: u32) -> bool {
-        match self.offered.get() {
-            Some(offered) => offered[member as usize],
-            None => rule.is_next(&self.progress, count, member),
-        }
+        rule.is_next(&self.progress, count, member)
+            && self.offered.get().is_none_or(|offered| offered[member as usize])
+    }
+}
+
+impl Closers {
+    pub fn new(lexeme: LexemeId) -> Box<Self> {
+        Box::new(Self { lexeme, at_once: OnceLock::new(), together: OnceLock::new() })
     }
 }

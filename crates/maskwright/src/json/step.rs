@@ -18,6 +18,15 @@ use crate::schema::{Key, TypeSet};
 
 pub(super) const WORDS: [(&[u8], TypeSet); 3] =
     [(b"null", TypeSet::NULL), (b"true", TypeSet::TRUE), (b"false", TypeSet::FALSE)];
+const FIRST_BYTES: [(TypeSet, ByteSet); 7] = [
+    (TypeSet::NULL, ByteSet::of(b"n")),
+    (TypeSet::TRUE, ByteSet::of(b"t")),
+    (TypeSet::FALSE, ByteSet::of(b"f")),
+    (TypeSet::NUMBER, ByteSet::of(b"-0123456789")),
+    (TypeSet::STRING, ByteSet::of(b"\"")),
+    (TypeSet::ARRAY, ByteSet::of(b"[")),
+    (TypeSet::OBJECT, ByteSet::of(b"{")),
+];
 pub(super) const NUMBER_BYTES: ByteSet = ByteSet::of(b"0123456789+-.eE");
 
 impl Schema {
@@ -29,6 +38,27 @@ impl Schema {
             }
             _ => self.step_outside_text(state, byte),
         }
+    }
+
+    /// Reads the bytes that `text` has before any closing quote, and leaves the others in it.
+    /// PERF: if the last byte leaves a live state then so did the rest, so only that is checked.
+    #[inline]
+    pub(super) fn step_through_text(&self, state: &mut State, bytes: &mut &[u8]) -> Result<bool> {
+        let (Mode::Key(text) | Mode::String(text)) = &mut state.mode else { return Ok(true) };
+        let before = bytes.len();
+        while let Some((&byte, rest)) = bytes.split_first()
+            && (byte != b'"' || !text.decoder.is_idle())
+        {
+            if !text.push(&self.rules, byte)? || text.runs.is_empty() && !text.may_be_literal {
+                return Ok(false);
+            }
+            *bytes = rest;
+        }
+        // A closing quote makes its own, stricter check.
+        let is_checked = before > 0 && bytes.is_empty();
+        Ok(!is_checked
+            || text.is_live(&self.rules, &state.frame)?
+                && (state.frame.record.is_none() || self.can_differ(state)?))
     }
 
     fn step_outside_text(&self, state: &mut State, byte: u8) -> Result<bool> {
@@ -209,7 +239,12 @@ impl Schema {
         }
         let record = (minds_repeats || outer.record.is_some()).then(|| {
             let around = outer.record.as_deref().map(|record| (record, self.slot(outer)));
-            Box::new(Record::open(around, kind == Kind::Array, minds_repeats))
+            let is_alike = |thread: &Thread| {
+                let rule = rules.array(thread.rule);
+                rule.prefix_len() == 0 && rule.counters.is_empty()
+            };
+            let has_alike_items = !minds_repeats || threads.iter().all(is_alike);
+            Box::new(Record::open(around, kind == Kind::Array, minds_repeats, has_alike_items))
         });
         if record.as_ref().is_some_and(|record| record.depth > self.limits.nesting) {
             // Values are compared by recursion.
@@ -292,7 +327,16 @@ impl Schema {
     fn can_continue(&self, frame: &Frame) -> Result<bool> {
         let lacks_required =
             |thread: &Thread| self.rules.object(thread.rule).lacks_required(&thread.progress);
-        Ok(frame.threads.iter().any(lacks_required) || self.open_key(frame)?.is_some())
+        let takes_any = |thread: &Thread| {
+            let rule = self.rules.object(thread.rule);
+            let is_open = |(member, lexeme)| {
+                rule.is_next(&thread.progress, frame.count, member)
+                    && self.rules.lexeme(lexeme).is_endless()
+            };
+            rule.is_plain() && rule.region_members().any(is_open)
+        };
+        Ok(frame.threads.iter().any(|thread| lacks_required(thread) || takes_any(thread))
+            || self.open_key(frame)?.is_some())
     }
 
     /// An empty key, if the object can take another member.
@@ -301,7 +345,7 @@ impl Schema {
         for thread in &frame.threads {
             let rule = self.rules.object(thread.rule);
             if !rule.is_plain() && thread.offered.get().is_none() {
-                _ = thread.offered.set(rule.offers(&thread.progress, frame.count, work)?);
+                _ = thread.offered.set(self.offers(thread, frame.count, work)?);
             }
             for (member, lexeme) in rule.region_members() {
                 if thread.offers(rule, frame.count, member) {
@@ -326,7 +370,8 @@ impl Schema {
                     .filter(|_| thread.offers(rule, frame.count, member))
                 {
                     let progress = rule.after(&thread.progress, member, cell);
-                    if rule.is_plain() || rule.can_finish(&progress, frame.count + 1, work)? {
+                    let is_sure = rule.is_plain() || rule.member(member).cells.len() == 1;
+                    if is_sure || rule.can_finish(&progress, frame.count + 1, work)? {
                         threads.push(Thread {
                             member,
                             value: cell.node,
@@ -379,7 +424,11 @@ impl Schema {
                 const { ByteSet::of(b"]\"[{-0123456789tfn") }
             }
             Mode::Opened | Mode::Comma => ByteSet::of(b"\"}"),
-            Mode::Value => const { ByteSet::of(b"\"[{-0123456789tfn") },
+            Mode::Value => {
+                let types = frame.asked_types(rules);
+                let starts = FIRST_BYTES.iter().filter(|entry| types.contains(entry.0));
+                starts.fold(ByteSet::EMPTY, |bytes, entry| bytes | entry.1)
+            }
         };
         bytes |= WHITESPACE;
         Ok(bytes)

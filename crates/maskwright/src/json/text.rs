@@ -11,7 +11,6 @@ use crate::error::Result;
 use crate::lexeme::{Decoded, Decoder, Encoding, LexemeState};
 use crate::schema::Key;
 
-#[derive(Clone)]
 pub(super) struct Text {
     pub runs: SmallVec<[Run; 1]>,
     pub decoder: Decoder,
@@ -37,6 +36,18 @@ pub(super) struct Literal<'a> {
     pub text: &'a Key,
     pub thread: &'a Thread,
     pub member: u32,
+}
+
+// PERF: a derived clone would copy the vectors element by element.
+impl Clone for Text {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self {
+            runs: SmallVec::from_slice(&self.runs),
+            bytes: SmallVec::from_slice(&self.bytes),
+            ..*self
+        }
+    }
 }
 
 impl Text {

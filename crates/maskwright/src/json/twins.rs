@@ -6,9 +6,10 @@
 use smallvec::SmallVec;
 
 use super::Schema;
-use super::record::Value;
+use super::record::{Record, Slot, Value};
+use super::rules::Repeats;
 use super::spelling::WHITESPACE;
-use super::state::{Frame, Mode, State};
+use super::state::{Frame, Mode, State, Thread};
 use super::text::Text;
 use super::work::Work;
 use crate::error::Result;
@@ -49,18 +50,25 @@ impl Schema {
         let Some(record) = state.frame.record.as_ref().filter(|_| self.has_twins(state)) else {
             return Ok(true);
         };
-        work.spend(4 + record.twin_count() / 8)?;
+        work.spend(4 + record.agreeing.len() / 8)?;
         match &state.mode {
             Mode::Number(numeral) => Ok(self.number_differs(state, numeral, pending)),
             Mode::Key(text) | Mode::String(text) => self.text_differs(state, text, pending),
             _ => {
                 for byte in (self.next_bytes(state)? & !WHITESPACE).iter() {
                     let mut next = state.clone();
-                    if self.step(&mut next, byte)? {
-                        if !self.has_twins(&next) {
-                            return Ok(true);
+                    match self.step(&mut next, byte)? {
+                        false => {}
+                        true if !self.has_twins(&next) => return Ok(true),
+                        true if !matches!(
+                            next.mode,
+                            Mode::Number(_) | Mode::Key(_) | Mode::String(_)
+                        ) =>
+                        {
+                            pending.push(next);
                         }
-                        pending.push(next);
+                        true if self.differs_or_follow(&next, pending, work)? => return Ok(true),
+                        true => {}
                     }
                 }
                 Ok(false)
@@ -101,7 +109,17 @@ impl Schema {
 
     fn text_differs(&self, state: &State, text: &Text, pending: &mut Vec<State>) -> Result<bool> {
         let (rules, frame) = (&self.rules, &*state.frame);
-        if text.runs.iter().any(|run| rules.lexeme(run.lexeme).is_endless()) {
+        let twin_count = frame.record.as_ref().map_or(0, |record| record.twin_count());
+        let has_spare = |thread: &Thread| {
+            rules.node(thread.value).literals_from(text.finished()).len() > twin_count
+        };
+        if text.runs.iter().any(|run| rules.lexeme(run.lexeme).is_endless())
+            || !text.is_key
+                && text.may_be_literal
+                && text.decoder.is_idle()
+                && frame.threads.iter().any(has_spare)
+            || text.find_literal(rules, frame, |literal| !self.is_twin(frame, text, literal.text))
+        {
             return Ok(true);
         }
         let mut twins = self.twin_texts(frame, text);
@@ -118,18 +136,15 @@ impl Schema {
         // A thread's required keys must all be written, so one order of them stands for all.
         let mut postponed: Vec<&Key> = Vec::new();
         let mut leaders: SmallVec<[(*const _, &Key); 2]> = SmallVec::new();
-        let differs = text.find_literal(rules, frame, |literal| {
+        text.find_literal(rules, frame, |literal| {
             if text.is_key && rules.object(literal.thread.rule).member(literal.member).is_required {
                 match leaders.last().is_some_and(|leader| std::ptr::eq(leader.0, literal.thread)) {
                     true => postponed.push(literal.text),
                     false => leaders.push((literal.thread, literal.text)),
                 }
             }
-            twins.binary_search(&literal.text).is_err()
+            false
         });
-        if differs {
-            return Ok(true);
-        }
         twins.retain(|twin| {
             !postponed.contains(twin) || leaders.iter().any(|leader| leader.1 == *twin)
         });
@@ -144,6 +159,27 @@ impl Schema {
         Ok(false)
     }
 
+    /// Whether a string would equal a twin, or a key would be one of a twin's, if it became `whole`.
+    pub(super) fn is_twin(&self, frame: &Frame, text: &Text, whole: &Key) -> bool {
+        frame.record.as_ref().is_some_and(|record| match text.is_key {
+            true => record.parts_at(Slot::Member(whole)).next().is_some(),
+            false => {
+                let value = Value::String(whole.clone());
+                record.has_item(&value)
+                    || record.parts_at(self.slot(frame)).any(|twin| *twin == value)
+            }
+        })
+    }
+
+    /// Whether every thread would refuse a string that became `whole`.
+    pub(super) fn is_forbidden_repeat(&self, frame: &Frame, text: &Text, whole: &Key) -> bool {
+        let is_unique =
+            |thread: &Thread| self.rules.array(thread.rule).repeats == Repeats::Forbidden;
+        let is_item =
+            |record: &Record| !text.is_key && record.has_item(&Value::String(whole.clone()));
+        frame.record.as_deref().is_some_and(is_item) && frame.threads.iter().all(is_unique)
+    }
+
     /// The twins of a string, or the keys of an object's twins, that start as the text does. Sorted.
     pub(super) fn twin_texts<'a>(&'a self, frame: &'a Frame, text: &Text) -> Vec<&'a Key> {
         let (Some(record), prefix) = (&frame.record, text.as_str()) else { return Vec::new() };
@@ -156,10 +192,8 @@ impl Schema {
                 members.map(|member| &member.0).filter(|key| key.starts_with(prefix)),
             );
         }
-        sorted_set(record.twins(self.slot(frame)).filter_map(|twin| match twin {
-            Value::String(twin) if twin.starts_with(prefix) => Some(twin),
-            _ => None,
-        }))
+        let parts = record.parts_at(self.slot(frame)).filter_map(|twin| twin.string_from(prefix));
+        sorted_set(record.string_items_from(prefix).into_iter().chain(parts))
     }
 }
 

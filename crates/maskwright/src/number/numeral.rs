@@ -69,6 +69,11 @@ impl Numeral {
         true
     }
 
+    #[inline]
+    pub fn has_digits(&self) -> bool {
+        self.phase != Phase::Start
+    }
+
     /// Whether the text is a whole JSON number.
     #[inline]
     pub fn is_well_formed(&self) -> bool {

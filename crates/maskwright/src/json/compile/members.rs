@@ -14,7 +14,7 @@ use super::text::TextShape;
 use crate::error::Result;
 use crate::json::plan::condition::{Claim, Condition};
 use crate::json::rules::{Cells, LexemeId, Member, NodeId, ObjectRule};
-use crate::json::spelling::texts_of;
+use crate::json::spelling::{Ends, texts_of};
 use crate::regex::Expr;
 use crate::schema::{ExtraKeys, Formula, FormulaId, Key, KeyOrder, TypeSet};
 
@@ -72,6 +72,7 @@ struct Builder<'a, 'c> {
     named: Named,
     /// If `extra_keys` closes the object, the patterns whose keys it still takes.
     closed_but_for: Option<Vec<&'a Expr>>,
+    is_open: bool,
 }
 
 impl Compiler<'_> {
@@ -87,8 +88,16 @@ impl Compiler<'_> {
                 facts.len() as u32 - 1
             })
         });
-        let builder =
-            Builder { compiler: self, shape, facts, named: Named::default(), closed_but_for: None };
+        // A test of names that is only approximate leaves some keys on neither side.
+        let facts_name_keys = facts.iter().any(|fact| matches!(fact, Fact::BadName(_)));
+        let builder = Builder {
+            compiler: self,
+            shape,
+            facts,
+            named: Named::default(),
+            closed_but_for: None,
+            is_open: shape.names.is_empty() && !facts_name_keys,
+        };
         builder.build(node, claim)
     }
 }
@@ -121,7 +130,21 @@ impl<'a> Builder<'a, '_> {
         sorted.sort_unstable_by_key(|&index| &*keys[index as usize]);
         let required = members.iter().filter(|member| member.is_required).count() as u32;
         let count = self.shape.count;
-        Ok(ObjectRule { node, keys, sorted, regions, members, ordered, required, count, condition })
+        let is_open = self.is_open && self.closed_but_for.is_none() && !regions.is_empty();
+        let key_ends = keys.iter().fold(Ends::default(), |ends, key| ends | key.as_bytes().into());
+        Ok(ObjectRule {
+            node,
+            is_open,
+            key_ends,
+            keys,
+            sorted,
+            regions,
+            members,
+            ordered,
+            required,
+            count,
+            condition,
+        })
     }
 
     fn condition(&self, claim: Claim, members: &[Member]) -> Box<Condition> {
@@ -230,7 +253,7 @@ impl<'a> Builder<'a, '_> {
         for region in self.partition()? {
             let demand = self.region_demand(&region);
             match region.keys {
-                _ if demand.is_hopeless() => {}
+                _ if demand.is_hopeless() => self.is_open = false,
                 TextShape::Listed(keys) => keys.iter().for_each(|key| _ = self.named.add(key)),
                 TextShape::Matched(language) => match self.compiler.lexeme(&language)? {
                     Some(id) if self.compiler.rules.lexeme(id).is_endless() => {

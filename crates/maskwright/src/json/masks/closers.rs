@@ -3,25 +3,41 @@
 //! What follows the quote depends only on which runs accepted the text, unless the text is a
 //! literal or a rival. So prefixes are grouped by that, and the machine is asked once for a group.
 
-use smallvec::SmallVec;
+use std::borrow::Cow;
+
+use smallvec::{SmallVec, smallvec};
 
 use super::Filler;
-use super::tables::TextTable;
+use super::tables::{Gap, TextTable};
+use crate::TokenId;
+use crate::byte_set::ByteSet;
 use crate::error::Result;
-use crate::json::state::{Mode, State};
+use crate::json::state::{Closers, State};
 use crate::json::text::Text;
 use crate::lexeme::{Lexeme, LexemeState};
 use crate::schema::Key;
 use crate::vocabulary::trie::{NodeIndex, Trie};
 
 /// A group of so few prefixes is quicker taken one at a time.
-const FEW_PREFIXES: usize = 4;
+const FEW_PREFIXES: usize = 2;
 
 /// Indices into a table's prefixes.
 type Prefixes = SmallVec<[u32; 8]>;
+/// For each prefix, a bit for each run that accepts it.
+type Verdicts = SmallVec<[u16; 256]>;
+
+/// A text that is between characters, and the tokens that might close it.
+#[derive(Clone, Copy)]
+struct Closing<'c> {
+    state: &'c State,
+    text: &'c Text,
+    table: &'c TextTable,
+    /// Where earlier steps in this text left what they found, if it holds for this one.
+    /// PERF: most steps are inside a text, and all those in one text have the same closers.
+    memo: Option<&'c Closers>,
+}
 
 impl Filler<'_, '_, '_> {
-    /// The text must be between characters.
     pub(super) fn closers(&mut self, state: &State, text: &Text, table: &TextTable) -> Result<()> {
         for (bytes, token) in &table.irregular {
             if self.takes(state, bytes)? {
@@ -29,45 +45,45 @@ impl Filler<'_, '_, '_> {
             }
         }
         let (rules, frame) = (&self.schema.rules, &state.frame);
+        let is_uniform = !text.runs.is_empty() && self.is_uniform(state, text);
+        let memo = match text.runs[..] {
+            [run]
+                if is_uniform
+                    && self.budget.is_none()
+                    && std::ptr::eq(table, &self.tables.text) =>
+            {
+                let slot = &frame.memo.closers[usize::from(text.is_key)];
+                Some(&**slot.get_or_init(|| Closers::new(run.lexeme)))
+                    .filter(|memo| memo.lexeme == run.lexeme)
+            }
+            _ => None,
+        };
+        let closing = Closing { state, text, table, memo };
+        self.close_at_once(closing)?;
+        if !table.together.can_follow(text) {
+            return Ok(());
+        }
+        let special = self.special_prefixes(closing);
+        special.iter().try_for_each(|&prefix| self.close_alone(closing, prefix))?;
+        if text.runs.is_empty() {
+            return Ok(());
+        }
         let longest = table.prefixes.height(Trie::ROOT);
         let is_free = text
             .runs
             .iter()
             .all(|run| rules.lexeme(run.lexeme).accepts_any_text(run.state, longest));
-        if is_free
-            && std::ptr::eq(table, &self.tables.text)
-            && matches!(
-                (&state.mode, &frame.threads[..], &frame.record),
-                (Mode::String(_), [_], None)
-            )
-            && !text.runs.is_empty()
-            && self.budget.is_none()
-        {
-            return self.closers_of_free_string(state, table);
-        }
-        if let Some(closed) = self.after(state, b"\"")? {
-            self.gap(&closed, &table.at_once)?;
-        }
-        if table.alone.is_empty() {
-            return Ok(());
-        }
-        let special = match text.runs.is_empty() || !text.is_key {
-            true => prefixes_among(&self.literals(frame, text), text, table),
-            false => prefixes_among(&self.rivals(frame, text), text, table),
-        };
-        special.iter().try_for_each(|&prefix| self.close_alone(state, table, prefix))?;
-        if text.runs.is_empty() {
-            return Ok(());
-        }
-        let is_uniform = self.is_uniform(state, text);
         if is_free && is_uniform && special.is_empty() {
-            let closed = self.closed(state, table, 0)?;
-            return closed.map_or(Ok(()), |closed| self.gap(&closed, &table.together));
+            if memo.is_none() {
+                return self.follow(self.closed(closing, 0)?, &table.together);
+            }
+            let tokens = self.together(closing, 0)?;
+            self.allow_all(&tokens);
+            return Ok(());
         }
-        // For each prefix, a bit for each run that accepts it.
-        let mut verdicts = vec![0u64; table.alone.len()];
+        let mut verdicts: Verdicts = smallvec![0; table.alone.len()];
         for (index, run) in text.runs.iter().enumerate() {
-            let mut accept = |prefix: u32| verdicts[prefix as usize] |= 1 << index.min(63);
+            let mut accept = |prefix: u32| verdicts[prefix as usize] |= 1 << index.min(15);
             accepted_prefixes(
                 rules.lexeme(run.lexeme),
                 run.state,
@@ -77,82 +93,164 @@ impl Filler<'_, '_, '_> {
             )?;
         }
         special.iter().for_each(|&prefix| verdicts[prefix as usize] = 0);
-        self.close_in_groups(state, table, verdicts, is_uniform)
+        self.close_in_groups(closing, &mut verdicts, is_uniform && text.runs.len() <= 16)
     }
 
     /// Whether all the texts that the same runs accept have the same future, rivals aside.
+    #[inline]
     fn is_uniform(&self, state: &State, text: &Text) -> bool {
         let (rules, frame) = (&self.schema.rules, &state.frame);
-        let is_endless = || text.runs.iter().all(|run| rules.lexeme(run.lexeme).is_endless());
-        // An ending may have to write more keys, and steer clear of this one.
-        let mut object_rules = frame.threads.iter().map(|thread| rules.object(thread.rule));
-        let mut may_add_keys =
-            || object_rules.any(|rule| rule.condition.is_some() || rule.count.min > rule.required);
-        frame.record.is_none()
-            && text.runs.len() < 64
-            && (!text.is_key || is_endless() && (self.budget.is_none() || !may_add_keys()))
+        if !text.is_key && frame.record.is_none() {
+            return true;
+        }
+        // An ending may have to write more keys or items, and steer clear of this one.
+        let may_add_more = || {
+            let mut objects = frame.threads.iter().map(|thread| rules.object(thread.rule));
+            frame.record.is_some()
+                || objects.any(|rule| rule.condition.is_some() || rule.count.min > rule.required)
+        };
+        text.runs.iter().all(|run| rules.lexeme(run.lexeme).is_endless())
+            && frame.record.as_ref().is_none_or(|record| record.has_alike_items)
+            && (self.budget.is_none() || !may_add_more())
+    }
+
+    #[inline]
+    fn close_at_once(&mut self, Closing { state, text, table, memo }: Closing<'_>) -> Result<()> {
+        let rules = &self.schema.rules;
+        let is_accepted =
+            text.runs.iter().any(|run| rules.lexeme(run.lexeme).is_accepting(run.state));
+        if !table.at_once.can_follow(text) || !is_accepted && !text.may_be_literal {
+            return Ok(());
+        }
+        let is_compared = text.is_key || state.frame.record.is_some();
+        let may_repeat = is_compared && table.repeats_at_once[usize::from(text.is_key)];
+        let Some(memo) =
+            memo.filter(|_| is_accepted && !may_repeat && !self.is_special(state, text))
+        else {
+            return self.follow(self.after(state, b"\"")?, &table.at_once);
+        };
+        if memo.at_once.get().is_none() {
+            let tokens =
+                self.stage(|filler| filler.follow(filler.after(state, b"\"")?, &table.at_once))?;
+            _ = memo.at_once.set(tokens);
+        }
+        self.allow_all(memo.at_once.get().map_or(&[], |tokens| tokens));
+        Ok(())
+    }
+
+    /// Whether the text as it stands may be a literal or a rival.
+    #[inline]
+    fn is_special(&self, state: &State, text: &Text) -> bool {
+        let (rules, frame) = (&self.schema.rules, &state.frame);
+        let is_named = || {
+            frame
+                .threads
+                .iter()
+                .any(|thread| rules.object(thread.rule).named(text.finished()).is_some())
+        };
+        (if text.is_key {
+            is_named() || frame.has_other_key(text.as_str())
+        } else {
+            text.may_be_literal
+        }) || self.schema.has_twins(state)
+            && self
+                .schema
+                .twin_texts(frame, text)
+                .first()
+                .is_some_and(|twin| twin.len() == text.finished().len())
+    }
+
+    /// The prefixes that would make the text a literal or a rival.
+    #[inline]
+    fn special_prefixes(&self, Closing { state, text, table, .. }: Closing<'_>) -> Prefixes {
+        let (rules, frame) = (&self.schema.rules, &state.frame);
+        let has_twins = self.schema.has_twins(state);
+        let key_ends = || {
+            frame
+                .threads
+                .iter()
+                .fold(frame.other_key_ends, |ends, t| ends | rules.object(t.rule).key_ends)
+        };
+        let may_be_any =
+            if text.is_key { key_ends().meets(table.prefix_ends) } else { text.may_be_literal };
+        if !may_be_any && !has_twins {
+            return Prefixes::new();
+        }
+        let mut wholes = self.literals(frame, text);
+        if !text.runs.is_empty() {
+            wholes.extend(self.rivals(frame, text));
+        }
+        prefixes_among(&wholes, text, table)
     }
 
     fn close_in_groups(
         &mut self,
-        state: &State,
-        table: &TextTable,
-        mut verdicts: Vec<u64>,
+        closing: Closing<'_>,
+        verdicts: &mut [u16],
         is_uniform: bool,
     ) -> Result<()> {
         while let Some(first) = verdicts.iter().position(|&verdict| verdict != 0) {
             let verdict = verdicts[first];
-            let group =
-                (0..).zip(&verdicts).filter(|entry| *entry.1 == verdict).map(|entry| entry.0);
-            if !is_uniform || group.clone().count() <= FEW_PREFIXES {
-                group.into_iter().try_for_each(|prefix| self.close_alone(state, table, prefix))?;
-            } else if let Some(closed) = self.closed(state, table, first as u32)? {
-                let mut tokens = self.stage(|filler| filler.gap(&closed, &table.together))?;
-                tokens.retain(|token| verdicts[table.prefix_of[token] as usize] == verdict);
+            let size = verdicts.iter().filter(|&&other| other == verdict).count();
+            if !is_uniform || size <= FEW_PREFIXES {
+                let mut group = (0..).zip(&*verdicts).filter(|entry| *entry.1 == verdict);
+                group.try_for_each(|(prefix, _)| self.close_alone(closing, prefix))?;
+            } else {
+                let mut tokens = self.together(closing, first as u32)?;
+                if size < verdicts.len() {
+                    tokens.to_mut().retain(|token| {
+                        verdicts[closing.table.prefix_of[token] as usize] == verdict
+                    });
+                }
                 self.allow_all(&tokens);
             }
-            verdicts.iter_mut().filter(|other| **other == verdict).for_each(|other| *other = 0);
+            verdicts.iter_mut().for_each(|other| *other *= u16::from(*other != verdict));
         }
         Ok(())
     }
 
-    /// PERF: most steps are in such a string, and all those in one string have the same closers.
-    fn closers_of_free_string(&mut self, state: &State, table: &TextTable) -> Result<()> {
-        let memo = &state.frame.memo.closers;
-        if memo.get().is_none() {
-            let closed = State::new(state.frame.clone(), Mode::After);
-            let tokens = self.stage(|filler| {
-                filler.gap(&closed, &table.at_once)?;
-                filler.gap(&closed, &table.together)
-            })?;
-            _ = memo.set(tokens.into());
+    /// The tokens, whatever their own prefix, that would be allowed if they had this one.
+    fn together<'c>(&mut self, closing: Closing<'c>, prefix: u32) -> Result<Cow<'c, [TokenId]>> {
+        if let Some(tokens) = closing.memo.and_then(|memo| memo.together.get()) {
+            return Ok(Cow::Borrowed(tokens));
         }
-        self.allow_all(memo.get().map_or(&[], |tokens| tokens));
-        Ok(())
+        let tokens = self.stage(|filler| {
+            filler.follow(filler.closed(closing, prefix)?, &closing.table.together)
+        })?;
+        Ok(match closing.memo {
+            Some(memo) => Cow::Borrowed(memo.together.get_or_init(|| tokens)),
+            None => Cow::Owned(tokens),
+        })
     }
 
-    fn closed(&self, state: &State, table: &TextTable, prefix: u32) -> Result<Option<State>> {
-        let Some(mut next) = self.after(state, &table.alone[prefix as usize].0)? else {
-            return Ok(None);
-        };
-        Ok(self.schema.advance(&mut next, b'"')?.then_some(next))
+    #[inline]
+    fn closed(&self, closing: Closing<'_>, prefix: u32) -> Result<Option<State>> {
+        self.after(closing.state, &closing.table.alone[prefix as usize].0)
     }
 
-    fn close_alone(&mut self, state: &State, table: &TextTable, prefix: u32) -> Result<()> {
-        let closed = self.closed(state, table, prefix)?;
-        closed.map_or(Ok(()), |closed| self.gap(&closed, &table.alone[prefix as usize].1))
+    #[inline]
+    fn follow(&mut self, closed: Option<State>, gap: &Gap) -> Result<()> {
+        closed.map_or(Ok(()), |closed| self.gap(&closed, gap))
+    }
+
+    fn close_alone(&mut self, closing: Closing<'_>, prefix: u32) -> Result<()> {
+        let gap = &closing.table.alone[prefix as usize].1;
+        if gap.can_follow(closing.text) {
+            self.follow(self.closed(closing, prefix)?, gap)
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// The prefixes that make the text one of `wholes`.
-#[inline]
 fn prefixes_among(wholes: &[&Key], text: &Text, table: &TextTable) -> Prefixes {
-    let (longest, done) = (table.prefixes.height(Trie::ROOT), text.finished().len());
-    let near = wholes.iter().filter(|whole| whole.len() - done <= longest);
+    let near = wholes.iter().filter(|whole| table.prefix_ends.meets(whole.as_bytes().into()));
     let nodes =
         near.filter_map(|whole| table.prefixes.descend(Trie::ROOT, &text.canonical_rest(whole)?));
     let mut prefixes: Prefixes =
         nodes.flat_map(|node| table.prefixes.values(node)).copied().collect();
+    prefixes.sort_unstable();
     prefixes.dedup();
     prefixes
 }
@@ -164,9 +262,10 @@ fn accepted_prefixes(
     node: NodeIndex,
     accept: &mut impl FnMut(u32),
 ) -> Result<()> {
-    for (byte, child) in trie.children(node) {
+    let bytes = if node == Trie::ROOT { lexeme.next_bytes(state)? } else { ByteSet::ALL };
+    for (byte, child) in trie.children_in(node, &bytes) {
         let Some(next) = lexeme.step(state, byte)? else { continue };
-        if lexeme.is_free(next) {
+        if lexeme.accepts_any_text(next, trie.height(child)) {
             trie.subtree_values(child).iter().copied().for_each(&mut *accept);
             continue;
         }

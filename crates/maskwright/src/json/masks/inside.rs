@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::Filler;
 use super::tables::TextTable;
 use crate::TokenId;
+use crate::byte_set::ByteSet;
 use crate::error::Result;
-use crate::json::state::{Frame, State};
+use crate::json::state::{Frame, State, Thread};
 use crate::json::text::{Run, Text};
 use crate::lexeme::{Lexeme, LexemeState};
 use crate::mask::Mask;
@@ -23,8 +24,12 @@ impl<'a> Filler<'a, '_, '_> {
     /// All the tokens of a state that is inside a text.
     pub(super) fn current_text(&mut self, state: &State, text: &Text) -> Result<()> {
         let (trie, tables) = (self.vocabulary.trie(), self.tables);
-        let mut is_covered = false;
-        for &run in &text.runs {
+        let any_text = tables.any_text.as_ref().filter(|_| self.takes_any_key(state, text));
+        let mut is_covered = any_text.is_some();
+        if let Some(lexeme) = any_text {
+            lexeme.allow_inside(self.vocabulary, lexeme.start(), self.mask)?;
+        }
+        for &run in text.runs.iter().filter(|_| any_text.is_none()) {
             let lexeme = self.schema.rules.lexeme(run.lexeme);
             if self.budget.is_none() && !self.may_run_out(state, text, lexeme) {
                 lexeme.allow_inside(self.vocabulary, run.state, self.mask)?;
@@ -50,6 +55,10 @@ impl<'a> Filler<'a, '_, '_> {
         table: &TextTable,
     ) -> Result<()> {
         let (rules, trie) = (&self.schema.rules, &table.inside);
+        if self.takes_any_key(state, text) {
+            self.allow(&table.all_inside);
+            return Ok(());
+        }
         let mut is_delicate = false;
         for &run in &text.runs {
             let lexeme = rules.lexeme(run.lexeme);
@@ -72,6 +81,21 @@ impl<'a> Filler<'a, '_, '_> {
         }
     }
 
+    /// Whether some thread's regions, between them, take all but a few keys.
+    #[inline]
+    fn takes_any_key(&self, state: &State, text: &Text) -> bool {
+        let frame = &state.frame;
+        let is_open = |thread: &Thread| {
+            let rule = self.schema.rules.object(thread.rule);
+            rule.is_open
+                && rule.region_members().all(|region| thread.offers(rule, frame.count, region.0))
+        };
+        text.is_key
+            && text.decoder.is_idle()
+            && self.budget.is_none()
+            && frame.threads.iter().any(is_open)
+    }
+
     fn within_lexeme(
         &mut self,
         lexeme: &Lexeme,
@@ -79,9 +103,10 @@ impl<'a> Filler<'a, '_, '_> {
         trie: &Trie,
         node: NodeIndex,
     ) -> Result<()> {
-        for (byte, child) in trie.children(node) {
+        let bytes = if node == Trie::ROOT { lexeme.next_bytes(state)? } else { ByteSet::ALL };
+        for (byte, child) in trie.children_in(node, &bytes) {
             if let Some(next) = lexeme.step(state, byte)? {
-                if lexeme.is_free(next) {
+                if lexeme.takes_any_text(next, trie.height(child)) {
                     self.allow_all(trie.subtree_values(child));
                     continue;
                 }
@@ -102,10 +127,20 @@ impl<'a> Filler<'a, '_, '_> {
     }
 
     fn along_literals(&mut self, state: &State, text: &Text, trie: &Trie) -> Result<()> {
-        let is_checked = self.budget.is_some() || self.schema.has_twins(state);
+        if !text.may_be_literal || trie.height(Trie::ROOT) == 0 {
+            return Ok(());
+        }
+        let has_twins = self.schema.has_twins(state);
+        let mut literals = self.literals(&state.frame, text);
+        if has_twins {
+            literals
+                .retain(|literal| !self.schema.is_forbidden_repeat(&state.frame, text, literal));
+        }
         // The nodes along the literal before, which mostly starts the same way.
         let mut path: SmallVec<[(u8, NodeIndex); 32]> = SmallVec::new();
-        for literal in self.literals(&state.frame, text) {
+        for literal in literals {
+            let is_checked = self.budget.is_some()
+                || has_twins && self.schema.is_twin(&state.frame, text, literal);
             let Some(rest) = text.canonical_rest(literal) else { continue };
             path.truncate(
                 path.iter().zip(rest.iter()).take_while(|(step, byte)| step.0 == **byte).count(),

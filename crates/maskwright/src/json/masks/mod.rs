@@ -2,27 +2,25 @@
 //!
 //! The result is always exactly the tokens whose bytes all advance.
 
+mod builder;
 mod closers;
 mod inside;
 mod tables;
+mod value;
 
 pub(crate) use self::tables::TableCache;
-use self::tables::{Gap, Scalars, Tokens};
+use self::tables::{Gap, Tokens};
 pub(super) use self::tables::{Reach, Tables};
+pub(super) use self::value::Openings;
 use super::spelling::{Blank, Line, Spacing, WHITESPACE};
 use super::state::{Kind, Mode, State};
 use super::{Machine, Schema};
 use crate::budget::Budget;
 use crate::error::Result;
 use crate::mask::Mask;
-use crate::number::Numeral;
 use crate::recognizer::Recognizer;
-use crate::schema::TypeSet;
 use crate::vocabulary::trie::{NodeIndex, Trie};
 use crate::{TokenId, Vocabulary};
-
-/// With room for so many more digits, a number has more completions than an array has items.
-const AMPLE_DIGITS: usize = 10;
 
 pub(super) fn fill(
     machine: &Machine,
@@ -37,7 +35,9 @@ pub(super) fn fill(
         Mode::Key(text) | Mode::String(text) => filler.current_text(state, text),
         Mode::Word(..) => filler.walk(state, vocabulary.trie(), Trie::ROOT),
         Mode::Number(numeral) => {
-            filler.scalars(state, numeral, &tables.number)?;
+            let scalars =
+                if numeral.has_digits() { &tables.after_digit } else { &tables.after_sign };
+            filler.scalars(state, numeral, scalars)?;
             let mut finished = state.clone();
             match schema.finish_number(&mut finished) && schema.can_differ(&finished)? {
                 true => filler.gap(&finished, &tables.gap),
@@ -57,14 +57,20 @@ struct Filler<'a, 'm, 'b> {
     mask: &'a mut Mask<'m>,
     budget: Option<&'a mut Budget<'b>>,
     /// If present, tokens go here instead of into the mask.
-    staged: Option<Vec<TokenId>>,
+    staged: Option<Staged>,
+}
+
+struct Staged {
+    tokens: Vec<TokenId>,
+    /// If present, the sets that have a row are kept whole here.
+    wide: Option<Vec<Tokens>>,
 }
 
 impl Filler<'_, '_, '_> {
     #[inline]
     fn allow_all(&mut self, tokens: &[TokenId]) {
         match &mut self.staged {
-            Some(staged) => staged.extend_from_slice(tokens),
+            Some(staged) => staged.tokens.extend_from_slice(tokens),
             None if tokens.is_empty() => {}
             None => self.mask.allow_all(tokens),
         }
@@ -72,18 +78,27 @@ impl Filler<'_, '_, '_> {
 
     #[inline]
     fn allow(&mut self, tokens: &Tokens) {
-        match &tokens.row {
-            Some(row) if self.staged.is_none() => self.mask.allow_words(row),
+        match (&tokens.row, &mut self.staged) {
+            (Some(row), None) => self.mask.allow_words(row),
+            (Some(_), Some(Staged { wide: Some(wide), .. })) => wide.push(tokens.clone()),
             _ => self.allow_all(&tokens.list),
         }
     }
 
     /// The tokens that `fill` would allow.
     fn stage(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<TokenId>> {
-        let outer = self.staged.replace(Vec::with_capacity(256));
+        Ok(self.stage_in(Staged { tokens: Vec::with_capacity(240), wide: None }, fill)?.tokens)
+    }
+
+    fn stage_in(
+        &mut self,
+        staged: Staged,
+        fill: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Staged> {
+        let outer = self.staged.replace(staged);
         let result = fill(self);
         let staged = std::mem::replace(&mut self.staged, outer);
-        result.map(|()| staged.unwrap_or_default())
+        result.map(|()| staged.unwrap_or(Staged { tokens: Vec::new(), wide: None }))
     }
 
     #[inline]
@@ -181,61 +196,6 @@ impl Filler<'_, '_, '_> {
         let Some(text) = opened.text() else { return Ok(()) };
         self.inside_new_text(&opened, text, table)?;
         self.closers(&opened, text, table)
-    }
-
-    fn value(&mut self, state: &State, gap: &Gap) -> Result<()> {
-        let types = state.frame.asked_types(&self.schema.rules);
-        if let Some(scalars) = &gap.scalars
-            && !(TypeSet::STRING | TypeSet::ARRAY | TypeSet::OBJECT).contains(types)
-        {
-            self.scalars(state, &Numeral::default(), scalars)?;
-        }
-        self.edges(state, gap, |symbol| match symbol {
-            b'[' => types.contains(TypeSet::ARRAY),
-            symbol => symbol == b'{' && types.contains(TypeSet::OBJECT),
-        })?;
-        if types.contains(TypeSet::STRING) { self.opening_quote(state, gap) } else { Ok(()) }
-    }
-
-    /// `numeral` is the number so far, which is empty at the start of a value.
-    fn scalars(&mut self, state: &State, numeral: &Numeral, scalars: &Scalars) -> Result<()> {
-        let (longest, free) = (scalars.digits.height(Trie::ROOT), self.free_digits(state, numeral));
-        let has_twins = self.schema.has_twins(state);
-        // Free digits all leave the same ending, unless they decide between threads or twins.
-        let is_alike =
-            self.budget.is_none() || state.frame.threads.len() == 1 && state.frame.record.is_none();
-        match free >= longest + if has_twins { AMPLE_DIGITS } else { 0 } && is_alike {
-            true if self.budget.is_some() && !self.takes(state, b"1")? => {}
-            true => self.allow(&scalars.all_digits),
-            false if has_twins || self.budget.is_some() => {
-                self.walk(state, &scalars.digits, Trie::ROOT)?
-            }
-            false if self.schema.is_live_number(&state.frame, numeral) => {
-                self.digits(state, numeral, &scalars.digits, Trie::ROOT);
-            }
-            false => {}
-        }
-        self.walk(state, &scalars.others, Trie::ROOT)
-    }
-
-    fn free_digits(&self, state: &State, numeral: &Numeral) -> usize {
-        let nodes = state.frame.threads.iter().map(|thread| self.schema.rules.node(thread.value));
-        nodes.filter_map(|node| Some(node.number.as_ref()?.free_digits(numeral))).max().unwrap_or(0)
-    }
-
-    fn digits(&mut self, state: &State, numeral: &Numeral, trie: &Trie, node: NodeIndex) {
-        for (digit, child) in trie.children(node) {
-            let mut next = numeral.clone();
-            if !next.push(digit) || !self.schema.is_live_number(&state.frame, &next) {
-                continue;
-            }
-            if trie.height(child) == 0 || trie.height(child) <= self.free_digits(state, &next) {
-                self.allow_all(trie.subtree_values(child));
-            } else {
-                self.allow_all(trie.values(child));
-                self.digits(state, &next, trie, child);
-            }
-        }
     }
 
     /// As [`Filler::gap`] at the top level, where the run of whitespace has begun and is capped.

@@ -20,7 +20,7 @@ pub(super) const NEVER: u64 = u64::MAX;
 const HIGHEST: u64 = 1 << 30;
 
 /// What one rule remembers of a container so far.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Progress {
     /// In an object, the ordered members before this one can no longer be written.
     floor: u32,
@@ -114,6 +114,14 @@ impl Prices {
     /// The price of the cheapest cell that has a value.
     pub fn cheapest(&self, cells: &[Cell]) -> Option<u64> {
         cells.iter().map(|cell| self.node(cell.node)).filter(|&price| price != NEVER).min()
+    }
+}
+
+// PERF: a derived clone would copy the words one by one.
+impl Clone for Progress {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { words: SmallVec::from_slice(&self.words), ..*self }
     }
 }
 

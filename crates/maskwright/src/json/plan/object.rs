@@ -72,11 +72,39 @@ impl ObjectRule {
         Ok(self.can_close(progress, count) || self.plan(progress, count, &FREE, work)?.is_some())
     }
 
+    fn is_uncounted(&self) -> bool {
+        self.count.min <= self.required
+            && self.count.max == Count::ANY.max
+            && self.condition.as_ref().is_none_or(|condition| condition.thresholds.is_empty())
+    }
+
+    /// The same object without the members that have no bearing on which others it can take.
+    pub fn essence(&self, progress: &Progress, count: u32) -> (Progress, u32) {
+        let mut essence = progress.clone();
+        if !self.is_uncounted() {
+            return (essence, count);
+        }
+        for (word, &bits) in progress.words.iter().enumerate() {
+            let mut bits = bits;
+            while bits != 0 {
+                let (bit, index) =
+                    (bits & bits.wrapping_neg(), word * 64 + bits.trailing_zeros() as usize);
+                bits ^= bit;
+                let Some(member) = self.members[..self.keys.len()].get(index) else { break };
+                let is_passed = (index as u32) < progress.floor;
+                if is_passed || member.cells.iter().all(|cell| cell.marks.is_empty()) {
+                    essence.words[word] ^= bit;
+                    essence.missing += u32::from(member.is_required && !is_passed);
+                }
+            }
+        }
+        let count = self.required - essence.missing;
+        (essence, count)
+    }
+
     /// For each member, whether a finished object has it next. `progress` must be able to finish.
     pub fn offers(&self, progress: &Progress, count: u32, work: &mut Work) -> Result<Box<[bool]>> {
-        let is_uncounted = self.count.min <= self.required
-            && self.count.max == Count::ANY.max
-            && self.condition.as_ref().is_none_or(|condition| condition.thresholds.is_empty());
+        let is_uncounted = self.is_uncounted();
         // The answer for a member that sets no fact, until the order skips one that does.
         let mut if_neutral = is_uncounted.then_some(true);
         let offer = |(index, member): (u32, &crate::json::rules::Member)| {
