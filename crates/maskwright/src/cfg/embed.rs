@@ -46,8 +46,9 @@ impl Builder {
 
     /// Lookahead has no form as a part, so this writes out every state of the automaton.
     fn determinised(&mut self, name: &str, expr: &Expr) -> Result<SymbolId> {
-        let automaton = Automaton::shared(expr, &self.limits)?;
-        let (window, mut work) = (automaton.window(), Work::new(self.limits.compile_work));
+        let mut work = Work::new(self.limits.compile_work);
+        let automaton = Automaton::shared(expr, &self.limits, &mut work)?;
+        let window = automaton.window();
         let (mut places, mut states) = (Numbering::default(), Vec::new());
         automaton.start().map(|start| places.id((start, 0)));
         while let Some(&(id, length)) = places.list.get(states.len()) {

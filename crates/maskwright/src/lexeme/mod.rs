@@ -56,15 +56,27 @@ impl Lexeme {
         encoding: Encoding,
         limits: &Limits,
     ) -> Result<Option<Self>> {
-        let automaton = Automaton::shared(expr, limits)?;
+        Self::metered(expr, length, encoding, limits, &mut { limits.compile_work })
+    }
+
+    /// [`Lexeme::new`] for a caller whose many lexemes share what is left of one limit on work.
+    pub fn metered(
+        expr: &Expr,
+        length: RangeInclusive<u32>,
+        encoding: Encoding,
+        limits: &Limits,
+        work_left: &mut usize,
+    ) -> Result<Option<Self>> {
+        let mut work = Work::new(*work_left);
+        let automaton = Automaton::shared(expr, limits, &mut work)?;
         let window =
             automaton.window().intersection(Window { min: *length.start(), max: *length.end() });
-        let Some(id) = automaton.start().filter(|_| window.min <= window.max) else {
-            return Ok(None);
+        let start = match automaton.start().filter(|_| window.min <= window.max) {
+            Some(id) => automaton.fits(id, window, &mut work)?.then_some(id),
+            None => None,
         };
-        if !automaton.fits(id, window, &mut Work::new(limits.compile_work))? {
-            return Ok(None);
-        }
+        *work_left = work.units_left();
+        let Some(id) = start else { return Ok(None) };
         let count = if window.covers(automaton.state(id).lengths()) { SETTLED } else { 0 };
         let start = LexemeState { id, count, decoder: Decoder::default() };
         Ok(Some(Self { automaton, window, encoding, start }))

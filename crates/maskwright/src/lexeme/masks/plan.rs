@@ -118,7 +118,7 @@ impl Plan<'_> {
         let possible = if is_json { ALL_SHAPES & !NOT_JSON } else { ALL_SHAPES };
         let is_small =
             self.tables.count_starting(&bytes) < self.tables.mask_words / WORDS_PER_WALKED_TOKEN;
-        if is_small || self.is_narrow(states)? {
+        if is_small || (!first.ordinary && self.is_narrow(states)?) {
             return self.walk_all(bytes);
         }
 
@@ -157,6 +157,7 @@ impl Plan<'_> {
         }
         match blocks.first_mut() {
             Some(block) => block.shapes |= BARE,
+            None if first.ordinary => blocks.push(Block { first, shapes: BARE, length: 1 }),
             None => self.walk_shapes(bytes, BARE, 0)?,
         }
         for &id in states {

@@ -72,6 +72,17 @@ fn a_question_that_is_too_hard_is_refused_while_compiling() {
 }
 
 #[test]
+fn lexemes_that_share_a_meter_are_refused_together() {
+    let (limits, mut work_left) = (Limits::default(), 20_000);
+    let mut make = |index: usize| {
+        let expr = generate::ecma(&format!("^(?=.*a)(?=.*b)(?=.*c)(?!.*{index})"));
+        Lexeme::metered(&expr, 0..=u32::MAX, Encoding::Utf8, &limits, &mut work_left)
+    };
+    assert!(make(0).is_ok());
+    assert_limited((1..1000).try_for_each(|index| make(index).map(drop)));
+}
+
+#[test]
 fn a_step_that_takes_too_much_work_is_refused() {
     let pattern = format!("^{}$", "a?".repeat(2000));
     let hurried = lexeme(&pattern, 0..=u32::MAX, &Limits::default().step_work(1000));

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use super::Automaton;
+use super::{Automaton, Work};
 use crate::Limits;
 use crate::error::Result;
 use crate::regex::Expr;
@@ -30,10 +30,13 @@ struct Entry {
 }
 
 impl Automaton {
-    /// The process's automaton for `expr`.
-    pub fn shared(expr: &Expr, limits: &Limits) -> Result<Arc<Self>> {
-        static ANY_TEXT: LazyLock<Result<Arc<Automaton>>> =
-            LazyLock::new(|| Automaton::new(&Expr::any_text(), &Limits::default()).map(Arc::new));
+    /// The process's automaton for `expr`. `work` pays for it if it must be made.
+    pub fn shared(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Arc<Self>> {
+        static ANY_TEXT: LazyLock<Result<Arc<Automaton>>> = LazyLock::new(|| {
+            let limits = Limits::default();
+            Automaton::new(&Expr::any_text(), &limits, &mut Work::new(limits.compile_work))
+                .map(Arc::new)
+        });
         if expr.is_any_text() {
             return ANY_TEXT.clone();
         }
@@ -48,7 +51,7 @@ impl Automaton {
             entry.reused.store(true, Relaxed);
             return Ok(entry.automaton.clone());
         }
-        let automaton = Arc::new(Self::new(expr, limits)?);
+        let automaton = Arc::new(Self::new(expr, limits, work)?);
         let entry = Entry { automaton: automaton.clone(), reused: AtomicBool::new(false) };
         CACHE.write().unwrap_or_else(PoisonError::into_inner).insert(key, entry);
         Ok(automaton)

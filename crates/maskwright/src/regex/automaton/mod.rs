@@ -114,16 +114,16 @@ pub(crate) struct Automaton {
 }
 
 impl Automaton {
-    fn new(expr: &Expr, limits: &Limits) -> Result<Self> {
+    fn new(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         // One level of source can be a repeat of a choice of sequences, in a lookahead.
         if expr.depth() as usize > limits.nesting.saturating_mul(4).saturating_add(64) {
             return Err(work::too_complex("is nested too deeply"));
         }
         let states = boxcar::Vec::new();
-        let work = Work::new(limits.compile_work);
-        let (builder, start, window) = Builder::new(expr, &states, limits.automaton_states, work)?;
-        let (mut work, bytes) = (builder.terms.work, builder.terms.bytes);
+        let (builder, start, window) = Builder::new(expr, &states, limits.automaton_states, *work)?;
+        *work = builder.terms.work;
+        let bytes = builder.terms.bytes;
         let automaton = Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             start,
@@ -140,7 +140,7 @@ impl Automaton {
         // The tables start with room to spare.
         automaton.grow(bytes + (12 << 10));
         if !automaton.is_plain()
-            && let Some(survey) = automaton.survey(PROBED_STATES, &mut work)?
+            && let Some(survey) = automaton.survey(PROBED_STATES, work)?
         {
             automaton.surveyed.get_or_init(|| Some(survey));
         }

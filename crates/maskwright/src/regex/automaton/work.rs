@@ -16,6 +16,10 @@ impl Work {
         Self { ticks: units.saturating_mul(TICKS_PER_UNIT) }
     }
 
+    pub fn units_left(self) -> usize {
+        self.ticks / TICKS_PER_UNIT
+    }
+
     /// Records work in a place that cannot fail; the next [`Work::spend`] notices an overrun.
     #[inline]
     pub fn charge(&mut self, ticks: usize) {
