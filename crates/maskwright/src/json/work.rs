@@ -24,6 +24,11 @@ impl Work {
         if self.left == 0 { Err(self.refusal()) } else { Ok(()) }
     }
 
+    /// For a part that keeps its own count.
+    pub fn left_mut(&mut self) -> &mut usize {
+        &mut self.left
+    }
+
     #[cold]
     fn refusal(&self) -> Error {
         let (message, limit) = match self.is_step {

@@ -108,7 +108,8 @@ impl Compiler<'_> {
         self.work.spend(if language.exprs.is_empty() { 4 } else { 200 * language.exprs.len() })?;
         let expr = Expr::and(language.exprs.iter().cloned());
         let length = language.length.min..=language.length.max;
-        let lexeme = Lexeme::new(&expr, length, Encoding::JsonString, &self.options.limits)?;
+        let (limits, work_left) = (&self.options.limits, self.work.left_mut());
+        let lexeme = Lexeme::metered(&expr, length, Encoding::JsonString, limits, work_left)?;
         let id = lexeme.map(|lexeme| {
             self.rules.lexemes.push(lexeme);
             self.rules.lexemes.len() as LexemeId - 1

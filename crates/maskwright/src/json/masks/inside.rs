@@ -198,14 +198,20 @@ impl<'a> Filler<'a, '_, '_> {
             return Ok(true);
         }
         let detour = self.rivals(&state.frame, text).iter().map(|rival| rival.len() + 1).max();
-        self.has_room(state, text, run, detour.unwrap_or(0))
+        let ceiling = self.schema.rules.lexeme(run.lexeme).ending_ceiling();
+        self.has_room(state, text, run, ceiling.map(|bytes| bytes + detour.unwrap_or(0)))
     }
 
-    /// Whether any ending of the run, `detour` more bytes, and all that follows the quote fit.
-    fn has_room(&mut self, state: &State, text: &Text, run: Run, detour: usize) -> Result<bool> {
+    /// Whether an ending of the run of `ceiling` bytes, and all that follows the quote, fit.
+    fn has_room(
+        &mut self,
+        state: &State,
+        text: &Text,
+        run: Run,
+        ceiling: Option<usize>,
+    ) -> Result<bool> {
         let lexeme = self.schema.rules.lexeme(run.lexeme);
-        let (Some(budget), Some(ceiling)) = (self.budget.as_deref_mut(), lexeme.ending_ceiling())
-        else {
+        let (Some(budget), Some(ceiling)) = (self.budget.as_deref_mut(), ceiling) else {
             return Ok(false);
         };
         let (mut own, mut has_room) = (Vec::new(), false);
@@ -213,7 +219,7 @@ impl<'a> Filler<'a, '_, '_> {
         self.machine.endings(&state.with_text(text.stranger(run)), &mut |ending| {
             let mut from_quote = ending.clone();
             from_quote.text.drain(..own.len());
-            has_room = budget.holds(&from_quote, ceiling + detour);
+            has_room = budget.holds(&from_quote, ceiling);
             true
         })?;
         Ok(has_room)
@@ -229,7 +235,14 @@ impl<'a> Filler<'a, '_, '_> {
         let mut row = vec![0; vocabulary.mask_words()];
         let mut own = Mask::new(&mut row);
         let stranger = |at| state.with_text(text.stranger(Run { state: at, ..run }));
-        if self.budget.is_none() || self.has_room(state, text, run, 0)? {
+        if self.budget.is_none()
+            || self.has_room(
+                state,
+                text,
+                run,
+                lexeme.ending_ceiling_after(vocabulary, run.state)?,
+            )?
+        {
             lexeme.allow_inside(vocabulary, run.state, &mut own)?;
         } else {
             allow_inside_where(lexeme, run.state, vocabulary, &mut own, |at| {

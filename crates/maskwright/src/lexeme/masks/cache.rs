@@ -14,10 +14,19 @@ use rustc_hash::FxHashMap;
 use super::recipe::Recipe;
 use super::shape::{Characters, Shapes};
 use crate::lexeme::{Decoder, Encoding};
-use crate::regex::automaton::{StateId, Window};
+use crate::regex::automaton::{Repertoire, StateId, Window};
 
 /// What an entry costs besides its tokens.
 const ENTRY_BYTES: usize = 256;
+
+/// The tokens with a first character in `first`, a tail of `shapes`, and no ordinary character
+/// outside `repertoire`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct BlockKey {
+    pub first: Characters,
+    pub shapes: Shapes,
+    pub repertoire: Repertoire,
+}
 
 /// Everything that a recipe depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,7 +56,7 @@ pub(super) struct Cache {
 
 #[derive(Default)]
 struct Entries {
-    blocks: FxHashMap<(Characters, Shapes), Arc<[u32]>>,
+    blocks: FxHashMap<BlockKey, Arc<[u32]>>,
     recipes: FxHashMap<RecipeKey, Arc<Recipe>>,
 }
 
@@ -84,17 +93,21 @@ impl Cache {
     /// The cached block, or else `mask_words` zeros as `fill` leaves them.
     pub fn block(
         &self,
-        key: (Characters, Shapes),
+        key: &BlockKey,
         mask_words: usize,
         fill: impl FnOnce(&mut [u32]),
     ) -> Arc<[u32]> {
-        if let Some(block) = self.read().blocks.get(&key) {
+        if let Some(block) = self.read().blocks.get(key) {
             return block.clone();
         }
         let mut block: Arc<[u32]> = std::iter::repeat_n(0, mask_words).collect();
         fill(Arc::make_mut(&mut block));
-        self.insert(size_of_val(&*block), |entries| {
-            drop(entries.blocks.insert(key, block.clone()))
+        let ranges = match &key.repertoire {
+            Repertoire::All => 0,
+            Repertoire::Only(ranges) => size_of_val(&**ranges),
+        };
+        self.insert(size_of_val(&*block) + ranges, |entries| {
+            drop(entries.blocks.insert(key.clone(), block.clone()))
         });
         block
     }

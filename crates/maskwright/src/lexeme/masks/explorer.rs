@@ -6,10 +6,13 @@ use super::recipe::Margins;
 use super::shape::{Characters, LETTERS, Shape};
 use crate::error::Result;
 use crate::lexeme::Decoder;
-use crate::regex::automaton::{Automaton, Edge, Row, StateId, UNBOUNDED, Window, Work};
+use crate::regex::automaton::{Automaton, Edge, Repertoire, Row, StateId, UNBOUNDED, Window, Work};
 
 /// Past this many states at once, walking the tokens is the safer bet.
 const MOST_STATES: usize = 96;
+
+/// Building a row costs about as much as following this many states.
+const STATES_PER_NEW_ROW: usize = 40;
 
 pub(super) type States = SmallVec<[StateId; 8]>;
 
@@ -34,6 +37,9 @@ pub(super) struct Explorer<'a> {
     pub window: Window,
     pub work: Work,
     pub margins: Option<Margins>,
+    /// The ordinary characters that answers speak of: those of the first row to take any. Where
+    /// all of those are live, the others are dead.
+    pub repertoire: Option<&'a Repertoire>,
 }
 
 impl<'a> Explorer<'a> {
@@ -94,7 +100,10 @@ impl<'a> Explorer<'a> {
         for &id in from {
             let row = self.row(id)?;
             let mut missing = characters.ascii;
-            some_dead |= characters.ordinary && !row.takes_all_ordinary();
+            if characters.ordinary {
+                some_dead |= !row.edges().iter().any(|edge| edge.ordinary)
+                    || !self.repertoire.get_or_insert(row.repertoire()).is(row.repertoire());
+            }
             for edge in row.edges().iter().filter(|edge| taken_by(edge).meets(characters)) {
                 missing &= !edge.ascii;
                 if !self.is_live(edge, length)? {
@@ -122,9 +131,12 @@ impl<'a> Explorer<'a> {
         mut effort: usize,
     ) -> Result<Reach> {
         let (mut from, mut to) = (&mut States::from_slice(firsts), &mut States::new());
+        let automaton = self.automaton;
+        let cost =
+            |&id: &StateId| if automaton.state(id).has_row() { 1 } else { STATES_PER_NEW_ROW };
         let mut length = 1;
         while length < longest {
-            let Some(left) = effort.checked_sub(from.len() - 1) else {
+            let Some(left) = effort.checked_sub(from[1..].iter().map(cost).sum()) else {
                 return Ok(Reach { length, longer: Live::Some });
             };
             effort = left;

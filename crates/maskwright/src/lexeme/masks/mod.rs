@@ -6,6 +6,7 @@
 mod cache;
 mod explorer;
 mod plan;
+mod postings;
 mod recipe;
 mod shape;
 mod shape_trie;
@@ -15,7 +16,7 @@ mod walk;
 use std::sync::Arc;
 
 use self::cache::RecipeKey;
-use self::recipe::Recipe;
+use self::recipe::{Base, Recipe};
 pub(crate) use self::tables::Tables;
 use super::{Lexeme, LexemeState, SETTLED};
 use crate::Vocabulary;
@@ -120,25 +121,44 @@ impl Lexeme {
         }
     }
 
-    /// Makes and keeps a recipe, unless a state that no token can tell from this one has it.
+    /// Makes and keeps a recipe. States that differ only in large counts share the work: all of it
+    /// if no token can tell them apart, and most if only long ones can.
     fn missed_recipe(&self, vocabulary: &Vocabulary, key: RecipeKey) -> Result<Arc<Recipe>> {
-        let cache = &vocabulary.lexeme_tables().cache;
-        let mut alike = key;
-        if key.window == Window::ALL && !key.measured {
-            let (horizon, work) = (vocabulary.longest_token() as u32, &mut self.automaton.work());
-            alike.state = self.automaton.within_horizon(key.state, horizon, work)?;
+        let tables = vocabulary.lexeme_tables();
+        if key.window != Window::ALL || key.measured || !key.decoder.is_idle() {
+            return self.kept_recipe(vocabulary, key, || Ok(None));
         }
-        let recipe = match cache.with_recipe(&alike, Arc::clone) {
-            Some(recipe) => recipe,
-            None => {
-                let recipe = Arc::new(self.recipe(vocabulary, &alike)?);
-                cache.keep(alike, recipe.clone());
-                recipe
-            }
+        let lifted = |key: RecipeKey, horizon| -> Result<RecipeKey> {
+            let state =
+                self.automaton.within_horizon(key.state, horizon, &mut self.automaton.work())?;
+            Ok(RecipeKey { state, ..key })
         };
+        let alike = lifted(key, vocabulary.longest_token() as u32)?;
+        let recipe = self.kept_recipe(vocabulary, alike, || {
+            let near = lifted(alike, tables.short)?;
+            if near == alike {
+                return Ok(None);
+            }
+            Ok(Some((self.kept_recipe(vocabulary, near, || Ok(None))?, tables.short)))
+        })?;
         if alike != key {
-            cache.keep(key, recipe.clone());
+            tables.cache.keep(key, recipe.clone());
         }
+        Ok(recipe)
+    }
+
+    fn kept_recipe(
+        &self,
+        vocabulary: &Vocabulary,
+        key: RecipeKey,
+        base: impl FnOnce() -> Result<Option<Base>>,
+    ) -> Result<Arc<Recipe>> {
+        let cache = &vocabulary.lexeme_tables().cache;
+        if let Some(recipe) = cache.with_recipe(&key, Arc::clone) {
+            return Ok(recipe);
+        }
+        let recipe = Arc::new(self.recipe(vocabulary, &key, base()?)?);
+        cache.keep(key, recipe.clone());
         Ok(recipe)
     }
 }

@@ -5,9 +5,9 @@
 
 use smallvec::SmallVec;
 
-use super::cache::RecipeKey;
+use super::cache::{BlockKey, RecipeKey};
 use super::explorer::{Explorer, Live, Reach, States};
-use super::recipe::{Margins, Recipe};
+use super::recipe::{Base, Margins, Recipe};
 use super::shape::{
     ACCENTED, ALL_SHAPES, BACKSLASHED, BARE, Characters, INCLUDED, IRREGULAR, LOWER, MIXED_CASE,
     NOT_JSON, SHAPES, Shapes, UPPER,
@@ -19,7 +19,7 @@ use crate::byte_set::ByteSet;
 use crate::error::Result;
 use crate::lexeme::decoder::{Decoded, Decoder, Encoding};
 use crate::lexeme::{Lexeme, ascii_bytes};
-use crate::regex::automaton::{StateId, UNBOUNDED};
+use crate::regex::automaton::{Repertoire, StateId, UNBOUNDED};
 
 /// A block costs about as much as a walk over one token in this many words of a mask.
 const WORDS_PER_WALKED_TOKEN: usize = 32;
@@ -33,10 +33,9 @@ const WORDS_PER_WALKED_NODE: usize = 8;
 /// Following one state costs about as much as walking this many nodes.
 const NODES_PER_STATE: usize = 4;
 
-/// The tokens with a first character in `first`, a tail of `shapes` and at most `length` characters.
+/// The tokens of a group that have a tail of `shapes` and at most `length` characters.
 #[derive(Clone, Copy)]
 struct Block {
-    first: Characters,
     shapes: Shapes,
     length: u32,
 }
@@ -44,19 +43,28 @@ struct Block {
 struct Plan<'a> {
     tables: &'a Tables,
     walk: Walk<'a>,
-    blocks: SmallVec<[Block; 4]>,
+    /// The base recipe answers for the tokens of at most this many characters.
+    settled: u32,
+    blocks: SmallVec<[(BlockKey, u32); 4]>,
 }
 
 impl Lexeme {
-    pub(super) fn recipe(&self, vocabulary: &Vocabulary, key: &RecipeKey) -> Result<Recipe> {
+    pub(super) fn recipe(
+        &self,
+        vocabulary: &Vocabulary,
+        key: &RecipeKey,
+        base: Option<Base>,
+    ) -> Result<Recipe> {
         let RecipeKey { state: id, decoder, window, measured, .. } = *key;
         let (tables, trie) = (vocabulary.lexeme_tables(), vocabulary.trie());
         let (automaton, encoding) = (&*self.automaton, self.encoding);
         let margins = measured.then_some(Margins::NONE);
-        let explorer = Explorer { automaton, window, work: automaton.work(), margins };
+        let explorer =
+            Explorer { automaton, window, work: automaton.work(), margins, repertoire: None };
         let walk =
             Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
-        let mut plan = Plan { tables, walk, blocks: SmallVec::new() };
+        let settled = base.as_ref().map_or(0, |base| base.1);
+        let mut plan = Plan { tables, walk, settled, blocks: SmallVec::new() };
         if decoder.is_idle() {
             plan.between_characters(id)?;
         } else {
@@ -65,9 +73,9 @@ impl Lexeme {
 
         let Plan { walk: Walk { explorer, mut tokens, .. }, blocks, .. } = plan;
         tables.add_twins(&mut tokens);
-        let blocks = blocks.iter().map(|b| (tables.block(trie, b.first, b.shapes), b.length));
+        let blocks = blocks.iter().map(|(key, length)| (tables.block(trie, key), *length));
         let margins = explorer.margins.unwrap_or(Margins::NONE);
-        Ok(Recipe::new(blocks.collect(), tokens, margins, tables.by_length(key.counting())))
+        Ok(Recipe::new(base, blocks.collect(), tokens, margins, tables.by_length(key.counting())))
     }
 }
 
@@ -124,7 +132,7 @@ impl Plan<'_> {
 
         let always_walked = if is_json { IRREGULAR | BACKSLASHED } else { IRREGULAR };
         self.walk_shapes(bytes, always_walked, 0)?;
-        let mut open = possible & !always_walked & !BARE;
+        let mut open = possible & !always_walked & !BARE & self.longer_than(self.settled);
         let mut blocks = SmallVec::<[Block; 4]>::new();
         let mut after_letters = None;
         // Widest first, since one answer may settle the narrower shapes too.
@@ -151,28 +159,31 @@ impl Plan<'_> {
                 }
             }
             open &= !shapes;
-            if length > 1 {
-                blocks.push(Block { first, shapes, length });
+            if length > self.settled.max(1) {
+                blocks.push(Block { shapes, length });
             }
         }
         match blocks.first_mut() {
             Some(block) => block.shapes |= BARE,
-            None if first.ordinary => blocks.push(Block { first, shapes: BARE, length: 1 }),
+            None if first.ordinary && self.settled == 0 => {
+                blocks.push(Block { shapes: BARE, length: 1 })
+            }
             None => self.walk_shapes(bytes, BARE, 0)?,
         }
         for &id in states {
             self.walk.explorer.note(id, 1, 1)?;
         }
-        self.keep(blocks);
+        self.keep(first, blocks);
         Ok(())
     }
 
     fn walk_all(&mut self, bytes: ByteSet) -> Result<()> {
-        self.walk.collect(&self.tables.whole_trie, &bytes, 0)
+        self.walk.collect(&self.tables.whole_trie, &bytes, self.settled)
     }
 
     /// Walks the tokens of `shapes` that start with one of `bytes` and are longer than `settled`.
     fn walk_shapes(&mut self, bytes: ByteSet, shapes: Shapes, settled: u32) -> Result<()> {
+        let settled = settled.max(self.settled);
         let mut chosen =
             self.tables.tries.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
         chosen.try_for_each(|(_, trie)| self.walk.collect(trie, &bytes, settled))
@@ -213,23 +224,33 @@ impl Plan<'_> {
         chosen.map(|(_, &longest)| longest).max().unwrap_or(0)
     }
 
+    /// The shapes that have a token of more than `length` characters.
+    fn longer_than(&self, length: u32) -> Shapes {
+        (0..)
+            .zip(self.tables.longest)
+            .map(|(at, longest)| Shapes::from(longest > length) << at)
+            .sum()
+    }
+
     /// Adds one group's blocks, merged into as few as may be.
-    fn keep(&mut self, mut blocks: SmallVec<[Block; 4]>) {
+    fn keep(&mut self, first: Characters, mut blocks: SmallVec<[Block; 4]>) {
+        let repertoire = self.walk.explorer.repertoire.take().unwrap_or(&Repertoire::All);
         blocks.sort_unstable_by_key(|block| block.length);
         blocks.dedup_by(|longer, kept| {
             let merges = longer.length == kept.length || self.longest(longer.shapes) <= kept.length;
             kept.shapes |= if merges { longer.shapes } else { 0 };
             merges
         });
-        for mut block in blocks {
-            if self.longest(block.shapes) <= block.length {
-                block.length = UNBOUNDED;
-            }
-            let is_alike =
-                |old: &&mut Block| (old.shapes, old.length) == (block.shapes, block.length);
+        for Block { shapes, length } in blocks {
+            let length = if self.longest(shapes) <= length { UNBOUNDED } else { length };
+            let is_alike = |(key, old): &&mut (BlockKey, u32)| {
+                (key.shapes, *old) == (shapes, length) && key.repertoire.is(repertoire)
+            };
             match self.blocks.iter_mut().find(is_alike) {
-                Some(old) => old.first = old.first.union(block.first),
-                None => self.blocks.push(block),
+                Some((key, _)) => key.first = key.first.union(first),
+                None => self
+                    .blocks
+                    .push((BlockKey { first, shapes, repertoire: repertoire.clone() }, length)),
             }
         }
     }

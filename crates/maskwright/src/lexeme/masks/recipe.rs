@@ -21,7 +21,11 @@ const WORDS_PER_BIT: usize = 16;
 /// Each block counts only for its tokens of at most so many characters.
 pub(super) type Blocks = SmallVec<[(Arc<[u32]>, u32); 2]>;
 
+pub(super) type Base = (Arc<Recipe>, u32);
+
 pub(super) struct Recipe {
+    /// Another state's recipe, which is right for this one's tokens of at most so many characters.
+    base: Option<Base>,
     blocks: Blocks,
     walked: Box<[TokenId]>,
     pub margins: Margins,
@@ -32,38 +36,58 @@ pub(super) struct Recipe {
 
 impl Recipe {
     pub fn new(
+        base: Option<Base>,
         blocks: Blocks,
         walked: Vec<TokenId>,
         margins: Margins,
         by_length: &ByLength,
     ) -> Self {
         let mask_words = by_length.all.len();
-        let passes = blocks.len() + walked.len() * WORDS_PER_BIT / mask_words;
-        let countdown = if passes > 1 { USES_BEFORE_MERGING } else { 0 }.into();
-        let mut recipe =
-            Self { blocks, walked: walked.into(), margins, countdown, merged: OnceLock::new() };
+        let (walked, countdown, merged) = (walked.into(), AtomicU32::new(0), OnceLock::new());
+        let mut recipe = Self { base, blocks, walked, margins, countdown, merged };
         if recipe.walked.len() > mask_words {
             recipe.merged = recipe.merge(by_length).into();
-            (recipe.blocks, recipe.walked) = Default::default();
+            (recipe.base, recipe.blocks, recipe.walked) = Default::default();
+        } else if recipe.passes(mask_words) > 1 {
+            recipe.countdown = USES_BEFORE_MERGING.into();
         }
         recipe
+    }
+
+    /// What one use costs, in passes over a mask.
+    fn passes(&self, mask_words: usize) -> usize {
+        if self.merged.get().is_some() {
+            return 1;
+        }
+        let base = self.base.as_ref().map_or(0, |(base, _)| base.passes(mask_words));
+        base + self.blocks.len() + self.walked.len() * WORDS_PER_BIT / mask_words
     }
 
     /// Allows those of its tokens that have at most `most` characters.
     #[inline]
     pub fn allow(&self, most: u32, by_length: &ByLength, cache: &Cache, mask: &mut Mask) {
-        if let Some(merged) = self.merged.get() {
-            return by_length.allow(most, Some(merged), mask);
-        }
-        self.allow_parts(most, by_length, mask);
-        if self.countdown.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1)
-            && cache.reserve(size_of_val(&*by_length.all))
-        {
-            self.merged.get_or_init(|| self.merge(by_length));
+        self.write(most, by_length, mask);
+        self.count_use(by_length, cache);
+    }
+
+    #[inline]
+    fn count_use(&self, by_length: &ByLength, cache: &Cache) {
+        match self.countdown.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
+            Ok(1) if cache.reserve(size_of_val(&*by_length.all)) => {
+                let _ = self.merged.set(self.merge(by_length));
+            }
+            Ok(_) => self.base.iter().for_each(|(base, _)| base.count_use(by_length, cache)),
+            Err(_) => {}
         }
     }
 
-    fn allow_parts(&self, most: u32, by_length: &ByLength, mask: &mut Mask) {
+    fn write(&self, most: u32, by_length: &ByLength, mask: &mut Mask) {
+        if let Some(merged) = self.merged.get() {
+            return by_length.allow(most, Some(merged), mask);
+        }
+        if let Some((base, limit)) = &self.base {
+            base.write(most.min(*limit), by_length, mask);
+        }
         for (block, limit) in &self.blocks {
             by_length.allow(most.min(*limit), Some(block), mask);
         }
@@ -79,7 +103,7 @@ impl Recipe {
 
     fn merge(&self, by_length: &ByLength) -> Box<[u32]> {
         let mut words = vec![0; by_length.all.len()];
-        self.allow_parts(UNBOUNDED, by_length, &mut Mask::new(&mut words));
+        self.write(UNBOUNDED, by_length, &mut Mask::new(&mut words));
         words.into()
     }
 

@@ -3,7 +3,7 @@
 //! Tokenisers split text into words, numbers and punctuation before they merge it, so a few shapes
 //! hold nearly every token. Any token has a shape, so masks are right for any vocabulary.
 
-use crate::lexeme::decoder::{Decoded, Decoder, Encoding};
+use crate::lexeme::decoder::{Decoded, Decoder, Encoding, Span};
 use crate::regex::automaton::{ascii_range, is_ordinary};
 
 /// Some ASCII characters, and perhaps all the [ordinary](is_ordinary) ones beyond.
@@ -102,28 +102,32 @@ pub(super) const INCLUDED: [Shapes; SHAPES.len()] = {
     included
 };
 
+/// What each character of a token may be: one code point, or several if it is unfinished.
+/// `None` stands for a byte that is not UTF-8.
+pub(super) fn characters(token: &[u8]) -> impl Iterator<Item = Option<Span>> {
+    let mut decoder = Decoder::default();
+    (1..).zip(token).filter_map(move |(read, &byte)| match decoder.push(Encoding::Utf8, byte) {
+        Decoded::Invalid => Some(None),
+        Decoded::Char(character) => Some(Some((character as u32, character as u32))),
+        Decoded::Pending => (read == token.len()).then(|| Some(decoder.candidates()[0])),
+    })
+}
+
 /// The index of a token's shape, or of [`IRREGULAR`].
 pub(super) fn shape_of(token: &[u8]) -> usize {
-    let (mut decoder, mut count) = (Decoder::default(), 0);
     let (mut first, mut rest) = (Characters::NONE, Characters::NONE);
-    for (index, &byte) in token.iter().enumerate() {
-        let (low, high) = match decoder.push(Encoding::Utf8, byte) {
-            Decoded::Invalid => return SHAPES.len(),
-            Decoded::Char(character) => (character as u32, character as u32),
-            Decoded::Pending if index + 1 == token.len() => decoder.candidates()[0],
-            Decoded::Pending => continue,
-        };
+    for (index, span) in characters(token).enumerate() {
+        let Some((low, high)) = span else { return SHAPES.len() };
         let character = match low {
             0..0x80 => Characters::of(1 << low),
             _ if is_ordinary(low, high) => Characters::ORDINARY,
             _ => return SHAPES.len(),
         };
-        match count {
+        match index {
             0 => {}
             1 => first = character,
             _ => rest = rest.union(character),
         }
-        count += 1;
     }
     let fits = |shape: &Shape| first.is_subset(shape.first) && rest.is_subset(shape.rest);
     SHAPES.iter().position(fits).unwrap_or(SHAPES.len())

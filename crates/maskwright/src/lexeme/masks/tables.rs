@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::cache::Cache;
+use super::cache::{BlockKey, Cache};
+use super::postings::Postings;
 use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, Shapes, UPPER, shape_of};
 use super::shape_trie::{ShapeTrie, Source};
 use crate::TokenId;
@@ -12,10 +13,14 @@ use crate::byte_set::ByteSet;
 use crate::lexeme::ascii_bytes;
 use crate::lexeme::decoder::{Decoded, Decoder, Encoding, LEAD_BYTES};
 use crate::mask::{Mask, widely};
+use crate::regex::automaton::Repertoire;
 use crate::vocabulary::trie::Trie;
 
 /// Longer tokens are few enough to list.
 const LONGEST_DENSE: usize = 32;
+
+/// No more than one token in this many is [long](Tables::short).
+const TOKENS_PER_LONG_ONE: usize = 128;
 
 pub(crate) struct Tables {
     /// A trie for each shape, and one for all the tokens.
@@ -31,6 +36,9 @@ pub(crate) struct Tables {
     /// How many tokens start with each byte.
     first_byte_counts: [u32; 256],
     by_length: [ByLength; 2],
+    postings: Postings,
+    /// The few tokens with more characters than this are long.
+    pub(super) short: u32,
     pub(super) mask_words: usize,
     pub(super) cache: Cache,
 }
@@ -85,7 +93,12 @@ impl Tables {
             (bytes, words)
         });
         let (by_first_byte, cache) = (by_first_byte.collect(), Cache::new(cache_bytes));
+        let mut lengths = by_length[0].lengths.to_vec();
+        let short =
+            *lengths.select_nth_unstable_by(tokens.len() / TOKENS_PER_LONG_ONE, |a, b| b.cmp(a)).1;
         Self {
+            postings: Postings::new(tokens),
+            short: short.into(),
             tries,
             whole_trie,
             twins: twins.collect(),
@@ -121,16 +134,19 @@ impl Tables {
         bytes.iter().map(|byte| self.first_byte_counts[byte as usize] as usize).sum()
     }
 
-    /// The tokens whose first character is in `first` and whose tail has one of `shapes`.
-    pub(super) fn block(&self, trie: &Trie, first: Characters, shapes: Shapes) -> Arc<[u32]> {
-        self.cache.block((first, shapes), self.mask_words, |words| {
+    pub(super) fn block(&self, trie: &Trie, key: &BlockKey) -> Arc<[u32]> {
+        let BlockKey { first, shapes, ref repertoire } = *key;
+        self.cache.block(key, self.mask_words, |words| {
             if first == EVERY_FIRST {
                 let mut mask = Mask::new(words);
                 let chosen = (0..SHAPES.len()).filter(|shape| shapes >> shape & 1 != 0);
                 chosen.for_each(|shape| mask.allow_words(&self.by_shape[shape]));
+                if let Repertoire::Only(ranges) = repertoire {
+                    self.postings.deny_outside(ranges, &mut mask);
+                }
                 return;
             }
-            let shaped = self.block(trie, EVERY_FIRST, shapes);
+            let shaped = self.block(trie, &BlockKey { first: EVERY_FIRST, ..key.clone() });
             let (wanted, unwanted) = (first.bytes(), EVERY_FIRST.bytes() & !first.bytes());
             let invert = self.cost_starting(unwanted) < self.cost_starting(wanted);
             let mut left = if invert { unwanted } else { wanted };

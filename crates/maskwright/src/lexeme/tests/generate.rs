@@ -50,7 +50,7 @@ pub fn expr(rng: &mut Rng, classes: &[CharSet], depth: u32, scale: u32) -> Expr 
 /// Classes as real patterns have them, and some that split those in awkward places.
 pub fn wide_classes() -> Vec<CharSet> {
     let classes = r#"[a-z] [A-Z] [a-zA-Z] \d \w \W \s \S . [^] [0-9a-f] [^/] [^e] [a-z0-9-] [\x20-~]
-        [^"\\] [^a-z] \p{L} [^é] [a-zé] [^\n] [\w\x20.] \x20 a e t - \. " \\ \n é 😀 [^\x00-\x7f]"#;
+        [^"\\] [^a-z] \p{L} [^é] [a-zé] [^中] [^\n] [\w\x20.] \x20 a e t - \. " \\ \n é 😀 [^\x00-\x7f]"#;
     let class = |source: &str| match ecma(&format!("^{source}$")).node() {
         crate::regex::expr::Node::Class(set) => set.clone(),
         crate::regex::expr::Node::Literals(texts) => CharSet::single(texts[0].parse().unwrap()),

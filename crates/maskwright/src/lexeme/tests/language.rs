@@ -186,6 +186,38 @@ fn large_counts_agree_with_the_regex_crate() {
 }
 
 #[test]
+fn ambiguous_nested_counts_agree_with_the_regex_crate() {
+    for_seeds(300, |seed, rng| {
+        let mut counts = || {
+            let min = rng.u8(..3);
+            format!("{{{min},{}}}", min + rng.u8(1..4))
+        };
+        let [a, b, c, d, e] = [(); 5].map(|()| counts());
+        let pattern = format!("(?:(?:[ab]{a}b{b}){c}-?){d}a{e}");
+        let peer = regex::Regex::new(&format!("^{pattern}$")).unwrap();
+        let expr = syntax::whole(&pattern, &Limits::default()).unwrap();
+        let lexeme =
+            Case { expr, window: 0..=u32::MAX, encoding: Encoding::Utf8 }.lexeme().unwrap();
+        let mut text = String::new();
+        for _ in 0..60 {
+            let longer = ['a', 'b', '-'].map(|character| format!("{text}{character}"));
+            for text in &longer {
+                assert_eq!(
+                    lexeme.matches(text).unwrap(),
+                    peer.is_match(text),
+                    "seed {seed}: {pattern} on {text}"
+                );
+            }
+            let live = longer
+                .into_iter()
+                .filter(|text| read(&lexeme, lexeme.start(), text.as_bytes()).is_some());
+            let Some(next) = rng.choice(Vec::from_iter(live)) else { break };
+            text = next;
+        }
+    });
+}
+
+#[test]
 fn with_no_byte_named_unspellable_every_state_finishes_without_the_missing_ones() {
     let mut searches = 0;
     for_seeds(400, |seed, rng| {

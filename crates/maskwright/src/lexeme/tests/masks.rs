@@ -112,7 +112,8 @@ fn common_patterns_and_formats_allow_the_tokens_that_step_whatever_is_cached() {
         ^[A-Z][a-z]*$ ^[a-z]+(-[a-z]+)*$ ^\w+(\.\w+){1,3}$ ^[^/]+/[^/]+$ \.json$ ^https?://  tea
         ^(?!\s*$).+ ^(?=.*\d)(?=.*[A-Z]).{6,}$ ^\p{L}+$ ^[^\s@]+@[^\s@]+\.[a-z]{2,}$ \bat\b
         ^[a-z][a-z0-9-]{0,30}[a-z0-9]$ ^(\w{1,5}\x20)+$ ^(..)*$ ^(?!eat$|tea$)[^]*$ ^[\x20-~]*$
-        ^(\S+\s+){0,9}\S+$ ^([^\n]{1,12}\n){1,9}$ ^\w{9,14}-\w{0,10}$ [a-z]{9} ^(\w\w?\W){4,}$"#;
+        ^(\S+\s+){0,9}\S+$ ^([^\n]{1,12}\n){1,9}$ ^\w{9,14}-\w{0,10}$ [a-z]{9} ^(\w\w?\W){4,}$
+        ^\p{L}{1,40}:.*$ ^[\p{L}\d]+(\x20\p{L}+){0,20}$ ^[^é]{30,50}é ^\p{Lu}\p{Ll}*$ ^[a-z]\P{L}{0,45}$"#;
     let names = ["date-time", "email", "hostname", "uri", "uri-reference", "iri", "uuid", "ipv6"];
     let mut exprs: Vec<_> = patterns.split_whitespace().map(generate::ecma).collect();
     exprs.extend(names.map(|name| formats::lookup(name).unwrap().inner));

@@ -1,7 +1,5 @@
 //! The mutable half of an automaton, behind its mutex: it adds states and builds their rows.
 
-use std::sync::Arc;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -11,7 +9,8 @@ use super::facts::{Before, holds};
 use super::horizon::Horizons;
 use super::lengths::Window;
 use super::rewrite::{Place, Rewriter};
-use super::row::{Edge, NO_EDGE, Row};
+use super::row::{Edge, Row};
+use super::runs::{NO_EDGE, RunTable};
 use super::term::{ANY_TEXT, NOTHING, Term, TermId, Terms};
 use super::work::{Work, too_complex};
 use super::{State, StateId, lower};
@@ -27,8 +26,7 @@ pub(super) struct Builder {
     horizons: Horizons,
     alphabet: Alphabet,
     ids: FxHashMap<(TermId, Before), StateId>,
-    /// Many rows treat the characters beyond ASCII alike, and `\p{L}` has 1,400 runs.
-    shared_runs: FxHashSet<Arc<[(u32, u32)]>>,
+    runs: RunTable,
     state_limit: usize,
 }
 
@@ -43,9 +41,8 @@ impl Builder {
         let (mut terms, mut rewriter) = (Terms::new(work), Rewriter::default());
         let (root, window) = lower::lower(expr, &mut terms, &mut rewriter)?;
         let alphabet = Alphabet::new(&mut terms)?;
-        let (horizons, ids, shared_runs) = Default::default();
-        let mut builder =
-            Self { terms, rewriter, horizons, alphabet, ids, shared_runs, state_limit };
+        let (horizons, ids, runs) = Default::default();
+        let mut builder = Self { terms, rewriter, horizons, alphabet, ids, runs, state_limit };
         builder.state(states, ANY_TEXT, Before::Other)?;
         let start = (root != NOTHING).then(|| builder.state(states, root, Before::Start));
         Ok((builder, start.transpose()?, window))
@@ -125,7 +122,8 @@ impl Builder {
         }
         self.terms.bytes += size_of_val(&edges[..]);
         let ascii_edges = std::array::from_fn(|symbol| by_symbol[symbol] as u8);
-        Ok(Row::new(ascii_edges, edges[..].into(), self.runs(&by_symbol[BLOCK..])))
+        let runs = self.runs.get(&by_symbol[BLOCK..], &self.alphabet.beyond, &mut self.terms);
+        Ok(Row::new(ascii_edges, edges[..].into(), runs))
     }
 
     /// Where `symbol` leads, and which of `candidates` lead there for the same reasons.
@@ -145,25 +143,6 @@ impl Builder {
         let before =
             if looks_behind && derivation.is_word() { Before::Word } else { Before::Other };
         Ok((term, before, derivation.alike))
-    }
-
-    fn runs(&mut self, by_class: &[u32]) -> Arc<[(u32, u32)]> {
-        let Partition { starts, classes, .. } = &self.alphabet.beyond;
-        self.terms.work.charge(starts.len() / 8);
-        let mut runs = SmallVec::<[(u32, u32); 32]>::new();
-        for (&start, &class) in starts.iter().zip(classes) {
-            let edge = by_class[class as usize];
-            if runs.last().is_none_or(|run| run.1 != edge) {
-                runs.push((start as u32, edge));
-            }
-        }
-        if let Some(shared) = self.shared_runs.get(&runs[..]) {
-            return shared.clone();
-        }
-        self.terms.bytes += size_of_val(&runs[..]);
-        let runs: Arc<[_]> = runs[..].into();
-        self.shared_runs.insert(runs.clone());
-        runs
     }
 
     /// Sets such that each character of a match lies in one whose every member would do as well.

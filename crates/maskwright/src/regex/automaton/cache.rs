@@ -14,7 +14,7 @@ use crate::Limits;
 use crate::error::Result;
 use crate::regex::Expr;
 
-const CACHE_BYTES: usize = 24 << 20;
+const CACHE_BYTES: usize = 16 << 20;
 
 /// An automaton this large is not handed out again: it may be close to its limit on states.
 const CROWDED_BYTES: usize = 4 << 20;
@@ -67,9 +67,12 @@ fn sweep() {
         return;
     }
     let mut room = CACHE_BYTES / 2;
-    cache.retain(|_, entry| {
+    let evicted = cache.extract_if(|_, entry| {
         let left = room.checked_sub(bytes(entry)).filter(|_| entry.reused.swap(false, Relaxed));
         room = left.unwrap_or(room);
-        left.is_some()
+        left.is_none()
     });
+    let evicted = Vec::from_iter(evicted);
+    // Freeing is slow, so other threads should not wait for it.
+    drop((cache, evicted));
 }

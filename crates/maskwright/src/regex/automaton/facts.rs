@@ -1,5 +1,9 @@
 //! What a term's syntax alone says about its texts. Facts are worked out once, from the parts'.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::lengths::{Lengths, UNBOUNDED};
 use super::term::{ANY_CHAR, Term, TermId, Terms};
 
@@ -35,6 +39,8 @@ pub(super) struct Facts {
     pub padded: u32,
     /// The most characters that a repeat in it must read before its count can matter.
     pub counted: u32,
+    /// A hash that leaves out the counts along its sequence.
+    pub outline: u32,
     pub holds: u8,
     /// The [`Before`]s after which it matches the empty span at the end of the text.
     ends: u8,
@@ -53,6 +59,7 @@ impl Facts {
             witness: length,
             padded: UNBOUNDED,
             counted: 0,
+            outline: 0,
             holds,
             ends,
             anchored: false,
@@ -85,8 +92,13 @@ impl Facts {
 }
 
 impl Terms {
-    pub fn work_out(&self, term: &Term) -> Facts {
+    pub fn work_out(&self, id: TermId, term: &Term) -> Facts {
         let mut facts = self.combine_facts(term);
+        facts.outline = FxBuildHasher.hash_one(match *term {
+            Term::Concat(head, tail) => (0, self.facts(head).outline, self.facts(tail).outline),
+            Term::Repeat(body, ..) => (1, body.0, 0),
+            _ => (2, id.0, 0),
+        }) as u32;
         if facts.has_assertion() {
             // Its parts' completions may not fit together.
             (facts.farthest, facts.witness) = (UNBOUNDED, UNBOUNDED);
@@ -119,6 +131,7 @@ impl Terms {
                 };
                 Facts {
                     padded,
+                    outline: 0,
                     counted: head.counted.max(tail.counted),
                     lengths: head.lengths.then(tail.lengths),
                     farthest: tail.farthest.max(head.farthest.saturating_add(tail.nearest())),
@@ -136,6 +149,7 @@ impl Terms {
                 let others = body.nearest().saturating_mul(min.saturating_sub(1));
                 Facts {
                     padded,
+                    outline: 0,
                     counted: body.counted.max(count.saturating_mul(body.lengths.min.max(1))),
                     lengths: body.lengths.repeated(min, max),
                     farthest: body.farthest.saturating_add(others),
@@ -148,6 +162,7 @@ impl Terms {
             }
             Term::Or(ref members) => self.fold(members, |a, b| Facts {
                 padded: a.padded.min(b.padded),
+                outline: 0,
                 counted: a.counted.max(b.counted),
                 lengths: a.lengths.or(b.lengths),
                 farthest: a.farthest.max(b.farthest),
@@ -160,6 +175,7 @@ impl Terms {
             Term::And(ref members) => {
                 let facts = self.fold(members, |a, b| Facts {
                     padded: a.padded.max(b.padded),
+                    outline: 0,
                     counted: 0,
                     lengths: Lengths::between(
                         a.lengths.min.max(b.lengths.min),
@@ -180,6 +196,7 @@ impl Terms {
                 let body = self.facts(body);
                 Facts {
                     padded: body.lengths.max.saturating_add(1),
+                    outline: 0,
                     counted: 0,
                     lengths: Lengths::between(body.is_optional().into(), UNBOUNDED),
                     farthest: UNBOUNDED,

@@ -6,6 +6,7 @@
 mod alphabet;
 mod builder;
 mod cache;
+mod counts;
 mod derive;
 mod facts;
 mod horizon;
@@ -13,6 +14,7 @@ mod lengths;
 mod lower;
 mod rewrite;
 mod row;
+mod runs;
 mod search;
 mod term;
 mod work;
@@ -27,7 +29,8 @@ pub(crate) use self::alphabet::{Partition, ascii_range};
 use self::builder::Builder;
 use self::facts::{Before, Facts};
 pub(crate) use self::lengths::{Lengths, UNBOUNDED, Window};
-pub(crate) use self::row::{Edge, Row, is_ordinary};
+pub(crate) use self::row::{Edge, Row};
+pub(crate) use self::runs::{Repertoire, is_ordinary};
 use self::search::Survey;
 use self::term::TermId;
 pub(crate) use self::work::Work;
@@ -88,6 +91,10 @@ impl State {
     #[inline]
     pub fn padded(&self) -> u32 {
         self.facts.padded
+    }
+
+    pub fn has_row(&self) -> bool {
+        self.row.get().is_some()
     }
 
     /// Whether it is known that every live state from here on has infinitely many completions.

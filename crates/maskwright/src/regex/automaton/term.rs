@@ -15,7 +15,7 @@ use super::work::Work;
 use crate::regex::CharSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct TermId(u32);
+pub(super) struct TermId(pub u32);
 
 pub(super) type TermList = SmallVec<[TermId; 8]>;
 
@@ -100,7 +100,7 @@ impl Terms {
         if let Term::Or(members) | Term::And(members) = &term {
             self.bytes += size_of_val(&**members);
         }
-        self.entries.push((term.clone(), self.work_out(&term)));
+        self.entries.push((term.clone(), self.work_out(id, &term)));
         self.ids.insert(term, id);
         id
     }
@@ -125,47 +125,13 @@ impl Terms {
             Term::Or(members) => Some(members),
             _ => None,
         });
-        if members.iter().filter(|&&id| self.leading_count(id).is_some()).nth(1).is_some() {
-            self.merge_counts(&mut members);
-        }
+        self.shorten(&mut members);
         match members[..] {
             [] => NOTHING,
             [only] => only,
             _ if members.contains(&ANY_TEXT) => ANY_TEXT,
             _ => self.intern(Term::Or(members[..].into())),
         }
-    }
-
-    /// Reads a term as a counted repeat and then a tail: the body, the tail and the two counts.
-    fn leading_count(&self, id: TermId) -> Option<(TermId, TermId, u32, u32)> {
-        let (head, tail) = self.split(id);
-        match *self.get(head) {
-            Term::Repeat(body, min, max) if min > 1 || max != UNBOUNDED => {
-                Some((body, tail, min, max))
-            }
-            _ => None,
-        }
-    }
-
-    /// Turns `a{3}b|a{4}b` into `a{3,4}b`, or a search for `a{900}` would keep 900 branches.
-    fn merge_counts(&mut self, members: &mut TermList) {
-        let mut counts = SmallVec::<[_; 8]>::new();
-        members
-            .retain(|id| self.leading_count(*id).map(|count| counts.push((count, *id))).is_none());
-        counts.sort_unstable();
-        counts.dedup_by(|(next, _), (kept, id)| {
-            let touches =
-                (next.0, next.1) == (kept.0, kept.1) && next.2 <= kept.3.saturating_add(1);
-            if touches && next.3 > kept.3 {
-                kept.3 = next.3;
-                let head = self.repeat(kept.0, kept.2, kept.3);
-                *id = self.concat(head, kept.1);
-            }
-            touches
-        });
-        members.extend(counts.iter().map(|&(_, id)| id));
-        members.sort_unstable();
-        members.dedup();
     }
 
     pub fn and(&mut self, parts: &[TermId]) -> TermId {
