@@ -89,7 +89,10 @@ impl Text {
         if self.is_kept || self.may_be_literal {
             self.bytes.push(byte);
             match decoded {
-                Decoded::Char(character) if self.pending > 0 || character != byte as char => {
+                // A stranger may start inside a character, with nothing pending.
+                Decoded::Char(character)
+                    if self.pending > 0 || !byte.is_ascii() || character != byte as char =>
+                {
                     self.decode(character)
                 }
                 Decoded::Pending => self.pending += 1,

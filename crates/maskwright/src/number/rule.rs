@@ -86,6 +86,8 @@ impl NumberRule {
     pub fn free_digits(&self, numeral: &Numeral) -> usize {
         let room = match numeral.phase {
             Phase::Integer if numeral.digits.is_zero() => 0,
+            // No digit may follow `-0`.
+            Phase::Start if numeral.is_negative => 1,
             Phase::Start | Phase::Integer => {
                 self.integer_cap.saturating_sub(numeral.integer_digits.into())
             }

@@ -41,6 +41,24 @@ impl ArrayShape {
         Some(Self { count, ..self.clone() })
     }
 
+    /// `false` if a quick look proves that no two items can be equal.
+    fn may_repeat(&self, compiler: &mut Compiler) -> Result<bool> {
+        let positions = self.prefix.iter().chain([&self.rest; 2]).take(self.count.max as usize);
+        let mut earlier: Vec<&Terms> = Vec::new();
+        for terms in positions {
+            if compiler.is_empty(terms.iter().copied())? {
+                break;
+            }
+            for other in &earlier {
+                if !compiler.is_empty(terms.iter().chain(*other).copied())? {
+                    return Ok(true);
+                }
+            }
+            earlier.push(terms);
+        }
+        Ok(false)
+    }
+
     fn counting(mut self, counter: Counter) -> Self {
         if !self.counters.contains(&counter) {
             self.counters.push(counter);
@@ -140,7 +158,7 @@ impl Shape for ArrayShape {
                 return Ok(false);
             }
         }
-        Ok(true)
+        Ok(self.repeats != Repeats::Required || self.may_repeat(compiler)?)
     }
 }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Compiler;
 use super::shape::{Shape, Shapes, narrow};
-use super::term::{Term, Terms};
+use super::term::{Seen, Term, Terms};
 use crate::error::Result;
 use crate::schema::{Count, Formula, FormulaId, Key, TypeSet};
 
@@ -93,7 +93,7 @@ impl Shape for ObjectShape {
             return Ok(false);
         }
         let mut declaring = Vec::new();
-        compiler.find_declaring(term, &mut declaring)?;
+        compiler.find_declaring(term, &mut Seen::default(), &mut declaring)?;
         for shape in shapes {
             compiler.work.spend(1 + shape.conditions.len() / 32)?;
             if !shape.conditions.contains(&term) {
@@ -106,15 +106,20 @@ impl Shape for ObjectShape {
 }
 
 impl<'a> Compiler<'a> {
-    fn find_declaring(&mut self, term: Term, found: &mut Vec<FormulaId>) -> Result<()> {
+    fn find_declaring(
+        &mut self,
+        term: Term,
+        seen: &mut Seen,
+        found: &mut Vec<FormulaId>,
+    ) -> Result<()> {
         self.work.spend(1)?;
         let term = term.unwrapped(self.formulas);
         match self.formulas.get(term.formula) {
-            _ if term.is_quiet => {}
+            _ if term.is_quiet || !seen.insert(term) => {}
             Formula::Members { .. } | Formula::Required(_) => found.push(term.formula),
             formula => {
                 for &operand in formula.operands() {
-                    self.find_declaring(term.with(operand), found)?;
+                    self.find_declaring(term.with(operand), seen, found)?;
                 }
             }
         }

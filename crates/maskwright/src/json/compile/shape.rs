@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::Compiler;
-use super::term::{Term, conjuncts, listed_strings};
+use super::term::{Seen, Term, conjuncts, listed_strings};
 use crate::error::Result;
 use crate::number::NumberSet;
 use crate::schema::{Count, Formula, FormulaId, Key, TypeSet};
@@ -56,10 +56,25 @@ impl Compiler<'_> {
 
     fn conjoin_all<S: Shape>(
         &mut self,
-        shapes: Shapes<S>,
-        mut terms: impl Iterator<Item = Term>,
+        mut shapes: Shapes<S>,
+        terms: impl DoubleEndedIterator<Item = Term>,
     ) -> Result<Shapes<S>> {
-        terms.try_fold(shapes, |shapes, term| self.conjoin(shapes, term))
+        let mut pending: SmallVec<[Term; 8]> = terms.rev().collect();
+        // Several paths may lead to one conjunction, and their number can double at each level.
+        let mut opened = Seen::default();
+        while let Some(term) = pending.pop().filter(|_| !shapes.is_empty()) {
+            let term = term.unwrapped(self.formulas);
+            match (self.formulas.get(term.formula), term.is_negated) {
+                (Formula::All(operands), false) | (Formula::Any(operands), true) => {
+                    self.work.spend(1 + operands.len() / 8)?;
+                    if opened.insert(term) {
+                        pending.extend(operands.iter().rev().map(|&operand| term.with(operand)));
+                    }
+                }
+                _ => shapes = self.conjoin(shapes, term)?,
+            }
+        }
+        Ok(shapes)
     }
 
     /// The parts of `shapes` that meet `term`.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Compiler;
@@ -50,6 +51,25 @@ impl Term {
                 _ => return self,
             };
         }
+    }
+}
+
+/// A set of terms that allocates only once it has more than a few.
+#[derive(Default)]
+pub(super) struct Seen {
+    first: SmallVec<[Term; 8]>,
+    rest: FxHashSet<Term>,
+}
+
+impl Seen {
+    /// Whether the term is new.
+    pub fn insert(&mut self, term: Term) -> bool {
+        if self.first.contains(&term) {
+            return false;
+        }
+        let has_room = self.first.len() < self.first.inline_size();
+        self.first.extend(has_room.then_some(term));
+        has_room || self.rest.insert(term)
     }
 }
 
