@@ -1,0 +1,4 @@
+//! JSON Schema through the public API: stated cases, random schemas and extreme ones.
+
+mod cases;
+mod limits;
