@@ -1,0 +1,11 @@
+//! The Lark parser, its terminals and the context-free machine.
+
+#![no_main]
+
+use maskwright::{Grammar, JsonSchemaOptions};
+use maskwright_fuzz::{exercise_source, limits};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let options = JsonSchemaOptions::default().limits(limits());
+    exercise_source(input, |source, _| Grammar::lark_with_options(source, &options));
+});

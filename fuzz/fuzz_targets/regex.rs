@@ -1,0 +1,10 @@
+//! Regexes and their automata.
+
+#![no_main]
+
+use maskwright::Grammar;
+use maskwright_fuzz::{exercise_source, limits};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    exercise_source(input, |source, _| Grammar::regex_with_limits(source, &limits()));
+});
