@@ -186,3 +186,21 @@ fn walks_finish_on_time_and_do_not_depend_on_the_cache() {
         }
     }
 }
+
+#[test]
+fn masks_of_wide_classes_agree_with_trying_each_token() {
+    let classes =
+        ["[a-z]", "[a-z0-9]", "[^\"]", "[^a]", ".", "[a-zé]", "([^<] | \"<a\")", "\"a\"", "\"}\""];
+    let repeats = ["", "*", "+", "?", "{2}", "{0,2}", "{1,3}", "{2,4}"];
+    for seed in 0..200 {
+        let random = &mut Rng::with_seed(seed);
+        let mut item =
+            || [random.choice(classes).unwrap(), random.choice(repeats).unwrap(), " "].concat();
+        let source = format!("root ::= {} (root? {} | {})", item() + &item(), item(), item());
+        let grammar = Grammar::gbnf(&source).unwrap();
+        for max_tokens in [12, 40] {
+            let text = walk(&grammar, max_tokens, random);
+            assert_eq!(grammar.check(text.as_bytes()).unwrap(), None, "{source}");
+        }
+    }
+}

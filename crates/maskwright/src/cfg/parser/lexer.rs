@@ -85,6 +85,11 @@ impl LexerState {
     pub fn is_inside_character(&self) -> bool {
         self.key.pending.bytes_left > 0
     }
+
+    /// Its `Char` and `Accept` nodes, if it is between characters.
+    pub fn nodes(&self) -> Option<&[NodeId]> {
+        (!self.is_inside_character()).then_some(&self.key.nodes)
+    }
 }
 
 #[derive(Default)]
@@ -160,7 +165,7 @@ impl Lexer {
         Some(self.intern(binding, key))
     }
 
-    fn close(&mut self, binding: &Binding, mut pending: Vec<NodeId>) -> Vec<NodeId> {
+    pub fn close(&mut self, binding: &Binding, mut pending: Vec<NodeId>) -> Vec<NodeId> {
         self.stamps.resize(binding.graph().nodes.len(), 0);
         if self.stamp == u32::MAX {
             self.stamps.fill(0);

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::binding::Binding;
 use super::crossing::Crossing;
+use super::run::Run;
 use super::tables::{ConfigurationId, DEAD, Tables};
 use super::walk::{Findings, Subtree, Walk};
 use crate::TokenId;
@@ -114,6 +115,19 @@ impl Tables {
             return Ok(known.clone());
         }
         let readings = self.get(id).readings.clone();
+        if let [thread] = readings.threads[..]
+            && let Some(run) = Run::find(&mut self.lexer, binding, thread.lexer)
+        {
+            let allowed = Allowed { dense: vec![run.tokens(binding)?], sparse: Vec::new() };
+            self.masks.bytes += 4 * binding.vocabulary.mask_words();
+            let findings = Walk::new(self, binding).outside(id, &run)?;
+            return Ok(self.remember(
+                binding,
+                id,
+                &[Arc::new(Layer { allowed, ..Layer::default() })],
+                findings,
+            ));
+        }
         if readings.threads.len() == 1 || id == DEAD {
             let findings = Walk::new(self, binding).everything(id)?;
             return Ok(self.remember(binding, id, &[], findings));

@@ -11,6 +11,7 @@ mod generation;
 mod lexer;
 mod masks;
 mod position;
+mod run;
 mod tables;
 mod walk;
 

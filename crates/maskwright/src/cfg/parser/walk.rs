@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::binding::Binding;
+use super::run::Run;
 use super::tables::{ConfigurationId, DEAD, Tables};
 use crate::TokenId;
 use crate::byte_set::ByteSet;
@@ -53,6 +54,13 @@ impl<'a> Walk<'a> {
 
     pub fn everything(mut self, start: ConfigurationId) -> Result<Findings> {
         self.children(Trie::ROOT, start, false)?;
+        Ok(self.findings)
+    }
+
+    /// Every token but those that a run from `start` decides.
+    pub fn outside(mut self, start: ConfigurationId, run: &Run) -> Result<Findings> {
+        self.findings.ceiling = run.distance;
+        self.children_outside(run, Trie::ROOT, start, false)?;
         Ok(self.findings)
     }
 
@@ -103,15 +111,56 @@ impl<'a> Walk<'a> {
         let beyond = if doubt { ByteSet::ALL } else { configuration.beyond };
         let trie = self.trie;
         for (byte, child) in trie.children_in(node, &(configuration.next_bytes | beyond)) {
-            let doubt = beyond.contains(byte);
-            let next = self.tables.step(self.binding, id, byte)?;
-            self.path.push(byte);
-            if doubt && (next == DEAD || self.steady.is_some()) {
-                self.findings.undecided.push(Subtree { path: self.path.clone(), node: child });
-            } else if next != DEAD {
-                self.visit(child, next, doubt)?;
+            self.child((byte, child), id, beyond.contains(byte))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn child(
+        &mut self,
+        (byte, child): (u8, NodeIndex),
+        id: ConfigurationId,
+        doubt: bool,
+    ) -> Result<()> {
+        let next = self.tables.step(self.binding, id, byte)?;
+        self.path.push(byte);
+        if doubt && (next == DEAD || self.steady.is_some()) {
+            self.findings.undecided.push(Subtree { path: self.path.clone(), node: child });
+        } else if next != DEAD {
+            self.visit(child, next, doubt)?;
+        }
+        self.path.pop();
+        Ok(())
+    }
+
+    /// [`Walk::children`] of a node that the run leads to.
+    fn children_outside(
+        &mut self,
+        run: &Run,
+        node: NodeIndex,
+        id: ConfigurationId,
+        doubt: bool,
+    ) -> Result<()> {
+        let configuration = self.tables.get(id);
+        let beyond = if doubt { ByteSet::ALL } else { configuration.beyond };
+        let (trie, length) = (self.trie, self.path.len() + 1);
+        for (byte, child) in trie.children_in(node, &(configuration.next_bytes | beyond)) {
+            let is_inside = run.bytes.contains(byte) && run.decides(length);
+            if is_inside
+                && trie.bytes_below(child).is_subset(&run.bytes)
+                && run.decides(length + trie.height(child))
+            {
+                continue;
             }
-            self.path.pop();
+            match self.tables.step(self.binding, id, byte)? {
+                next if is_inside && next != DEAD => {
+                    self.path.push(byte);
+                    self.children_outside(run, child, next, beyond.contains(byte))?;
+                    self.path.pop();
+                }
+                _ => self.child((byte, child), id, beyond.contains(byte))?,
+            }
         }
         Ok(())
     }
