@@ -13,6 +13,7 @@ use crate::Grammar;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::limits::Limits;
 use crate::regex::CharSet;
+use crate::regex::automaton::Work;
 
 /// Building and analysing a node takes about this many units of work.
 const WORK_PER_NODE: usize = 4;
@@ -30,6 +31,8 @@ pub(crate) struct AutomatonState {
 pub(crate) struct Builder {
     pub(super) graph: Graph,
     pub limits: Limits,
+    /// For work that leaves no nodes to count.
+    pub work: Work,
     pub warnings: Vec<Warning>,
     classes: FxHashMap<(CharSet, bool), u32>,
     /// By address. Holding the part keeps the address from being reused.
@@ -45,6 +48,7 @@ impl Builder {
         Self {
             graph: Graph::default(),
             limits,
+            work: Work::for_grammar(limits.compile_work),
             warnings: Vec::new(),
             classes: FxHashMap::default(),
             terminals: FxHashMap::default(),

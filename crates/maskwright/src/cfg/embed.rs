@@ -10,7 +10,7 @@ use super::part::Part;
 use crate::Grammar;
 use crate::error::Result;
 use crate::grammar::Language;
-use crate::regex::automaton::{Automaton, UNBOUNDED, Work};
+use crate::regex::automaton::{Automaton, UNBOUNDED};
 use crate::regex::{CharSet, Expr, expr};
 
 impl Builder {
@@ -46,8 +46,7 @@ impl Builder {
 
     /// Lookahead has no form as a part, so this writes out every state of the automaton.
     fn determinised(&mut self, name: &str, expr: &Expr) -> Result<SymbolId> {
-        let mut work = Work::new(self.limits.compile_work);
-        let automaton = Automaton::shared(expr, &self.limits, &mut work)?;
+        let automaton = Automaton::shared(expr, &self.limits, &mut self.work)?;
         let window = automaton.window();
         let (mut places, mut states) = (Numbering::default(), Vec::new());
         automaton.start().map(|start| places.id((start, 0)));
@@ -58,9 +57,10 @@ impl Builder {
                 if window.max == UNBOUNDED { window.min.min(length + 1) } else { length + 1 };
             let mut moves = Vec::new();
             if longer <= window.max {
-                for (edge, low, high) in automaton.row(id, &mut work)?.spans((0, char::MAX as u32))
+                for (edge, low, high) in
+                    automaton.row(id, &mut self.work)?.spans((0, char::MAX as u32))
                 {
-                    work.spend(4)?;
+                    self.work.spend(4)?;
                     // Only a bound can be a surrogate, and the range then ends beside the gap.
                     let low = char::from_u32(low).unwrap_or('\u{E000}');
                     let high = char::from_u32(high).unwrap_or('\u{D7FF}');

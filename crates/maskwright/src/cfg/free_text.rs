@@ -43,7 +43,7 @@ impl Builder {
                 prefixes[prefix].matched <= read
             })
         };
-        self.reserve(prefixes.len().saturating_mul(longest.min(text.before.len())) / 16)?;
+        self.work.spend(prefixes.len().saturating_mul(longest.min(text.before.len())))?;
         let endings: Vec<bool> = (0..prefixes.len()).map(may_end).collect();
 
         let (mut places, mut states, mut size) = (Numbering::default(), Vec::new(), 0);
@@ -62,6 +62,7 @@ impl Builder {
                 }
             }
             size += 1 + edges.len();
+            self.work.spend(8 * edges.len())?;
             self.reserve(size)?;
             states.push(AutomatonState { edges, jumps: Vec::new(), accepting: endings[prefix] });
         }
@@ -72,8 +73,8 @@ impl Builder {
         }))
     }
 
-    fn prefixes(&self, excluded: &[&str]) -> Result<Vec<Prefix>> {
-        self.reserve(excluded.iter().map(|text| text.len()).sum())?;
+    fn prefixes(&mut self, excluded: &[&str]) -> Result<Vec<Prefix>> {
+        self.work.spend(excluded.iter().map(|text| 16 * text.len()).sum())?;
         let mut prefixes = vec![Prefix::default()];
         for text in excluded {
             let end = text.chars().fold(0, |prefix, character| {
@@ -87,14 +88,12 @@ impl Builder {
         // Breadth first, each prefix with its longest proper suffix that is a prefix too.
         let mut pending: std::collections::VecDeque<_> =
             prefixes[0].moves.values().map(|&prefix| (prefix, 0)).collect();
-        let mut size = 0;
         while let Some((prefix, suffix)) = pending.pop_front() {
             let Prefix { mut moves, matched } = prefixes[suffix].clone();
             for (&character, &longer) in &prefixes[prefix].moves {
                 pending.push_back((longer, moves.insert(character, longer).unwrap_or(0)));
             }
-            size += moves.len();
-            self.reserve(size)?;
+            self.work.spend(8 * moves.len())?;
             prefixes[prefix] = Prefix { moves, matched: matched.max(prefixes[prefix].matched) };
         }
         Ok(prefixes)

@@ -110,6 +110,7 @@ impl<'a> Reader<'a> {
         self.source.check_depth(depth)?;
         let (mut branches, mut parts) = (Vec::new(), Vec::new());
         loop {
+            self.source.count_item()?;
             self.skip_space();
             if matches!(self.source.peek(), None | Some('|' | ')')) || self.at_next_rule() {
                 branches.push(Part::sequence(std::mem::take(&mut parts)));

@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 
+/// Reading one name, literal or group, and keeping it, takes about this many units of work.
+const WORK_PER_ITEM: usize = 8;
+
 pub(crate) type Span = Range<usize>;
 
 #[derive(Clone, Copy)]
@@ -12,6 +15,8 @@ pub(crate) struct Source<'a> {
     text: &'a str,
     pub offset: usize,
     pub nesting: usize,
+    /// How many more items may be read.
+    items: usize,
 }
 
 impl<'a> Source<'a> {
@@ -20,7 +25,12 @@ impl<'a> Source<'a> {
             let message = format!("the grammar is longer than {} bytes", limits.source_bytes);
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        let mut source = Self { text, offset: 0, nesting: limits.nesting };
+        let mut source = Self {
+            text,
+            offset: 0,
+            nesting: limits.nesting,
+            items: limits.compile_work / WORK_PER_ITEM,
+        };
         source.eat("\u{FEFF}");
         Ok(source)
     }
@@ -110,6 +120,21 @@ impl<'a> Source<'a> {
         self.offset += digits;
         (u32::from_str_radix(text, 16).ok().and_then(char::from_u32))
             .ok_or_else(|| self.error(ErrorKind::Invalid, span, "this is not a Unicode character"))
+    }
+
+    pub fn count_item(&mut self) -> Result<()> {
+        let too_many = || {
+            self.error(
+                ErrorKind::Limit,
+                self.offset..self.offset,
+                "the grammar is too large to read",
+            )
+        };
+        self.items = self
+            .items
+            .checked_sub(1)
+            .ok_or_else(|| too_many().with_help("raise `compile_work`"))?;
+        Ok(())
     }
 
     pub fn check_depth(&self, depth: usize) -> Result<()> {

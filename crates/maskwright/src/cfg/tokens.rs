@@ -1,7 +1,7 @@
 //! References to whole tokens, which a grammar names and a vocabulary resolves.
 
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::source::Source;
 use crate::error::{Error, ErrorKind, Result};
@@ -18,8 +18,10 @@ pub(crate) struct TokenChoice {
 
 /// The tokens of a [`TokenChoice`] in one vocabulary.
 pub(crate) struct ResolvedTokens {
-    /// In ascending order, and never empty.
-    pub members: Vec<TokenId>,
+    /// Disjoint and ascending. They may hold end and padding tokens, which never count.
+    ranges: Vec<Range<TokenId>>,
+    /// The lowest of the tokens.
+    pub first: TokenId,
 }
 
 impl TokenChoice {
@@ -74,37 +76,49 @@ impl TokenChoice {
                     .with_help("use a marker or a literal, which may span tokens"));
             }
         }
-        let mut ranges = self.ids.clone();
-        ranges.sort_unstable_by_key(|ids| *ids.start());
-        let mut unlisted = 0;
-        for ids in ranges {
-            if *ids.end() as usize >= size {
-                return Err(refuse(format!("token {} is outside the {size} tokens", ids.end())));
-            }
-            members.extend(unlisted.max(*ids.start())..=*ids.end());
-            unlisted = unlisted.max(ids.end() + 1);
+        if let Some(ids) = self.ids.iter().find(|ids| *ids.end() as usize >= size) {
+            return Err(refuse(format!("token {} is outside the {size} tokens", ids.end())));
         }
-        members.sort_unstable();
+        let listed = self.ids.iter().map(|ids| *ids.start()..ids.end() + 1);
+        let mut ranges = Vec::from_iter(listed.chain(members.into_iter().map(|id| id..id + 1)));
+        ranges.sort_unstable_by_key(|ids| ids.start);
+        ranges.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+            touches
+        });
         if self.negated {
-            members =
-                (0..size as TokenId).filter(|id| members.binary_search(id).is_err()).collect();
+            let starts = [0].into_iter().chain(ranges.iter().map(|ids| ids.end));
+            let ends = ranges.iter().map(|ids| ids.start).chain([size as TokenId]);
+            ranges = starts.zip(ends).map(|(start, end)| start..end).collect();
         }
-        members.retain(|&id| vocabulary.text(id).is_some() || vocabulary.is_special(id));
-        members.retain(|&id| !vocabulary.is_eos(id));
-        if members.is_empty() {
-            return Err(refuse(format!(
-                "`{self}` matches no token that can stand inside an output"
-            ))
-            .with_help("leave end tokens out: they are allowed when the grammar is complete"));
-        }
-        Ok(ResolvedTokens { members })
+        let first = ranges.iter().cloned().flatten().find(|&id| may_stand_inside(vocabulary, id));
+        first.map(|first| ResolvedTokens { ranges, first }).ok_or_else(|| {
+            refuse(format!("`{self}` matches no token that can stand inside an output"))
+                .with_help("leave end tokens out: they are allowed when the grammar is complete")
+        })
     }
 }
 
 impl ResolvedTokens {
+    /// For a text token, or a special token other than an end token.
     pub fn contains(&self, token: TokenId) -> bool {
-        self.members.binary_search(&token).is_ok()
+        let index = self.ranges.partition_point(|ids| ids.end <= token);
+        self.ranges.get(index).is_some_and(|ids| ids.contains(&token))
     }
+
+    pub fn members(&self, vocabulary: &Vocabulary) -> Vec<TokenId> {
+        self.ranges
+            .iter()
+            .cloned()
+            .flatten()
+            .filter(|&id| may_stand_inside(vocabulary, id))
+            .collect()
+    }
+}
+
+fn may_stand_inside(vocabulary: &Vocabulary, id: TokenId) -> bool {
+    vocabulary.text(id).is_some() || vocabulary.is_special(id) && !vocabulary.is_eos(id)
 }
 
 impl fmt::Display for TokenChoice {

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rustc_hash::FxHashSet;
+
 use super::{Ends, Reader};
 use crate::cfg::free_text::FreeText;
 use crate::cfg::part::Part;
@@ -38,6 +40,7 @@ impl<'a> Reader<'a> {
             let content = self.schema(structure, "schema", self.options)?;
             let tag =
                 [Part::marker(&begin.exact_text()?), content, Part::marker(&end.exact_text()?)];
+            self.builder.work.spend(triggers.len())?;
             assign(&mut triggers, begin, true)?.push(Part::sequence(tag));
         }
         self.interleave(root, triggers, true, Rounds::read(root)?, &Ends::default())
@@ -54,6 +57,7 @@ impl<'a> Reader<'a> {
         for tag in node.required("tags")?.items()? {
             let begin = tag.required("begin")?;
             let begin = if by_text { begin } else { begin.required("token")? };
+            self.builder.work.spend(triggers.len())?;
             assign(&mut triggers, begin, by_text)?.push(self.tag(tag)?);
         }
         self.interleave(node, triggers, by_text, Rounds::read(node)?, ends)
@@ -123,10 +127,16 @@ impl<'a> Reader<'a> {
     ) -> Result<(Part, Vec<Part>)> {
         let triggers = triggers.iter().map(|t| t.exact_text()).collect::<Result<Vec<_>>>()?;
         let excluded = &Vec::from_iter(triggers.iter().chain(&others).map(|text| &**text));
-        let mut text = |before| {
-            self.builder.free_text("text", FreeText { excluded, before, ..FreeText::default() })
-        };
-        Ok((text("")?, triggers.iter().map(|trigger| text(trigger)).collect::<Result<_>>()?))
+        let text = FreeText { excluded, ..FreeText::default() };
+        let last = self.builder.free_text("text", text)?;
+        // Most triggers cannot start inside an excluded string, and share one text.
+        let inner = FxHashSet::from_iter(excluded.iter().flat_map(|text| text.chars().skip(1)));
+        let texts =
+            triggers.iter().map(|before| match before.starts_with(|c| inner.contains(&c)) {
+                true => self.builder.free_text("text", FreeText { before, ..text }),
+                false => Ok(last.clone()),
+            });
+        Ok((last.clone(), texts.collect::<Result<_>>()?))
     }
 }
 

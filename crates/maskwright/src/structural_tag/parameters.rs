@@ -15,15 +15,87 @@ use crate::schema::document::{Kind, Value};
 use crate::schema::{self, Formula, FormulaId, Formulas, TypeSet};
 use crate::{Grammar, JsonSchemaOptions};
 
-/// Each style, with what comes before the key, before the value and after the value.
-const STYLES: [(&str, [&str; 3]); 3] = [
-    ("qwen_xml", ["<parameter=", ">", "</parameter>"]),
-    ("minimax_xml", ["<parameter name=\"", "\">", "</parameter>"]),
-    ("glm_xml", ["<arg_key>", "</arg_key><arg_value>", "</arg_value>"]),
+/// A parameter is `open`, its key, one of the two middles, its value, and `close`.
+struct Style {
+    name: &'static str,
+    open: &'static str,
+    before_string: &'static str,
+    before_json: &'static str,
+    close: &'static str,
+    /// What may stand on either side of a value, without being part of it.
+    padding: Option<&'static str>,
+}
+
+const STYLES: [Style; 5] = [
+    Style {
+        name: "qwen_xml",
+        open: "<parameter=",
+        before_string: ">",
+        before_json: ">",
+        close: "</parameter>",
+        padding: Some("\n"),
+    },
+    Style {
+        name: "minimax_xml",
+        open: "<parameter name=\"",
+        before_string: "\">",
+        before_json: "\">",
+        close: "</parameter>",
+        padding: None,
+    },
+    Style {
+        name: "glm_xml",
+        open: "<arg_key>",
+        before_string: "</arg_key><arg_value>",
+        before_json: "</arg_key><arg_value>",
+        close: "</arg_value>",
+        padding: None,
+    },
+    Style {
+        name: "deepseek_xml",
+        open: "<｜DSML｜parameter name=\"",
+        before_string: "\" string=\"true\">",
+        before_json: "\" string=\"false\">",
+        close: "</｜DSML｜parameter>",
+        padding: None,
+    },
+    Style {
+        name: "deepseek_v4_1_xml",
+        open: "<｜DSML｜ parameter name=\"",
+        before_string: "\" string=\"true\">",
+        before_json: "\" string=\"false\">",
+        close: "</｜DSML｜ parameter>",
+        padding: None,
+    },
 ];
 const KEYWORDS: [&str; 5] = ["type", "properties", "required", "additionalProperties", "$schema"];
 /// The name under which a parameter refers to the whole schema.
 const WHOLE: &str = "urn:maskwright:parameters";
+
+impl Style {
+    fn parameter(&self, key: Part, value: Part) -> Part {
+        Part::sequence([gap(), Part::marker(self.open), key, value, Part::marker(self.close)])
+    }
+
+    fn padded(&self, middle: &str, value: Part) -> Part {
+        let padding = Part::text(self.padding.unwrap_or_default()).optional();
+        Part::sequence([Part::marker(middle), padding.clone(), value, padding])
+    }
+
+    /// The strings that would be read back as some other string.
+    fn unwritable(&self) -> Expr {
+        let (any, padding) = (Expr::any_text, Expr::literals(self.padding));
+        Expr::or([
+            Expr::concat([any(), Expr::literal(self.close), any()]),
+            Expr::concat([padding.clone(), any()]),
+            Expr::concat([any(), padding]),
+        ])
+    }
+}
+
+fn gap() -> Part {
+    Part::text("\n").optional()
+}
 
 impl<'a> Reader<'a> {
     pub(super) fn parameters(
@@ -32,86 +104,64 @@ impl<'a> Reader<'a> {
         node: Value<'a>,
         options: &JsonSchemaOptions,
     ) -> Result<Part> {
-        let Some(&(_, [open, middle, close])) = STYLES.iter().find(|known| known.0 == style) else {
+        let Some(style) = STYLES.iter().find(|known| known.name == style) else {
             return Err(node
                 .required("style")?
-                .unknown("style", STYLES.iter().map(|known| known.0)));
+                .unknown("style", STYLES.iter().map(|known| known.name)));
         };
         let schema = node.required("json_schema")?;
-        let required = check(schema)?;
-        let gap = Part::text("\n").optional();
-        let wrap = |key: Part, value: Part| {
-            Part::sequence([
-                gap.clone(),
-                Part::marker(open),
-                key,
-                Part::marker(middle),
-                value,
-                Part::marker(close),
-            ])
-        };
-        let any_text = FreeText { excluded: &[close], ..FreeText::default() };
         let Some(properties) = schema.field("properties") else {
+            check(schema)?;
+            if schema.field("additionalProperties").is_some_and(|rest| rest.kind() != Kind::True) {
+                return Ok(gap());
+            }
             let key =
                 CharSet::from_ranges([('-', '.'), ('0', '9'), ('A', 'Z'), ('_', '_'), ('a', 'z')]);
-            let any = wrap(Part::class(key).repeat(1, None), self.builder.free_text("", any_text)?);
-            let is_closed =
-                schema.field("additionalProperties").is_some_and(|v| v.kind() != Kind::True);
-            return Ok(if is_closed {
-                Part::empty()
-            } else {
-                Part::sequence([any.star(), gap.clone()])
-            });
+            let any = style
+                .parameter(Part::class(key).repeat(1, None), self.value(style, "true", options)?);
+            return Ok(Part::sequence([any.star(), gap()]));
         };
+        // Each parameter reads the whole schema again.
+        let count = properties.expect(Kind::Object)?.children().count();
+        self.builder.work.spend(count.saturating_mul(schema.node().text.len()) / 8)?;
+        let (required, mut parts) = (check(schema)?, Vec::new());
         let options = options.clone().resource(WHOLE, schema.node().text);
-        let mut parts = Vec::new();
-        for property in properties.expect(Kind::Object)?.children() {
+        for property in properties.children() {
             let key = property.key().exact_text()?;
-            let value = self
-                .value(&key, any_text, &options)
-                .map_err(|error| property.blame(error.without_pointer().without_span()))?;
-            let parameter = wrap(Part::text(&key), value);
+            let segment = key.replace('~', "~0").replace('/', "~1");
+            let segment = utf8_percent_encode(&segment, NON_ALPHANUMERIC);
+            let value = self.value(
+                style,
+                &format!(r#"{{"$ref": "{WHOLE}#/properties/{segment}"}}"#),
+                &options,
+            );
+            let value =
+                value.map_err(|error| property.blame(error.without_pointer().without_span()))?;
+            let parameter = style.parameter(Part::text(&key), value);
             parts.push(if required.contains(&key) { parameter } else { parameter.optional() });
         }
-        Ok(Part::sequence(parts.into_iter().chain([gap.clone()])))
+        Ok(Part::sequence(parts.into_iter().chain([gap()])))
     }
 
-    /// A value may stand on lines of its own, so a constrained string has no line break at either end.
-    fn value(
-        &mut self,
-        key: &str,
-        any_text: FreeText<'_>,
-        options: &JsonSchemaOptions,
-    ) -> Result<Part> {
-        let segment = key.replace('~', "~0").replace('/', "~1");
-        let reference = format!(
-            r#""allOf": [{{"$ref": "{WHOLE}#/properties/{}"}}]"#,
-            utf8_percent_encode(&segment, NON_ALPHANUMERIC)
-        );
-        let lowered = schema::lower(&format!("{{{reference}}}"), options)?;
+    /// A value of `schema`, from the end of its key on.
+    fn value(&mut self, style: &Style, schema: &str, options: &JsonSchemaOptions) -> Result<Part> {
+        let lowered = schema::lower(schema, options)?;
         let strings = Strings { formulas: &lowered.formulas, known: FxHashMap::default() }
             .of(lowered.root, true);
         self.builder.warnings.extend(lowered.warnings);
-        if strings.is_any_text() {
-            return self.builder.free_text(key, any_text);
-        }
-        let (any, line_break) = (Expr::any_text, || Expr::literal("\n"));
-        let unwritable = Expr::or([
-            Expr::concat([any(), Expr::literals(any_text.excluded), any()]),
-            Expr::concat([line_break(), any()]),
-            Expr::concat([any(), line_break()]),
-        ]);
-        let mut branches =
-            vec![self.builder.regex(key, &Expr::and([strings, Expr::not(unwritable)]))?];
-        match Grammar::json_schema(
-            &format!(r#"{{{reference}, "not": {{"type": "string"}}}}"#),
-            options,
-        ) {
+        let mut branches = vec![if strings.is_any_text() {
+            let text = FreeText { excluded: &[style.close], ..FreeText::default() };
+            Part::sequence([Part::marker(style.before_string), self.builder.free_text("", text)?])
+        } else {
+            let writable = Expr::and([strings, Expr::not(style.unwritable())]);
+            style.padded(style.before_string, self.builder.regex("", &writable)?)
+        }];
+        let others = format!(r#"{{"allOf": [{schema}], "not": {{"type": "string"}}}}"#);
+        match Grammar::json_schema(&others, options) {
             Err(error) if error.kind() == ErrorKind::Unsatisfiable => {}
-            other => branches.push(self.builder.embed(key, &other?)?),
+            json => branches.push(style.padded(style.before_json, self.builder.embed("", &json?)?)),
         }
-        let gap = Part::text("\n").optional();
-        Ok(Part::sequence([gap.clone(), Part::choice(branches), gap]))
+        Ok(Part::choice(branches))
     }
 }
 

@@ -21,6 +21,8 @@ fn deep_or_vast_grammars_are_refused() {
         Grammar::lark(&format!("start: /{nested}/")),
         Grammar::lark(&format!("start: T0\n{}T40: \"a\"", doubling("T", ":"))),
         Grammar::lark("start: t{\"a\"}\nt{x}: x | t{u{x}}\nu{x}: x x"),
+        Grammar::gbnf(&format!("root ::= {}", "|".repeat(1 << 20))),
+        Grammar::lark(&format!("start: {}", "start ".repeat(1 << 20))),
         Grammar::lark("start: /(a|b)*a(a|b){40}/"),
     ];
     for (index, refusal) in refusals.into_iter().enumerate() {

@@ -155,6 +155,22 @@ fn xml_parameters_hold_raw_strings_and_json() {
     check(&grammar, &accepted.each_ref().map(|t| &**t), &rejected.each_ref().map(|t| &**t));
     check(&grammar, &[first], &[""]);
 
+    let grammar =
+        compile(json!({"type": "json_schema", "style": "deepseek_xml", "json_schema": schema}))
+            .unwrap();
+    let parameter = |key, is_string, value| {
+        format!(
+            "<｜DSML｜parameter name=\"{key}\" string=\"{is_string}\">{value}</｜DSML｜parameter>\n"
+        )
+    };
+    let with_unit =
+        |is_string, value| parameter("a/b", true, "") + &parameter("unit", is_string, value);
+    check(
+        &grammar,
+        &[&with_unit(true, "cm"), &with_unit(false, "0")],
+        &[&with_unit(true, "0"), &with_unit(true, "\ncm")],
+    );
+
     let counted =
         json!({"type": "json_schema", "style": "glm_xml", "json_schema": {"minProperties": 1}});
     assert_eq!(compile(counted).unwrap_err().pointer(), Some("#/format/json_schema/minProperties"));

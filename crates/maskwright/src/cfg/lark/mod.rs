@@ -23,7 +23,7 @@ use crate::regex::automaton::Work;
 
 pub(crate) fn compile(text: &str, options: &JsonSchemaOptions) -> Result<Network> {
     let source = Source::new(text, &options.limits)?;
-    let mut work = Work::new(options.limits.compile_work);
+    let mut work = Work::for_grammar(options.limits.compile_work);
     let outline = rules::outline(source, &syntax::read(source)?, options, &mut work)?;
     product::build(outline, work)
 }

@@ -135,6 +135,7 @@ impl<'a> Reader<'a> {
     fn list<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat(",") {
+            self.source.count_item()?;
             items.push(item(self)?);
         }
         self.expect(close).map(|()| items)
@@ -156,6 +157,7 @@ impl<'a> Reader<'a> {
             "extend" => self.definition(Change::Extend),
             "declare" => {
                 while let Ok((name, span)) = self.name() {
+                    self.source.count_item()?;
                     let declared = Definition { parameters: Vec::new(), body: None };
                     self.define(name, span, declared, Change::New)?;
                 }
@@ -275,6 +277,7 @@ impl<'a> Reader<'a> {
     fn sequence(&mut self, depth: usize) -> Result<Expression<'a>> {
         let (start, mut items) = (self.source.offset, Vec::new());
         loop {
+            self.source.count_item()?;
             self.skip_space();
             if matches!(self.source.peek(), None | Some('\r' | '\n' | '|' | ')' | ']' | '-')) {
                 return Ok(self.join(items, Form::Sequence, start));

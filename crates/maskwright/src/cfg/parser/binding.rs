@@ -135,9 +135,7 @@ impl Binding {
                 Node::Accept => {
                     let symbol = self.graph().owner(node);
                     match self.tokens.get(&symbol) {
-                        Some(tokens) => {
-                            ending.specials.push((ending.text.len(), tokens.members[0]))
-                        }
+                        Some(tokens) => ending.specials.push((ending.text.len(), tokens.first)),
                         None => ending.text.extend_from_slice(&self.guest_endings[&symbol].text),
                     }
                 }

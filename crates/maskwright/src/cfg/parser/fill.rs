@@ -190,7 +190,9 @@ impl<'a> Session<'a> {
             if let Some(tokens) = binding.tokens.get(&call.symbol) {
                 let (sequel, mut next) = (self.sequel(smallvec![call])?, Position::default());
                 self.enter(&mut next, sequel);
-                found(self, &tokens.members, &next)?;
+                let members = tokens.members(&binding.vocabulary);
+                self.tables_mut().spend(binding, members.len() / 16)?;
+                found(self, &members, &next)?;
             }
         }
         Ok(())

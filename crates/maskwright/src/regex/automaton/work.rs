@@ -9,11 +9,17 @@ const TICKS_PER_UNIT: usize = 4;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Work {
     ticks: usize,
+    is_for_grammar: bool,
 }
 
 impl Work {
     pub fn new(units: usize) -> Self {
-        Self { ticks: units.saturating_mul(TICKS_PER_UNIT) }
+        Self { ticks: units.saturating_mul(TICKS_PER_UNIT), is_for_grammar: false }
+    }
+
+    /// A meter whose error blames a whole grammar.
+    pub fn for_grammar(units: usize) -> Self {
+        Self { is_for_grammar: true, ..Self::new(units) }
     }
 
     pub fn units_left(self) -> usize {
@@ -34,7 +40,16 @@ impl Work {
     #[inline]
     pub fn spend(&mut self, ticks: usize) -> Result<()> {
         self.charge(ticks);
-        if self.ticks == 0 { Err(too_complex("takes too much work to analyse")) } else { Ok(()) }
+        if self.ticks == 0 { Err(self.overrun()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn overrun(&self) -> Error {
+        if !self.is_for_grammar {
+            return too_complex("takes too much work to analyse");
+        }
+        Error::new(ErrorKind::Limit, "the grammar takes too much work to compile")
+            .with_help("simplify it, or raise `compile_work`")
     }
 }
 
