@@ -5,7 +5,7 @@
 
 use crate::error::Result;
 use crate::recognizer::Recognizer;
-use crate::vocabulary::trie::Trie;
+use crate::vocabulary::trie::{NodeIndex, Trie};
 use crate::{TokenId, Vocabulary};
 
 /// An input that completes an output, without the end token.
@@ -48,6 +48,12 @@ impl<'a> Budget<'a> {
         self.room
     }
 
+    /// Whether there is room for so many tokens, if their number is known.
+    #[inline]
+    pub fn covers(&self, tokens: Option<usize>) -> bool {
+        tokens.is_some_and(|tokens| tokens <= self.room)
+    }
+
     /// Whether `state` fits, if there is a budget at all.
     #[inline]
     pub fn permits<R: Recognizer>(
@@ -60,6 +66,9 @@ impl<'a> Budget<'a> {
 
     /// Whether one of the state's endings fits.
     pub fn fits<R: Recognizer>(&mut self, recognizer: &R, state: &R::State) -> Result<bool> {
+        if self.covers(recognizer.ending_bound(state, self.vocabulary)) {
+            return Ok(true);
+        }
         let mut fits = false;
         recognizer.endings(state, &mut |ending| {
             fits = self.holds(ending, 0);
@@ -118,12 +127,13 @@ impl<'a> Budget<'a> {
     }
 }
 
+/// The nodes on the way to `text`, as far as the trie goes.
+pub(crate) fn leading_nodes(trie: &Trie, text: &[u8]) -> impl Iterator<Item = NodeIndex> {
+    text.iter().scan(Trie::ROOT, |node, &byte| trie.child(*node, byte).inspect(|&at| *node = at))
+}
+
 /// A token for each prefix of `text` that is one, shortest first, with its length.
 pub(crate) fn leading_tokens(trie: &Trie, text: &[u8]) -> impl Iterator<Item = (usize, TokenId)> {
-    let mut node = Trie::ROOT;
-    let nodes = text.iter().map_while(move |&byte| {
-        node = trie.child(node, byte)?;
-        Some(node)
-    });
-    (1..).zip(nodes).filter_map(|(length, node)| Some((length, *trie.values(node).first()?)))
+    let nodes = (1..).zip(leading_nodes(trie, text));
+    nodes.filter_map(|(length, node)| Some((length, *trie.values(node).first()?)))
 }

@@ -1,7 +1,5 @@
 //! Token masks that hold a language model to a JSON Schema, regex or grammar.
 
-#![allow(dead_code, unused_imports)]
-
 mod budget;
 mod byte_set;
 mod cfg;

@@ -67,9 +67,14 @@ pub(crate) trait Recognizer {
     /// returns `true`. They depend on the state alone.
     fn endings(&self, state: &Self::State, found: &mut dyn FnMut(&Ending) -> bool) -> Result<()>;
 
-    /// A cheap upper bound on the bytes and special tokens in some ending of every
+    /// A cheap upper bound on the tokens in some ending of every
     /// state within one token of this one. While that fits, a budget costs nothing.
     fn ending_ceiling(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize>;
+
+    /// The same for this state alone, where that is quicker to find than an ending.
+    fn ending_bound(&self, _state: &Self::State, _vocabulary: &Vocabulary) -> Option<usize> {
+        None
+    }
 
     /// A byte outside `spellable` without which some state might not finish.
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8>;

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use smallvec::smallvec;
+
 use super::Schema;
 use super::costs::{Costs, OUT_OF_REACH};
 use super::plan::Plan;
@@ -25,8 +27,8 @@ impl Schema {
         let costs = self.costs()?;
         let mut try_from = |state: State| {
             let work = Work::for_step(&self.limits);
-            let mut writer =
-                Writer { schema: self, costs, work, ending: Ending::default(), piece: Vec::new() };
+            let (ending, piece, committed) = Default::default();
+            let mut writer = Writer { schema: self, costs, work, ending, piece, committed };
             match writer.write(state) {
                 Err(error) if error.kind() == ErrorKind::Limit => Ok(false),
                 written => Ok(written? && found(&writer.ending)),
@@ -59,6 +61,9 @@ struct Writer<'a> {
     work: Work,
     ending: Ending,
     piece: Vec<u8>,
+    /// Where the piece opens a container, the state held to the one thread that it was chosen for.
+    /// Otherwise the cheapest value inside might suit only another thread, again and again.
+    committed: Option<State>,
 }
 
 impl Writer<'_> {
@@ -94,6 +99,13 @@ impl Writer<'_> {
     }
 
     fn write_piece(&mut self, state: &mut State) -> Result<bool> {
+        if let Some(mut committed) = self.committed.take()
+            && self.schema.advance(&mut committed, self.piece[0])?
+        {
+            self.ending.text.push(self.piece[0]);
+            *state = committed;
+            return Ok(true);
+        }
         let (schema, mut next) = (self.schema, state.clone());
         let mut taken = 0;
         while taken < self.piece.len() && schema.advance(&mut next, self.piece[taken])? {
@@ -176,12 +188,18 @@ impl Writer<'_> {
     }
 
     fn suggest_value(&mut self, frame: &Frame) -> Result<u64> {
-        let mut best = Best::default();
+        let mut best: Option<(u64, &Thread)> = None;
         for thread in &frame.threads {
             let price = self.costs.prices.node(thread.value) + self.handicap(frame, thread)?;
-            best.offer(price, &mut self.piece, self.costs.opening(thread.value));
+            best = best.filter(|best| best.0 <= price).or(Some((price, thread)));
         }
-        Ok(best.price())
+        let Some((price, thread)) = best else { return Ok(OUT_OF_REACH) };
+        self.piece.extend_from_slice(self.costs.opening(thread.value));
+        if frame.threads.len() > 1 && matches!(self.piece[..], [b'[' | b'{']) {
+            let alone = frame.with(smallvec![thread.clone()], frame.record.clone());
+            self.committed = Some(State::new(alone.into(), Mode::Value));
+        }
+        Ok(price)
     }
 
     fn suggest_digits(&mut self, frame: &Frame, numeral: &Numeral) -> Result<u64> {

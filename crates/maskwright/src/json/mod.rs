@@ -140,6 +140,12 @@ impl Machine {
     }
 
     #[inline]
+    fn ceilings(&self, vocabulary: &Vocabulary) -> Option<&Ceilings> {
+        let find = || Ceilings::new(&self.schema, self.tables.reach, vocabulary).ok();
+        self.shared.ceilings.get_or_init(find).as_ref()
+    }
+
+    #[inline]
     fn forbids_whitespace(&self, state: &State) -> bool {
         self.is_bare && state.frame.kind == Kind::Root && state.text().is_none()
     }
@@ -199,12 +205,13 @@ impl Recognizer for Machine {
     }
 
     #[inline]
-    fn ending_ceiling(&self, state: &State, _vocabulary: &Vocabulary) -> Option<usize> {
-        let ceilings = self
-            .shared
-            .ceilings
-            .get_or_init(|| Ceilings::new(&self.schema, self.tables.reach).ok());
-        ceilings.as_ref()?.at(&state.frame)
+    fn ending_ceiling(&self, state: &State, vocabulary: &Vocabulary) -> Option<usize> {
+        self.ceilings(vocabulary)?.ceiling(&self.schema.rules, state)
+    }
+
+    #[inline]
+    fn ending_bound(&self, state: &State, vocabulary: &Vocabulary) -> Option<usize> {
+        self.ceilings(vocabulary)?.bound(&self.schema.rules, state)
     }
 
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {

@@ -138,12 +138,6 @@ impl Node {
     }
 }
 
-impl Cell {
-    pub fn unmarked(node: NodeId) -> Self {
-        Self { node, marks: SmallVec::new() }
-    }
-}
-
 impl ObjectRule {
     /// The named members whose keys start with `prefix`, in the keys' order.
     #[inline]

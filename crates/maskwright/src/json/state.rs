@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use rpds::RedBlackTreeSetSync;
 use smallvec::{SmallVec, smallvec};
 
+use super::ceiling::FrameCosts;
 use super::plan::Progress;
 use super::record::Record;
 use super::rules::{LexemeId, NOTHING, NodeId, ObjectRule, RuleId, Rules};
@@ -61,6 +62,7 @@ pub(super) struct Frame {
     pub other_key: Option<Key>,
     pub other_keys: RedBlackTreeSetSync<Key>,
     pub other_key_ends: Ends,
+    pub longest_other_key: u32,
     /// Present if the values in it must be remembered for `uniqueItems`.
     pub record: Option<Box<Record>>,
     pub memo: Memo,
@@ -86,8 +88,7 @@ pub(super) struct Memo {
     pub closers: [OnceLock<Box<Closers>>; 2],
     /// The ending from after the current value to the closing bracket.
     pub rest: OnceLock<Box<[u8]>>,
-    /// Bounds on the bytes that close this frame and those around it: now, and one token later.
-    pub ceilings: OnceLock<(u32, u32)>,
+    pub costs: OnceLock<FrameCosts>,
 }
 
 /// The tokens that may go on past the quote of any ordinary text of one lexeme.
@@ -180,6 +181,7 @@ impl Frame {
             other_key: None,
             other_keys: RedBlackTreeSetSync::new_sync(),
             other_key_ends: Ends::default(),
+            longest_other_key: 0,
             record,
             memo: Memo::default(),
         }
@@ -190,6 +192,7 @@ impl Frame {
         let mut frame = Self::new(self.parent.clone(), self.kind, threads, record);
         frame.count = self.count;
         frame.other_key_ends = self.other_key_ends;
+        frame.longest_other_key = self.longest_other_key;
         frame.other_key.clone_from(&self.other_key);
         frame.other_keys.clone_from(&self.other_keys);
         frame
@@ -200,8 +203,9 @@ impl Frame {
     pub fn next(&self, threads: Threads, other_key: Option<Key>) -> Self {
         let mut frame = Self::new(self.parent.clone(), self.kind, threads, None);
         frame.count = self.count + 1;
-        frame.other_key_ends =
-            self.other_key_ends | other_key.as_deref().unwrap_or_default().as_bytes().into();
+        let key = other_key.as_deref().unwrap_or_default().as_bytes();
+        frame.other_key_ends = self.other_key_ends | key.into();
+        frame.longest_other_key = self.longest_other_key.max(key.len() as u32);
         frame.other_key = other_key;
         frame.other_keys = match &self.other_key {
             Some(key) => self.other_keys.insert(key.clone()),

@@ -146,12 +146,6 @@ impl Decoder {
         self.escaped | self.missing == 0
     }
 
-    /// Whether a quote that came next would be part of an escape.
-    #[inline]
-    pub fn is_after_backslash(self) -> bool {
-        matches!(self.escaped, 1 | 7)
-    }
-
     /// One decoder for all that accept the same bytes, where the character does not matter.
     pub(super) fn representative(self) -> Self {
         let (low, high) = self.candidates()[0];

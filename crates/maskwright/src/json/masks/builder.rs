@@ -14,6 +14,9 @@ use crate::{Limits, TokenId, Vocabulary};
 const MOST_VALUE_GAPS: usize = 12;
 /// With fewer tokens, a gap is walked as quickly as it is looked up.
 const FEWEST_IN_VALUE_GAP: usize = 3;
+/// The same for a [`TextTable`] and every lexeme.
+const MOST_INDEXED_TEXTS: usize = 12;
+const FEWEST_IN_INDEXED_TEXT: usize = 12;
 
 /// What is left of a token, and the token.
 type Entry<'a> = (&'a [u8], TokenId);
@@ -22,13 +25,15 @@ struct Builder {
     spacing: Spacing,
     mask_words: usize,
     value_gaps: usize,
+    text_tables: usize,
     /// Whether this is inside a [`ValueGap`], where no other is made.
     is_split: bool,
 }
 
 pub(super) fn tables(vocabulary: &Vocabulary, spacing: Spacing) -> Tables {
+    let mask_words = vocabulary.mask_words();
     let mut builder =
-        Builder { spacing, mask_words: vocabulary.mask_words(), value_gaps: 0, is_split: false };
+        Builder { spacing, mask_words, value_gaps: 0, text_tables: 0, is_split: false };
     let ids = 0..vocabulary.size() as TokenId;
     let all: Vec<Entry<'_>> = ids.filter_map(|id| Some((vocabulary.text(id)?, id))).collect();
     let having = |byte: u8| all.iter().copied().filter(move |entry| entry.0.contains(&byte));
@@ -65,6 +70,7 @@ pub(super) fn tables(vocabulary: &Vocabulary, spacing: Spacing) -> Tables {
         oddly_escaped: having(b'\\').filter(is_odd).map(|entry| entry.1).collect(),
         quoted: Trie::new(quoted),
         value_gaps: builder.value_gaps,
+        text_tables: builder.text_tables,
         reach,
     }
 }
@@ -211,6 +217,10 @@ impl Builder {
         }
         table.prefixes =
             Trie::new(table.alone.iter().map(|(spelt, _)| &spelt[..spelt.len() - 1]).zip(0..));
+        if inside.len() >= FEWEST_IN_INDEXED_TEXT && self.text_tables < MOST_INDEXED_TEXTS {
+            table.index = Some(self.text_tables);
+            self.text_tables += 1;
+        }
         TextTable {
             all_inside: self.tokens(inside.iter().map(|entry| entry.1)),
             inside: Trie::new(inside),

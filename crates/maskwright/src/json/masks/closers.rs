@@ -103,15 +103,9 @@ impl Filler<'_, '_, '_> {
         if !text.is_key && frame.record.is_none() {
             return true;
         }
-        // An ending may have to write more keys or items, and steer clear of this one.
-        let may_add_more = || {
-            let mut objects = frame.threads.iter().map(|thread| rules.object(thread.rule));
-            frame.record.is_some()
-                || objects.any(|rule| rule.condition.is_some() || rule.count.min > rule.required)
-        };
         text.runs.iter().all(|run| rules.lexeme(run.lexeme).is_endless())
             && frame.record.as_ref().is_none_or(|record| record.has_alike_items)
-            && (self.budget.is_none() || !may_add_more())
+            && (self.budget.is_none() || !self.may_add_more(state, text))
     }
 
     #[inline]

@@ -7,14 +7,13 @@ use smallvec::SmallVec;
 
 use super::Filler;
 use super::tables::TextTable;
-use crate::TokenId;
 use crate::byte_set::ByteSet;
 use crate::error::Result;
+use crate::json::Machine;
 use crate::json::state::{Frame, State, Thread};
-use crate::json::text::{Run, Text};
+use crate::json::text::Text;
 use crate::lexeme::{Lexeme, LexemeState};
-use crate::mask::Mask;
-use crate::recognizer::{Recognizer, allow_inside_where};
+use crate::recognizer::Recognizer;
 use crate::schema::Key;
 use crate::vocabulary::trie::{NodeIndex, Trie};
 
@@ -23,6 +22,18 @@ pub(super) type Keys<'a> = SmallVec<[&'a Key; 16]>;
 impl<'a> Filler<'a, '_, '_> {
     /// All the tokens of a state that is inside a text.
     pub(super) fn current_text(&mut self, state: &State, text: &Text) -> Result<()> {
+        self.unless_covered(state, Machine::ending_bound, |filler| {
+            filler.inside_current_text(state, text)
+        })?;
+        let tables = self.tables;
+        match text.decoder.is_idle() {
+            true => self.closers(state, text, &tables.text),
+            false => self.walk(state, &tables.quoted, Trie::ROOT),
+        }
+    }
+
+    #[inline]
+    fn inside_current_text(&mut self, state: &State, text: &Text) -> Result<()> {
         let (trie, tables) = (self.vocabulary.trie(), self.tables);
         let any_text = tables.any_text.as_ref().filter(|_| self.takes_any_key(state, text));
         let mut is_covered = any_text.is_some();
@@ -38,13 +49,7 @@ impl<'a> Filler<'a, '_, '_> {
                 self.checked_run(state, text, run)?;
             }
         }
-        if !is_covered {
-            self.along_literals(state, text, trie)?;
-        }
-        match text.decoder.is_idle() {
-            true => self.closers(state, text, &tables.text),
-            false => self.walk(state, &tables.quoted, Trie::ROOT),
-        }
+        if is_covered { Ok(()) } else { self.along_literals(state, text, trie) }
     }
 
     /// The tokens that open a text and end inside it.
@@ -67,6 +72,15 @@ impl<'a> Filler<'a, '_, '_> {
             } else if lexeme.takes_any_text(run.state, trie.height(Trie::ROOT)) {
                 self.allow(&table.all_inside);
                 return Ok(());
+            } else if let Some(index) = table.index {
+                let known = self.machine.shared.openings.texts.get(run.lexeme, index);
+                if known.get().is_none() {
+                    let walk = |filler: &mut Self| {
+                        filler.within_lexeme(lexeme, run.state, trie, Trie::ROOT)
+                    };
+                    _ = known.set(self.stage(walk)?);
+                }
+                self.allow_all(known.get().map_or(&[], |tokens| tokens));
             } else {
                 self.within_lexeme(lexeme, run.state, trie, Trie::ROOT)?;
             }
@@ -190,89 +204,5 @@ impl<'a> Filler<'a, '_, '_> {
             }
         }
         rivals
-    }
-
-    /// Whether the budget, if any, has room for every way of going on in the run.
-    fn has_margin(&mut self, state: &State, text: &Text, run: Run) -> Result<bool> {
-        if self.budget.is_none() {
-            return Ok(true);
-        }
-        let detour = self.rivals(&state.frame, text).iter().map(|rival| rival.len() + 1).max();
-        let ceiling = self.schema.rules.lexeme(run.lexeme).ending_ceiling();
-        self.has_room(state, text, run, ceiling.map(|bytes| bytes + detour.unwrap_or(0)))
-    }
-
-    /// Whether an ending of the run of `ceiling` bytes, and all that follows the quote, fit.
-    fn has_room(
-        &mut self,
-        state: &State,
-        text: &Text,
-        run: Run,
-        ceiling: Option<usize>,
-    ) -> Result<bool> {
-        let lexeme = self.schema.rules.lexeme(run.lexeme);
-        let (Some(budget), Some(ceiling)) = (self.budget.as_deref_mut(), ceiling) else {
-            return Ok(false);
-        };
-        let (mut own, mut has_room) = (Vec::new(), false);
-        lexeme.ending(run.state, &mut own)?;
-        self.machine.endings(&state.with_text(text.stranger(run)), &mut |ending| {
-            let mut from_quote = ending.clone();
-            from_quote.text.drain(..own.len());
-            has_room = budget.holds(&from_quote, ceiling);
-            true
-        })?;
-        Ok(has_room)
-    }
-
-    /// The tokens of a run where rivals or the budget may rule some out.
-    fn checked_run(&mut self, state: &State, text: &Text, run: Run) -> Result<()> {
-        let (vocabulary, lexeme) = (self.vocabulary, self.schema.rules.lexeme(run.lexeme));
-        let may_run_out = self.may_run_out(state, text, lexeme);
-        if !may_run_out && self.has_margin(state, text, run)? {
-            return lexeme.allow_inside(vocabulary, run.state, self.mask);
-        }
-        let mut row = vec![0; vocabulary.mask_words()];
-        let mut own = Mask::new(&mut row);
-        let stranger = |at| state.with_text(text.stranger(Run { state: at, ..run }));
-        if self.budget.is_none()
-            || self.has_room(
-                state,
-                text,
-                run,
-                lexeme.ending_ceiling_after(vocabulary, run.state)?,
-            )?
-        {
-            lexeme.allow_inside(vocabulary, run.state, &mut own)?;
-        } else {
-            allow_inside_where(lexeme, run.state, vocabulary, &mut own, |at| {
-                self.fits(&stranger(at))
-            })?;
-        }
-        let rivals = self.rivals(&state.frame, text);
-        let mut doubtful: Vec<TokenId> = Vec::new();
-        for rest in rivals.iter().filter_map(|rival| text.rest(rival)) {
-            let mut node = Trie::ROOT;
-            let nodes = rest.iter().map_while(|&byte| {
-                vocabulary.trie().child(node, byte).inspect(|&child| node = child)
-            });
-            doubtful.extend(nodes.flat_map(|node| vocabulary.trie().values(node)));
-        }
-        if !rivals.is_empty() && !text.decoder.is_idle() {
-            // An unfinished character has several spellings, so no one path leads to a rival.
-            return self.walk(state, vocabulary.trie(), Trie::ROOT);
-        }
-        doubtful.extend(self.tables.oddly_escaped.iter().filter(|_| !rivals.is_empty()));
-        doubtful.sort_unstable();
-        doubtful.dedup();
-        for token in doubtful {
-            if own.allows(token)
-                && !self.takes(state, vocabulary.text(token).unwrap_or_default())?
-            {
-                own.deny(token);
-            }
-        }
-        self.mask.allow_words(own.words());
-        Ok(())
     }
 }

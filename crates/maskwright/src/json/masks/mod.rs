@@ -4,14 +4,16 @@
 
 mod builder;
 mod closers;
+mod delicate;
 mod inside;
+mod openings;
 mod tables;
 mod value;
 
+pub(super) use self::openings::Openings;
 pub(crate) use self::tables::TableCache;
 use self::tables::{Gap, Tokens};
 pub(super) use self::tables::{Reach, Tables};
-pub(super) use self::value::Openings;
 use super::spelling::{Blank, Line, Spacing, WHITESPACE};
 use super::state::{Kind, Mode, State};
 use super::{Machine, Schema};
@@ -106,6 +108,23 @@ impl Filler<'_, '_, '_> {
         Budget::permits(self.budget.as_deref_mut(), self.machine, state)
     }
 
+    /// Runs `fill`, without the budget if that has room for the `bound` on its endings.
+    #[inline]
+    fn unless_covered(
+        &mut self,
+        state: &State,
+        bound: impl FnOnce(&Machine, &State, &Vocabulary) -> Option<usize>,
+        fill: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (machine, vocabulary) = (self.machine, self.vocabulary);
+        let idle = self.budget.take_if(|budget| budget.covers(bound(machine, state, vocabulary)));
+        let result = fill(self);
+        if idle.is_some() {
+            self.budget = idle;
+        }
+        result
+    }
+
     #[inline]
     fn after(&self, state: &State, bytes: &[u8]) -> Result<Option<State>> {
         let mut next = state.clone();
@@ -135,7 +154,7 @@ impl Filler<'_, '_, '_> {
         if self.machine.forbids_whitespace(state) {
             return self.gap_without_padding(state, gap);
         }
-        self.padded_gap(state, gap)
+        self.unless_covered(state, Machine::ending_ceiling, |filler| filler.padded_gap(state, gap))
     }
 
     fn gap_without_padding(&mut self, state: &State, gap: &Gap) -> Result<()> {
@@ -194,7 +213,9 @@ impl Filler<'_, '_, '_> {
         let Some(table) = &gap.text else { return Ok(()) };
         let Some(opened) = self.after(state, b"\"")? else { return Ok(()) };
         let Some(text) = opened.text() else { return Ok(()) };
-        self.inside_new_text(&opened, text, table)?;
+        self.unless_covered(&opened, Machine::ending_bound, |filler| {
+            filler.inside_new_text(&opened, text, table)
+        })?;
         self.closers(&opened, text, table)
     }
 

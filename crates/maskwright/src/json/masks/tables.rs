@@ -37,8 +37,9 @@ pub(in crate::json) struct Tables {
     /// The tokens with an escape that is unfinished, or that JSON does not require.
     pub(super) oddly_escaped: Vec<TokenId>,
     pub(super) any_text: Option<Lexeme>,
-    /// How many [`ValueGap`]s there are.
+    /// How many [`ValueGap`]s there are, and how many [`TextTable`]s with an index.
     pub(super) value_gaps: usize,
+    pub(super) text_tables: usize,
     pub reach: Reach,
 }
 
@@ -97,6 +98,8 @@ pub(super) struct TextTable {
     /// Those that end inside the string. The vocabulary's own trie serves at the top level.
     pub all_inside: Tokens,
     pub inside: Trie,
+    /// Present if those are so many that each lexeme's share of them is worth keeping.
+    pub index: Option<usize>,
     /// After the quote, for those that close the string at once.
     pub at_once: Gap,
     /// Whether one of those goes on to close another item, or another key, which might be a repeat.

@@ -3,14 +3,11 @@
 //! A token that ends before the value does depends on the value's node alone, so those are found
 //! once for each node. Only the few that go on into the container are walked at every step.
 
-use std::sync::OnceLock;
-
 use smallvec::smallvec;
 
-use super::tables::{Gap, Scalars, Tokens, ValueGap};
-use super::{Filler, Staged, Tables};
+use super::tables::{Gap, Scalars, Tokens};
+use super::{Filler, Staged};
 use crate::error::Result;
-use crate::json::rules::Rules;
 use crate::json::state::{Mode, State, Thread};
 use crate::number::Numeral;
 use crate::schema::TypeSet;
@@ -18,29 +15,6 @@ use crate::vocabulary::trie::{NodeIndex, Trie};
 
 /// With room for so many more digits, a number has more completions than an array has items.
 const AMPLE_DIGITS: usize = 10;
-
-/// For one schema and one vocabulary: by node, then by [`ValueGap`], the tokens that stay within.
-pub(in crate::json) struct Openings {
-    nodes: Box<[OnceLock<Box<[Opening]>>]>,
-    gaps: usize,
-}
-
-type Opening = OnceLock<Box<[Tokens]>>;
-
-impl Openings {
-    pub fn new(rules: &Rules, tables: &Tables) -> Self {
-        Self {
-            nodes: rules.nodes.iter().map(|_| OnceLock::new()).collect(),
-            gaps: tables.value_gaps,
-        }
-    }
-
-    #[inline]
-    fn get(&self, thread: &Thread, gap: &ValueGap) -> &Opening {
-        let unknown = || (0..self.gaps).map(|_| OnceLock::new()).collect();
-        &self.nodes[thread.value as usize].get_or_init(unknown)[gap.index]
-    }
-}
 
 impl Filler<'_, '_, '_> {
     #[inline]
@@ -53,7 +27,7 @@ impl Filler<'_, '_, '_> {
         };
         let machine = self.machine;
         for thread in &state.frame.threads {
-            let known = machine.shared.openings.get(thread, split);
+            let known = machine.shared.openings.values.get(thread.value, split.index);
             if known.get().is_none() {
                 _ = known.set(self.opening(state, thread, &split.within)?);
             }

@@ -6,6 +6,7 @@ use super::condition::{Condition, Verdict};
 use super::{FREE, HIGHEST, NEVER, Plan, Prices, Progress, times};
 use crate::error::Result;
 use crate::json::rules::{Cell, ObjectRule};
+use crate::json::spelling::canonical;
 use crate::json::work::Work;
 use crate::schema::Count;
 
@@ -35,7 +36,7 @@ impl ObjectRule {
     }
 
     #[inline]
-    fn is_unwritten(&self, progress: &Progress, member: u32) -> bool {
+    pub fn is_unwritten(&self, progress: &Progress, member: u32) -> bool {
         !self.is_named(member) || member >= progress.floor && !progress.bit(member as usize)
     }
 
@@ -131,7 +132,8 @@ impl ObjectRule {
     /// The price of a member's key, its colon and a comma.
     pub fn key_price(&self, member: u32, prices: &Prices) -> u64 {
         4 + match (member as usize).checked_sub(self.keys.len()) {
-            None => self.key(member).len() as u64,
+            None if prices.is_in_bytes => canonical(self.key(member).as_bytes()).len() as u64,
+            None => 0,
             Some(region) => prices.lexeme(self.regions[region]),
         }
     }

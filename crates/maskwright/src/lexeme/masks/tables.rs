@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::cache::{BlockKey, Cache};
 use super::postings::Postings;
-use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, Shapes, UPPER, shape_of};
+use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, UPPER, shape_of};
 use super::shape_trie::{ShapeTrie, Source};
 use crate::TokenId;
 use crate::byte_set::ByteSet;
