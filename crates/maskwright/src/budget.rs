@@ -48,6 +48,11 @@ impl<'a> Budget<'a> {
         self.room
     }
 
+    /// No longer text can fit.
+    pub fn most_bytes(&self) -> usize {
+        self.room.saturating_mul(self.vocabulary.trie().height(Trie::ROOT))
+    }
+
     /// Whether there is room for so many tokens, if their number is known.
     #[inline]
     pub fn covers(&self, tokens: Option<usize>) -> bool {
@@ -70,7 +75,7 @@ impl<'a> Budget<'a> {
             return Ok(true);
         }
         let mut fits = false;
-        recognizer.endings(state, &mut |ending| {
+        recognizer.endings_within(state, self.most_bytes(), &mut |ending| {
             fits = self.holds(ending, 0);
             fits
         })?;

@@ -67,6 +67,16 @@ pub(crate) trait Recognizer {
     /// returns `true`. They depend on the state alone.
     fn endings(&self, state: &Self::State, found: &mut dyn FnMut(&Ending) -> bool) -> Result<()>;
 
+    /// [`Recognizer::endings`], perhaps without those of more than `_most_bytes`.
+    fn endings_within(
+        &self,
+        state: &Self::State,
+        _most_bytes: usize,
+        found: &mut dyn FnMut(&Ending) -> bool,
+    ) -> Result<()> {
+        self.endings(state, found)
+    }
+
     /// A cheap upper bound on the tokens in some ending of every
     /// state within one token of this one. While that fits, a budget costs nothing.
     fn ending_ceiling(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize>;

@@ -18,10 +18,14 @@ use crate::budget::Ending;
 use crate::error::{ErrorKind, Result};
 use crate::number::Numeral;
 
+/// A price may count a member that is partly written.
+const PRICE_SLACK: u64 = 1024;
+
 impl Schema {
     pub(super) fn endings(
         &self,
         state: &State,
+        most_bytes: usize,
         found: &mut dyn FnMut(&Ending) -> bool,
     ) -> Result<()> {
         let costs = self.costs()?;
@@ -29,7 +33,7 @@ impl Schema {
             let work = Work::for_step(&self.limits);
             let (ending, piece, committed) = Default::default();
             let mut writer = Writer { schema: self, costs, work, ending, piece, committed };
-            match writer.write(state) {
+            match writer.write(state, most_bytes) {
                 Err(error) if error.kind() == ErrorKind::Limit => Ok(false),
                 written => Ok(written? && found(&writer.ending)),
             }
@@ -67,8 +71,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// `false` if no ending was found.
-    fn write(&mut self, mut state: State) -> Result<bool> {
+    /// `false` if no ending was found, or it would be too long.
+    fn write(&mut self, mut state: State, most_bytes: usize) -> Result<bool> {
         // A frame whose own part of the ending is being written, and where that part starts.
         let mut watched: Option<(Arc<Frame>, usize)> = None;
         loop {
@@ -88,7 +92,9 @@ impl Writer<'_> {
                 watched.get_or_insert_with(|| (state.frame.clone(), self.ending.text.len()));
             }
             self.piece.clear();
-            if self.suggest(&state)? >= OUT_OF_REACH {
+            let price = self.suggest(&state)?;
+            let least = self.ending.text.len() + price.saturating_sub(PRICE_SLACK) as usize;
+            if price >= OUT_OF_REACH || least > most_bytes {
                 return Ok(false);
             }
             self.work.spend(4 + self.piece.len())?;
@@ -287,12 +293,9 @@ impl Writer<'_> {
         }
         let mut least = OUT_OF_REACH;
         for cell in cells {
-            let plan = rule.plan(
-                &rule.after(&thread.progress, member, cell),
-                frame.count + 1,
-                prices,
-                &mut self.work,
-            )?;
+            let question =
+                (thread.rule, rule.after(&thread.progress, member, cell), frame.count + 1);
+            let plan = self.schema.object_plan(question, &mut self.work)?;
             least = plan.map_or(least, |plan| least.min(prices.node(cell.node) + plan.price));
         }
         Ok(least)
@@ -313,12 +316,10 @@ impl Writer<'_> {
             Kind::Array => {
                 rules.array(thread.rule).plan(&thread.progress, frame.count, prices, &mut self.work)
             }
-            _ => rules.object(thread.rule).plan(
-                &thread.progress,
-                frame.count,
-                prices,
-                &mut self.work,
-            ),
+            _ => {
+                let question = (thread.rule, thread.progress.clone(), frame.count);
+                self.schema.object_plan(question, &mut self.work)
+            }
         }
     }
 }

@@ -9,10 +9,10 @@ mod compile;
 mod costs;
 mod ending;
 mod masks;
-mod offers;
 mod plan;
 mod record;
 mod rules;
+mod searches;
 mod spelling;
 mod state;
 mod step;
@@ -26,8 +26,8 @@ use self::ceiling::Ceilings;
 use self::costs::Costs;
 pub(crate) use self::masks::TableCache;
 use self::masks::{Openings, Tables};
-use self::offers::Offers;
 use self::rules::Rules;
+use self::searches::Searches;
 use self::spelling::{Spacing, WHITESPACE, canonical};
 use self::state::{Frame, Kind, Mode, State};
 use self::work::Work;
@@ -48,7 +48,7 @@ pub(crate) struct Schema {
     spacing: Spacing,
     limits: Limits,
     costs: OnceLock<Result<Costs>>,
-    offers: Offers,
+    searches: Searches,
     /// For the first vocabulary that it is used with, which is nearly always the only one.
     shared: OnceLock<(Weak<Tables>, Arc<Shared>)>,
 }
@@ -76,8 +76,8 @@ impl Schema {
             dropped += 1;
         };
         let (spacing, limits) = (Spacing::of(options), options.limits);
-        let (costs, offers, shared) = Default::default();
-        Ok((Self { rules, spacing, limits, costs, offers, shared }, warnings))
+        let (costs, searches, shared) = Default::default();
+        Ok((Self { rules, spacing, limits, costs, searches, shared }, warnings))
     }
 
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
@@ -201,7 +201,16 @@ impl Recognizer for Machine {
     }
 
     fn endings(&self, state: &State, found: &mut dyn FnMut(&Ending) -> bool) -> Result<()> {
-        self.schema.endings(state, found)
+        self.schema.endings(state, usize::MAX, found)
+    }
+
+    fn endings_within(
+        &self,
+        state: &State,
+        most_bytes: usize,
+        found: &mut dyn FnMut(&Ending) -> bool,
+    ) -> Result<()> {
+        self.schema.endings(state, most_bytes, found)
     }
 
     #[inline]

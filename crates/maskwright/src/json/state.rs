@@ -18,6 +18,9 @@ use crate::TokenId;
 use crate::number::Numeral;
 use crate::schema::{Key, TypeSet};
 
+/// More keys than nearly any object has.
+pub(super) const AMPLE_KEYS: u32 = 2048;
+
 #[derive(Clone)]
 pub(crate) struct State {
     pub(super) frame: Arc<Frame>,
@@ -63,6 +66,8 @@ pub(super) struct Frame {
     pub other_keys: RedBlackTreeSetSync<Key>,
     pub other_key_ends: Ends,
     pub longest_other_key: u32,
+    /// Whether one of them can be lengthened in fewer than [`AMPLE_KEYS`] ways.
+    pub has_cramped_key: bool,
     /// Present if the values in it must be remembered for `uniqueItems`.
     pub record: Option<Box<Record>>,
     pub memo: Memo,
@@ -182,6 +187,7 @@ impl Frame {
             other_keys: RedBlackTreeSetSync::new_sync(),
             other_key_ends: Ends::default(),
             longest_other_key: 0,
+            has_cramped_key: false,
             record,
             memo: Memo::default(),
         }
@@ -193,6 +199,7 @@ impl Frame {
         frame.count = self.count;
         frame.other_key_ends = self.other_key_ends;
         frame.longest_other_key = self.longest_other_key;
+        frame.has_cramped_key = self.has_cramped_key;
         frame.other_key.clone_from(&self.other_key);
         frame.other_keys.clone_from(&self.other_keys);
         frame
@@ -203,6 +210,7 @@ impl Frame {
     pub fn next(&self, threads: Threads, other_key: Option<Key>) -> Self {
         let mut frame = Self::new(self.parent.clone(), self.kind, threads, None);
         frame.count = self.count + 1;
+        frame.has_cramped_key = self.has_cramped_key;
         let key = other_key.as_deref().unwrap_or_default().as_bytes();
         frame.other_key_ends = self.other_key_ends | key.into();
         frame.longest_other_key = self.longest_other_key.max(key.len() as u32);
@@ -250,6 +258,12 @@ impl Frame {
 
     pub fn has_other_key(&self, key: &str) -> bool {
         self.other_key.as_deref() == Some(key) || self.other_keys.contains(key)
+    }
+
+    /// Whether the keys so far might be all that some prefix of a finite lexeme can become.
+    #[inline]
+    pub fn may_exhaust_keys(&self) -> bool {
+        self.has_cramped_key || self.count >= AMPLE_KEYS
     }
 
     pub fn has_other_keys(&self) -> bool {

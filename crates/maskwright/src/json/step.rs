@@ -394,7 +394,12 @@ impl Schema {
                 _ => {}
             }
         }
-        self.next_frame(frame, threads, is_other.then(|| text.as_str().into()), work)
+        let mut next =
+            self.next_frame(frame, threads, is_other.then(|| text.as_str().into()), work)?;
+        if let Some(next) = next.as_mut().filter(|next| is_other && !next.has_cramped_key) {
+            next.has_cramped_key = text.is_cramped(&self.rules)?;
+        }
+        Ok(next)
     }
 
     /// At least the bytes that [`Schema::step`] takes.

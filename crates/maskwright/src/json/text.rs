@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::rules::{LexemeId, Rules};
 use super::spelling::canonical;
-use super::state::{Frame, Thread};
+use super::state::{AMPLE_KEYS, Frame, Thread};
 use crate::error::Result;
 use crate::lexeme::{Decoded, Decoder, Encoding, LexemeState};
 use crate::schema::Key;
@@ -189,12 +189,24 @@ impl Text {
             return Ok(self.may_be_literal || !self.runs.is_empty());
         }
         for &run in &self.runs {
-            let is_ample = !frame.has_other_keys() || rules.lexeme(run.lexeme).is_endless();
+            let is_ample = !frame.may_exhaust_keys() || rules.lexeme(run.lexeme).is_endless();
             if is_ample || self.outnumbers(rules, run, frame.other_keys_from(self.as_str()))? {
                 return Ok(true);
             }
         }
         Ok(self.find_literal(rules, frame, |_| true))
+    }
+
+    /// Whether some run that accepts the text has fewer than [`AMPLE_KEYS`] ways to finish from it.
+    pub fn is_cramped(&self, rules: &Rules) -> Result<bool> {
+        for run in &self.runs {
+            let (lexeme, ample) = (rules.lexeme(run.lexeme), AMPLE_KEYS.into());
+            let is_finite = !lexeme.is_endless() && lexeme.is_accepting(run.state);
+            if is_finite && lexeme.completions(run.state, ample)? < ample {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the run can finish as a text that is not one of `taken`, which are distinct.

@@ -52,7 +52,7 @@ impl<R: Recognizer> Cursor<R> {
             Some(Some(left)) => Deadline::at(&*recognizer, &state, vocabulary, left, None)?,
         };
         let Some(deadline) = deadline else {
-            let needed = shortest_ending(&*recognizer, &state, vocabulary)?;
+            let needed = shortest_ending(&*recognizer, &state, vocabulary, usize::MAX)?;
             return Err(too_few_tokens(max_tokens.unwrap_or(0), needed));
         };
         let now = Step {
@@ -115,7 +115,11 @@ impl<R: Recognizer> Cursor<R> {
         let (recognizer, vocabulary, now) = (&*self.recognizer, &self.vocabulary, &self.now);
         if let Some(room) = self.room(now) {
             let mut budget = Budget::new(vocabulary, room);
-            recognizer.fill(&now.state, vocabulary, mask, Some(&mut budget))?;
+            match recognizer.fill(&now.state, vocabulary, mask, Some(&mut budget)) {
+                // The ending in hand is still a way on.
+                Err(error) if error.kind() == ErrorKind::Limit => mask.words().fill(0),
+                filled => filled?,
+            }
             mask.allow_all(now.deadline.ending().get(..1).unwrap_or_default());
         }
         if !now.budget_shaped {
@@ -129,7 +133,9 @@ impl<R: Recognizer> Cursor<R> {
 
 fn too_few_tokens(max_tokens: usize, ending: Option<Vec<TokenId>>) -> Error {
     let Some(needed) = ending.map(|ending| ending.len() + 1) else {
-        return Error::new(ErrorKind::Vocabulary, "the tokens cannot spell the shortest output");
+        let message = format!("max_tokens is {max_tokens}, and no output is known to fit in it");
+        return Error::new(ErrorKind::Budget, message)
+            .with_help("the shortest output may be very long: look for a large minimum");
     };
     let message =
         format!("max_tokens is {max_tokens}, but the shortest known output needs {needed} tokens");

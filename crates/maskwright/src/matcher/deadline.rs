@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use crate::budget::Budget;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::recognizer::Recognizer;
 use crate::{TokenId, Vocabulary};
 
@@ -35,7 +35,7 @@ impl Deadline {
             return Ok(Some(Self::Far));
         }
         let most = inherited.as_ref().map_or(left, |known| known.ending().len());
-        let own = shortest_ending(recognizer, state, vocabulary)?.filter(|own| own.len() <= most);
+        let own = shortest_ending(recognizer, state, vocabulary, most)?;
         Ok(own.map(|own| Self::Near { ending: own.into(), written: 0 }).or(inherited))
     }
 
@@ -54,16 +54,21 @@ impl Deadline {
     }
 }
 
+/// Among those of at most `room` tokens. One that takes too much work to find is not known.
 pub(super) fn shortest_ending<R: Recognizer>(
     recognizer: &R,
     state: &R::State,
     vocabulary: &Vocabulary,
+    room: usize,
 ) -> Result<Option<Vec<TokenId>>> {
-    let mut budget = Budget::new(vocabulary, 0);
+    let mut budget = Budget::new(vocabulary, room);
     let mut shortest: Option<Vec<TokenId>> = None;
-    recognizer.endings(state, &mut |ending| {
+    let search = recognizer.endings_within(state, budget.most_bytes(), &mut |ending| {
         shortest = shortest.take().into_iter().chain(budget.spell(ending)).min_by_key(Vec::len);
         shortest.as_ref().is_some_and(Vec::is_empty)
-    })?;
-    Ok(shortest)
+    });
+    match search {
+        Err(error) if error.kind() != ErrorKind::Limit => Err(error),
+        _ => Ok(shortest.filter(|tokens| tokens.len() <= room)),
+    }
 }

@@ -75,6 +75,23 @@ fn too_small_a_budget_says_how_many_tokens_are_needed() {
 }
 
 #[test]
+fn a_value_too_long_for_any_budget_is_masked_or_refused() {
+    let options = MatcherOptions::default().max_tokens(100);
+    let start = |grammar| Matcher::with_options(&vocabularies::bytes(), &grammar, &options);
+    let long = r#"{"type": "array", "minItems": 30000000}"#;
+    for grammar in [schema(long), Grammar::regex("a{900000000}").unwrap()] {
+        assert_eq!(start(grammar).unwrap_err().kind(), ErrorKind::Budget);
+    }
+    let optional =
+        r#"{"type": "object", "additionalProperties": {"type": "array", "minItems": 300000}}"#;
+    let mut matcher = start(schema(optional)).unwrap();
+    feed(&mut matcher, "{");
+    assert_eq!(mask(&mut matcher)[1] >> (b'"' - 32) & 1, 0);
+    feed(&mut matcher, "}");
+    assert!(matcher.is_complete());
+}
+
+#[test]
 fn the_place_is_a_pointer_into_the_output() {
     let mut matcher = Matcher::new(&vocabularies::bytes(), &schema("true")).unwrap();
     feed(&mut matcher, r#"{"a/b": [1, {"c": "x"#);

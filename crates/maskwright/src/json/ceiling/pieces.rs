@@ -79,10 +79,14 @@ fn whole_bytes(schema: &Schema) -> Result<Vec<u64>> {
             return Ok(price.min(OUT_OF_REACH));
         }
         let mut written = OUT_OF_REACH;
-        schema.endings(&State::new(Frame::root(id).into(), Mode::Value), &mut |ending| {
-            written = ending.text.len() as u64;
-            true
-        })?;
+        schema.endings(
+            &State::new(Frame::root(id).into(), Mode::Value),
+            usize::MAX,
+            &mut |ending| {
+                written = ending.text.len() as u64;
+                true
+            },
+        )?;
         Ok(written.max(price).min(OUT_OF_REACH))
     };
     (0..).zip(&prices.nodes).map(whole).collect()

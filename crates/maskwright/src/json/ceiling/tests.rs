@@ -20,7 +20,7 @@ fn fewest_tokens(schema: &Schema, state: &State, counter: &mut Budget<'_>) -> Op
         counts.extend(counter.count(ending));
         false
     };
-    schema.endings(state, found).unwrap();
+    schema.endings(state, usize::MAX, found).unwrap();
     counts.into_iter().min()
 }
 

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::json::state::State;
 use crate::json::text::{Run, Text};
 use crate::mask::Mask;
-use crate::recognizer::{Recognizer, allow_inside_where};
+use crate::recognizer::allow_inside_where;
 use crate::vocabulary::trie::Trie;
 
 /// What an ending has from the quote that closes a stranger on.
@@ -65,7 +65,9 @@ impl Filler<'_, '_, '_> {
     fn sequel(&self, state: &State, text: &Text, run: Run) -> Result<Option<Sequel>> {
         let (mut own, mut found) = (Vec::new(), None);
         self.schema.rules.lexeme(run.lexeme).ending(run.state, &mut own)?;
-        self.machine.endings(&state.with_text(text.stranger(run)), &mut |ending| {
+        let most_bytes =
+            self.budget.as_ref().map_or(0, |budget| budget.most_bytes().saturating_add(own.len()));
+        self.schema.endings(&state.with_text(text.stranger(run)), most_bytes, &mut |ending| {
             found = Some(Ending { text: ending.text[own.len()..].into(), specials: Vec::new() });
             true
         })?;

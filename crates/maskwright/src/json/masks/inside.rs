@@ -136,7 +136,7 @@ impl<'a> Filler<'a, '_, '_> {
     /// Whether used keys or twins might be all that some prefix of the lexeme can become.
     #[inline]
     pub(super) fn may_run_out(&self, state: &State, text: &Text, lexeme: &Lexeme) -> bool {
-        (self.schema.has_twins(state) || text.is_key && state.frame.has_other_keys())
+        (self.schema.has_twins(state) || text.is_key && state.frame.may_exhaust_keys())
             && !lexeme.is_endless()
     }
 
