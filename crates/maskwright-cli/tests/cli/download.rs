@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -46,6 +45,7 @@ fn answer(mut stream: TcpStream, hub: &Mutex<Hub>) -> std::io::Result<()> {
     stream.write_all(if words[0] == "GET" { &body } else { &[] })?;
     if fault == Fault::Stall {
         hub.lock().unwrap().stalled = true;
+        stream.set_read_timeout(Some(Duration::from_secs(30)))?;
         stream.read_to_end(&mut Vec::new())?;
     }
     Ok(())
@@ -77,11 +77,8 @@ fn a_failed_download_breaks_nothing_and_a_cached_model_needs_no_network() {
     run("owner/other", Fault::None).expect(2, &["cannot find the model `owner/other`"]);
     run("owner/tiny", Fault::BreakOff).expect(2, &["cannot download model-00002"]);
     run("owner/tiny", Fault::ErrorPage).expect(2, &["cannot download model-00002"]);
-    if cfg!(unix) {
-        let stopped =
-            interrupt(&mut command("owner/tiny", Fault::Stall), || hub.lock().unwrap().stalled);
-        assert_eq!((stopped.status, stopped.stderr.as_str()), (None, ""));
-    }
+    #[cfg(unix)]
+    interrupt(&mut command("owner/tiny", Fault::Stall), || hub.lock().unwrap().stalled);
     let local = folder.run(words).expect(0, &[]).stdout;
     assert_eq!(run("owner/tiny", Fault::None).expect(0, &[]).stdout, local);
     assert_eq!(run("owner/tiny", Fault::None).expect(0, &[]).stdout, local);
@@ -89,13 +86,26 @@ fn a_failed_download_breaks_nothing_and_a_cached_model_needs_no_network() {
     assert_eq!(offline().expect(0, &[]).stdout, local);
 }
 
-/// Presses Ctrl-C once `ready` holds.
-fn interrupt(command: &mut Command, ready: impl Fn() -> bool) -> Outcome {
-    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+/// Presses Ctrl-C once `ready` holds, and asserts that the command ends of it without a word.
+#[cfg(unix)]
+fn interrupt(command: &mut std::process::Command, ready: impl Fn() -> bool) {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    // A shell's background jobs ignore the signal, and their children would inherit that.
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        });
+    }
+    let mut child = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
     while !ready() {
         assert!(child.try_wait().unwrap().is_none(), "the command ended by itself");
         std::thread::sleep(Duration::from_millis(10));
     }
-    Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-    child.wait_with_output().unwrap().into()
+    // SAFETY: the child has not been waited for, so the id is still its own.
+    unsafe { libc::kill(child.id().cast_signed(), libc::SIGINT) };
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!((ended.status.signal(), ended.stderr), (Some(libc::SIGINT), Vec::new()));
 }
