@@ -263,3 +263,19 @@ def fill_draft_bitmasks(
     """
 
 def overwrite_masked(logits: Any, bitmask: Any, value: int, rows: Sequence[int] | None) -> None: ...
+
+@final
+class Decoder:
+    """The native half of `maskwright.decode.Decoder`."""
+
+    def __new__(
+        cls,
+        model: Any,
+        grammar: Grammar | None,
+        prompt: Iterable[SupportsIndex],
+        options: dict[str, Any],
+        draft_model: Any,
+        draft_context: Callable[[str], Iterable[SupportsIndex]] | None,
+    ) -> Decoder: ...
+    def sample(self, listener: Callable[[bytes], object] | None) -> dict[str, Any] | None: ...
+    def score(self, tokens: Iterable[SupportsIndex]) -> list[dict[str, Any]]: ...

@@ -54,6 +54,10 @@ class ArgumentError(MaskwrightError):
     """An argument is out of range, such as a token id or a mask's width."""
 
 
+class ModelError(MaskwrightError):
+    """A model's logits have the wrong shape, hold NaN, or leave no allowed token a chance."""
+
+
 @dataclass(frozen=True)
 class GrammarWarning:
     """Something in the source that was ignored or dropped."""

@@ -108,7 +108,8 @@ def methods(names: list[str]) -> None:
         )
         baseline = seconds if name == "mask" else baseline
         exact = sum(output["exact"] for output in outputs)
-        print(f"{name:20}{seconds:6.2f} s{seconds / baseline:6.1f} x{calls:6.0f} passes, {exact} exact")
+        cost = f"{seconds:6.2f} s{seconds / baseline:6.1f} x{calls:6.0f} passes"
+        print(f"{name:20}{cost}, {exact} exact")
 
 
 def bias() -> None:
@@ -134,7 +135,9 @@ def bias() -> None:
         total = sum(chances[token] for token in allowed)
         for token in allowed:
             step = chances[token]
-            visit([*tokens, token], text + texts[token], chance * step, masked_chance * step / total)
+            visit(
+                [*tokens, token], text + texts[token], chance * step, masked_chance * step / total
+            )
 
     def show(name: str, weights: dict[str, float]) -> None:
         shares = [weights[answer] / sum(weights.values()) for answer in ANSWERS]

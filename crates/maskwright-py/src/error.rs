@@ -41,6 +41,12 @@ pub(crate) fn bad_argument(message: impl AsRef<str>) -> PyErr {
     build("ArgumentError", message.as_ref(), |_| Ok(()))
 }
 
+/// A `ModelError`, for logits that a decoder cannot use.
+#[cold]
+pub(crate) fn bad_model(message: &str) -> PyErr {
+    build("ModelError", message, |_| Ok(()))
+}
+
 fn build(
     class: &str,
     message: &str,

@@ -5,6 +5,7 @@
 mod apply;
 mod batch;
 mod compose;
+mod decode;
 mod error;
 mod grammar;
 mod grid;
@@ -22,6 +23,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<compose::Thinking>()?;
     module.add_class::<tools::ToolFormat>()?;
+    module.add_class::<decode::Decoder>()?;
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<limits::Limits>()?;
     module.add_class::<matcher::Matcher>()?;

@@ -1,0 +1,76 @@
+"""What a decoder returns. The fields are those of `maskwright generate --json`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One token of an output. Logarithms and entropies are in nats."""
+
+    token: int
+    text: str
+    place: str
+    """Where the grammar was before the token: a JSON pointer into the output, or a rule."""
+    log_probability: float
+    """The model's own log-probability for the token."""
+    log_z: float
+    """The mass that the model gave the allowed tokens."""
+    log_z_temperature: float
+    log_z_top_k: float
+    log_z_top_p: float
+    log_z_min_p: float
+    entropy_before: float
+    entropy_after: float
+    allowed_tokens: int
+    favourite: int
+    """The token that the model liked best."""
+    favourite_text: str
+    favourite_log_probability: float
+    favourite_masked: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statistics:
+    """The work behind one output. A figure that the method does not give is `None`."""
+
+    seconds: float
+    mask_seconds: float
+    model_calls: int
+    forced_tokens: int
+    drafted: int | None = None
+    drafts_accepted: int | None = None
+    attempts: int | None = None
+    log_valid_bounds: tuple[float, float] | None = None
+    """`exact` and `asap`: a lower and an upper bound on log P(valid)."""
+    log_valid_estimate: float | None = None
+    """`smc`: the logarithm of an unbiased estimate of P(valid)."""
+    effective_sample_size: float | None = None
+    log_probability: float | None = None
+    """`beam`: the logarithm of the model's probability for the output's tokens."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """One generated output."""
+
+    text: str
+    tokens: list[int]
+    """The generated tokens, the end token included."""
+    finish: Literal["end", "length"]
+    budget_shaped: bool
+    """Whether the token budget changed a mask on the way to this output."""
+    exact: bool
+    """Whether this is an exact sample of the conditional distribution."""
+    draft: str | None = None
+    statistics: Statistics
+    trace: list[Step] = field(default_factory=list, repr=False)
+
+
+def read_output(fields: dict[str, Any]) -> Output:
+    """Builds an output from the extension's plain containers."""
+    statistics = Statistics(**fields.pop("statistics"))
+    trace = [Step(**step) for step in fields.pop("trace", ())]
+    return Output(**fields, statistics=statistics, trace=trace)

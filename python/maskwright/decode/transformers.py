@@ -1,0 +1,93 @@
+"""Runs the decoding methods over a causal model from `transformers`, on its own device."""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+
+from .._native import Vocabulary
+from ..hosts.transformers import load_vocabulary
+from ._model import Query
+
+__all__ = ["TransformersModel"]
+
+
+class TransformersModel:
+    """A `LanguageModel` made of a `transformers` causal model and its tokenizer.
+
+    Attention caches are forked and rolled back. A model with recurrent state, such as Mamba,
+    cannot be rolled back, so it reads its whole sequence at each step.
+    """
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        """`tokenizer` may also be a `Vocabulary` that is already made."""
+        if model.training:
+            raise ValueError("the model is in training mode, which is random; call model.eval()")
+        self._model = model
+        self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
+        with torch.no_grad():
+            probe = model(input_ids=torch.tensor([[0]], device=model.device), use_cache=True)
+        self._caches = _is_plain(getattr(probe, "past_key_values", None))
+        is_made = isinstance(tokenizer, Vocabulary)
+        self.vocabulary: Vocabulary = tokenizer if is_made else load_vocabulary(model, tokenizer)
+        config = model.config.get_text_config(decoder=True)
+        self.context_length: int | None = getattr(config, "max_position_embeddings", None)
+
+    def forward(self, batch: Sequence[Query]) -> list[ArrayLike]:
+        """Runs the queries of each shape as one batch, so none needs padding."""
+        groups: dict[tuple[int, int, int], list[int]] = defaultdict(list)
+        for index, query in enumerate(batch):
+            groups[query.cached, len(query.tokens), query.rows].append(index)
+        logits: dict[int, Any] = {}
+        for indices in groups.values():
+            logits.update(zip(indices, self._run([batch[index] for index in indices]), strict=True))
+        return [row for index in range(len(batch)) for row in logits[index]]
+
+    @torch.no_grad()
+    def _run(self, queries: list[Query]) -> Any:
+        cached, rows = queries[0].cached, queries[0].rows
+        tokens = torch.tensor([query.tokens for query in queries], device=self._model.device)
+        inputs: dict[str, Any] = {"logits_to_keep": rows} if self._keeps_logits else {}
+        if self._caches:
+            inputs["past_key_values"] = _joined([query.cache for query in queries], cached)
+        output = self._model(
+            input_ids=tokens[:, cached:],
+            attention_mask=torch.ones_like(tokens),
+            use_cache=self._caches,
+            **inputs,
+        )
+        if self._caches:
+            layers = output.past_key_values.layers
+            for index, query in enumerate(queries):
+                query.cache = [(layer.keys[index], layer.values[index]) for layer in layers]
+        return output.logits[:, -rows:].float().cpu().numpy()
+
+
+def _is_plain(cache: Any) -> bool:
+    """Whether a cache holds only each token's keys and values, so that it can be cut anywhere."""
+    return type(cache) is DynamicCache and all(
+        type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) and layer.is_initialized
+        for layer in cache.layers
+    )
+
+
+def _joined(caches: list[Any], length: int) -> DynamicCache:
+    """The first `length` tokens of each cache, as one batch.
+
+    Sliding layers keep their whole past here, for rollback; the model's mask applies the window.
+    """
+    if length == 0:
+        return DynamicCache()
+    return DynamicCache(
+        tuple(
+            torch.stack([states[:, :length] for states in part])
+            for part in zip(*layer, strict=True)
+        )
+        for layer in zip(*caches, strict=True)
+    )
