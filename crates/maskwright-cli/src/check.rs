@@ -9,22 +9,31 @@ use maskwright::{Grammar, Mismatch};
 use crate::grammar::GrammarArguments;
 use crate::report::{Failure, Message, Result};
 use crate::source::Source;
+use crate::turn::TurnArguments;
 
 #[derive(Args)]
+#[command(mut_group("grammar", |group| group.required(false)))]
 pub struct Arguments {
     /// A text to check against the grammar, or `-` for standard input.
     file: Option<PathBuf>,
     #[command(flatten)]
     grammar: GrammarArguments,
+    #[command(flatten)]
+    turn: TurnArguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let constraint = arguments.grammar.compile()?.ok_or(Message::new("name a grammar to check"))?;
+    let (constraint, spelling) = (arguments.grammar.compile()?, arguments.grammar.schema_options);
+    let answer = constraint.as_ref().map(|constraint| &constraint.grammar);
+    let grammar = arguments.turn.read(answer, spelling)?.grammar()?.ok_or_else(|| {
+        Message::new("name a grammar to check")
+            .help("pass --schema, --regex, --choice, --gbnf, --lark or --tools")
+    })?;
     let Some(path) = &arguments.file else {
         return Ok(writeln!(stdout(), "the grammar compiles")?);
     };
     let text = Source::read(path)?;
-    let Some((form, mismatch)) = find_mismatch(&constraint.grammar, &text)? else {
+    let Some((form, mismatch)) = find_mismatch(&grammar, &text)? else {
         return Ok(writeln!(stdout(), "{} matches the grammar", text.name)?);
     };
 
@@ -35,8 +44,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut message = Message::new(format!("the text {fault}{place}"))
         .at(&form, Some(offset..offset + 1))
         .label(Some(format!("expected {}", mismatch.expected())));
-    if let Some(mut schema) = constraint.schema
-        && let Ok(wider) = schema.compile(arguments.grammar.schema_options.in_any_spelling())
+    if let Some(mut schema) = constraint.and_then(|constraint| constraint.schema)
+        && let Ok(wider) = schema.compile(spelling.in_any_spelling())
         && matches!(find_mismatch(&wider, &text), Ok(None))
     {
         message = message.help(

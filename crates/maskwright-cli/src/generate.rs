@@ -1,6 +1,5 @@
 //! `maskwright generate`: decodes a model under a grammar, and prints the output as it comes.
 
-use std::io::{self, Write, stdout};
 use std::ops::ControlFlow;
 
 use clap::Args;
@@ -9,8 +8,10 @@ use maskwright_decode::{Decoder, ErrorKind, Finish, Method, Output};
 use crate::decoding::DecodingArguments;
 use crate::grammar::GrammarArguments;
 use crate::model::ModelArguments;
+use crate::printer::Printer;
 use crate::prompt::{self, Prompt, PromptArguments};
-use crate::report::{Result, say};
+use crate::report::{Message, Result, say};
+use crate::turn::TurnArguments;
 
 #[derive(Args)]
 #[command(mut_group("grammar", |group| group.required(false)))]
@@ -26,6 +27,8 @@ pub struct Arguments {
     #[command(flatten)]
     grammar: GrammarArguments,
     #[command(flatten)]
+    turn: TurnArguments,
+    #[command(flatten)]
     model: ModelArguments,
     #[command(flatten)]
     decoding: DecodingArguments,
@@ -35,15 +38,21 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     // Whatever can be refused without a model is, before one is downloaded.
     let decoding = &arguments.decoding;
     let (options, seed) = decoding.options(arguments.prompt.raw)?;
+    if arguments.turn.think.is_some_and(|thought| thought as usize >= decoding.max_tokens) {
+        let message = Message::new("the thought could use up all the tokens of the output");
+        return Err(message.help("raise --max-tokens above --think, since it counts both").into());
+    }
     let constraint = arguments.grammar.compile()?;
+    let answer = constraint.as_ref().map(|constraint| &constraint.grammar);
+    let mut turn = arguments.turn.read(answer, arguments.grammar.schema_options)?;
     let prompt = arguments.prompt.read(constraint.as_ref())?;
 
     let model = arguments.model.load(&arguments.model.model)?;
     let draft_model =
         decoding.draft_model.as_deref().map(|name| arguments.model.load(name)).transpose()?;
-    let grammar = constraint.as_ref().map(|constraint| &constraint.grammar);
-    let options = options.trace(arguments.trace);
-    let mut decoder = Decoder::new(&model, grammar, &prompt.encode(&model)?, &options)?;
+    let prompt = turn.fit(&model, prompt)?;
+    let (grammar, options) = (turn.grammar()?, options.trace(arguments.trace));
+    let mut decoder = Decoder::new(&model, grammar.as_ref(), &prompt.encode(&model)?, &options)?;
     if let Some(draft_model) = &draft_model {
         decoder = decoder.with_draft_model(draft_model)?;
     }
@@ -53,11 +62,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut outputs = Vec::new();
     for _ in 0..decoding.samples {
-        let mut written = Ok(());
+        let (mut printer, mut written) = (Printer::new(&turn, arguments.json), Ok(()));
         let output = decoder.sample_streaming(|bytes| {
-            if !arguments.json && !bytes.is_empty() {
-                written = stdout().write_all(bytes).and_then(|()| stdout().flush());
-            }
+            written = printer.stream(bytes);
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         written?;
@@ -68,10 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }
             output => output?,
         };
-        if arguments.json {
-            serde_json::to_writer(stdout(), &output).map_err(io::Error::from)?;
-        }
-        writeln!(stdout())?;
+        printer.finish(&output)?;
         explain_ending(&output, decoding.method());
         outputs.push(output);
     }

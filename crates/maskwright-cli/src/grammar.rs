@@ -1,11 +1,11 @@
 //! The flags that name a grammar, which every command shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use maskwright::Grammar;
 
-use crate::report::{Message, Result};
+use crate::report::{Message, Result, warn_about};
 use crate::schema::{Schema, SchemaArguments};
 use crate::source::Source;
 
@@ -31,6 +31,12 @@ struct Kind {
     /// One of the allowed texts; repeat the flag for each.
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     choice: Vec<String>,
+    /// A grammar in llama.cpp's GBNF.
+    #[arg(long, value_name = "FILE")]
+    gbnf: Option<PathBuf>,
+    /// A grammar in Lark's syntax.
+    #[arg(long, value_name = "FILE")]
+    lark: Option<PathBuf>,
 }
 
 /// A compiled grammar, and what else the commands need from its source.
@@ -44,20 +50,23 @@ pub struct Constraint {
 impl GrammarArguments {
     /// Compiles the grammar, if one is named, and prints its warnings.
     pub fn compile(&self) -> Result<Option<Constraint>> {
-        let Kind { schema, regex, choice } = &self.kind;
+        let Kind { schema, regex, choice, gbnf, lark } = &self.kind;
         let constraint = if let Some(path) = schema {
             let mut schema = Schema::read(path)?;
             let grammar = schema.compile(self.schema_options)?;
-            for warning in grammar.warnings() {
-                let pointer = Some(warning.pointer().into());
-                Message::new(warning.message()).at(schema.source(), None).label(pointer).warn();
-            }
+            warn_about(&grammar, schema.source());
             let instruction =
                 format!("Answer in JSON that follows this schema:\n{}", schema.for_prompt());
             Constraint { grammar, instruction, schema: Some(schema) }
         } else if let Some(regex) = regex {
             let source = Source::new("--regex", regex);
             from_source(&source, Grammar::regex, "Answer only with text that matches this regex:")?
+        } else if let Some(path) = gbnf {
+            from_file(path, Grammar::gbnf)?
+        } else if let Some(path) = lark {
+            from_file(path, |text| {
+                Grammar::lark_with_options(text, &self.schema_options.options())
+            })?
         } else if !choice.is_empty() {
             let instruction = format!("Answer with exactly one of these: {}", choice.join(", "));
             Constraint { grammar: Grammar::choice(choice)?, instruction, schema: None }
@@ -68,6 +77,14 @@ impl GrammarArguments {
     }
 }
 
+fn from_file(
+    path: &Path,
+    compile: impl Fn(&str) -> maskwright::Result<Grammar>,
+) -> Result<Constraint> {
+    let source = Source::read(path)?.with_unix_lines();
+    from_source(&source, compile, "Answer only with text that follows this grammar:")
+}
+
 fn from_source(
     source: &Source,
     compile: impl Fn(&str) -> maskwright::Result<Grammar>,
@@ -75,5 +92,6 @@ fn from_source(
 ) -> Result<Constraint> {
     let grammar =
         compile(&source.text).map_err(|error| Message::from(&error).at(source, error.span()))?;
+    warn_about(&grammar, source);
     Ok(Constraint { grammar, instruction: format!("{request}\n{}", source.text), schema: None })
 }

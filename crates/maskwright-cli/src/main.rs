@@ -5,10 +5,12 @@ mod decoding;
 mod generate;
 mod grammar;
 mod model;
+mod printer;
 mod prompt;
 mod report;
 mod schema;
 mod source;
+mod turn;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -10,9 +10,6 @@ use crate::grammar::Constraint;
 use crate::report::{Message, Result};
 use crate::source::{Source, is_standard_input};
 
-/// What the model is told after its free draft.
-const AFTER_DRAFT: &str = "Now give that answer again, in exactly the form that was asked for.";
-
 #[derive(Args)]
 pub struct PromptArguments {
     /// What to ask the model, or `-` to read it from standard input.
@@ -46,26 +43,38 @@ impl PromptArguments {
         if let Some(system) = &self.system {
             chat = chat.message("system", system);
         }
+        chat = chat.message("user", &text);
         if let Some(constraint) = constraint.filter(|_| !self.hide_grammar) {
-            text = format!("{text}\n\n{}", constraint.instruction);
+            chat = chat.paragraph(&constraint.instruction);
         }
         // A model that thinks by default must be told that the grammar leaves it no room to.
-        chat = chat.variable("enable_thinking", false.into());
-        Ok(Prompt::Chat(chat.message("user", &text)))
+        Ok(Prompt::Chat(chat.variable("enable_thinking", false.into())))
     }
 }
 
 impl Prompt {
+    /// All that the model reads.
+    pub fn text(&self, model: &Model) -> Result<String> {
+        match self {
+            Self::Raw(text) => Ok(text.clone()),
+            Self::Chat(chat) => Ok(with_template(model)?.render_chat(chat)?),
+        }
+    }
+
     pub fn encode(&self, model: &Model) -> Result<Vec<TokenId>> {
         match self {
             Self::Raw(text) => Ok(model.encode_prompt(text)?),
-            Self::Chat(_) if model.chat_template().is_none() => {
-                let message = Message::new("the model has no chat template");
-                Err(message.help("pass --raw to have it continue the prompt as it is").into())
-            }
-            Self::Chat(chat) => Ok(model.encode_chat(chat)?),
+            Self::Chat(chat) => Ok(with_template(model)?.encode_chat(chat)?),
         }
     }
+}
+
+fn with_template(model: &Model) -> Result<&Model> {
+    if model.chat_template().is_none() {
+        let message = Message::new("the model has no chat template");
+        return Err(message.help("pass --raw to have it continue the prompt as it is").into());
+    }
+    Ok(model)
 }
 
 /// The prompt of the constrained pass, in which the draft is a finished turn.
@@ -74,6 +83,5 @@ pub fn after_draft(
     chat: &Chat,
     draft: &str,
 ) -> maskwright_decode::Result<Vec<TokenId>> {
-    let chat = chat.clone().message("assistant", draft).message("user", AFTER_DRAFT);
-    model.encode_chat(&chat).map_err(maskwright_decode::Error::model)
+    model.encode_chat(&chat.clone().after_draft(draft)).map_err(maskwright_decode::Error::model)
 }

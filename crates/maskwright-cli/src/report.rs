@@ -96,6 +96,21 @@ pub fn say(line: impl Display) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
+/// The same for a part of a line.
+pub fn say_part(text: &str) {
+    let _ = write!(anstream::stderr(), "{text}");
+}
+
+/// Prints what a grammar ignored in its source, or dropped from it.
+pub fn warn_about(grammar: &maskwright::Grammar, source: &Source) {
+    for warning in grammar.warnings() {
+        Message::new(warning.message())
+            .at(source, None)
+            .label(Some(warning.pointer().into()))
+            .warn();
+    }
+}
+
 impl From<Message> for Failure {
     fn from(message: Message) -> Self {
         Self::Error(message.into())

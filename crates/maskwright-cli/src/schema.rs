@@ -15,7 +15,7 @@ use crate::source::{Source, is_standard_input};
 
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "JSON Schema")]
-#[group(id = "schema-options", conflicts_with_all = ["regex", "choice"])]
+#[group(id = "schema-options", conflicts_with_all = ["regex", "choice", "gbnf"])]
 pub struct SchemaArguments {
     /// The whitespace between JSON tokens.
     #[arg(long, value_enum, default_value_t)]
@@ -72,7 +72,7 @@ impl SchemaArguments {
         Self { whitespace: WhitespaceFlag::Any, key_order: KeyOrderFlag::Any, ..self }
     }
 
-    fn options(self) -> JsonSchemaOptions {
+    pub fn options(self) -> JsonSchemaOptions {
         let options = JsonSchemaOptions::default()
             .whitespace(match self.whitespace {
                 WhitespaceFlag::Bounded => Whitespace::Bounded,
@@ -122,9 +122,10 @@ impl Document {
         Ok(Self { source, json, uri })
     }
 
-    /// Places a message. Spans count bytes of the JSON, so they say nothing about a YAML file.
-    pub fn locate(&self, message: Message, span: Option<std::ops::Range<usize>>) -> Message {
-        message.at(&self.source, span.filter(|_| self.json == self.source.text))
+    /// Places an error. Spans count bytes of the JSON, so they say nothing about a YAML file.
+    pub fn locate(&self, error: &maskwright::Error) -> Message {
+        Message::from(error)
+            .at(&self.source, error.span().filter(|_| self.json == self.source.text))
     }
 }
 
@@ -202,7 +203,7 @@ impl Schema {
                 Some((Ok(path), uri)) if path.is_file() => {
                     self.documents.push(Document { uri, ..Document::read(&path)? });
                 }
-                _ => return Err(root.locate(Message::from(&error), error.span()).into()),
+                _ => return Err(root.locate(&error).into()),
             }
         }
     }

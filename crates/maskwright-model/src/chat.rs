@@ -35,6 +35,23 @@ impl Chat {
         self
     }
 
+    /// Adds a paragraph to the last message's text or, if it has none, as a message from `user`.
+    #[must_use]
+    pub fn paragraph(mut self, text: &str) -> Self {
+        match self.messages.last_mut().and_then(|message| message.get_mut("content")) {
+            Some(Value::String(content)) => content.extend(["\n\n", text]),
+            _ => return self.message("user", text),
+        }
+        self
+    }
+
+    /// Adds a free draft as the model's turn, and asks for it again in the wanted form.
+    #[must_use]
+    pub fn after_draft(self, draft: &str) -> Self {
+        let request = "Now give that answer again, in exactly the form that was asked for.";
+        self.message("assistant", draft).message("user", request)
+    }
+
     /// Sets a variable of the template, such as `tools` or `enable_thinking`.
     #[must_use]
     pub fn variable(mut self, name: &str, value: Value) -> Self {

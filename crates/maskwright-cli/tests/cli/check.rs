@@ -36,6 +36,30 @@ fn a_mismatch_has_a_place_however_the_files_are_saved() {
 }
 
 #[test]
+fn grammars_and_tools_are_read_however_they_are_saved() {
+    let folder = Folder::new();
+    let call = |value| format!(r#"{{"name": "größe", "parameters": {{"x": {value}}}}}"#);
+    for (flag, source, good, bad) in [
+        ("--gbnf", "root ::= \"(\" root \")\" | leaf\n\nleaf ::= \"é\"\n", "((é))", "((é)]"),
+        ("--lark", "start: \"(\" start \")\"\n  | LEAF\n\nLEAF: \"é\"\n", "((é))", "((é)]"),
+        (
+            "--tool-format llama3 --tools",
+            "- name: größe\n\n  parameters: {properties: {x: {type: integer}}}\n",
+            &call("1"),
+            &call("true"),
+        ),
+    ] {
+        for saved in saved_forms(source) {
+            folder.write("input", saved).write("good", good).write("bad", bad);
+            folder.run(&format!("check {flag} - good")).expect(0, &[]);
+            folder.run(&format!("check {flag} - bad")).expect(1, &["bad:1:", "expected"]);
+        }
+    }
+    folder.write("g.gbnf", "root ::= item\r\nitems ::= \"a\"\r\n");
+    folder.run("check --gbnf g.gbnf").expect(2, &["g.gbnf:1:10", "items"]);
+}
+
+#[test]
 fn spelling_flags_decide_what_matches() {
     let folder = Folder::new();
     folder.write("s.json", SCHEMA).write("input", r#"{"open": "no", "größe": 1, "more": 1}"#);

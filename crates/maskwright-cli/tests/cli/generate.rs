@@ -3,20 +3,20 @@
 use maskwright_decode::Method;
 use serde_json::Value;
 
-use crate::{Folder, Outcome, repository, tiny_model};
+use crate::{Folder, Outcome, REAL_MODEL, repository, tiny_model};
 
-fn read_example(name: &str) -> String {
+pub fn read_example(name: &str) -> String {
     std::fs::read_to_string(repository("examples").join(name)).unwrap()
 }
 
 #[track_caller]
-fn assert_valid(schema: &str, text: &str) {
+pub fn assert_valid(schema: &str, text: &str) {
     let options = jsonschema::options().should_validate_formats(true);
     let validator = options.build(&serde_json::from_str(schema).unwrap()).unwrap();
     assert!(validator.is_valid(&serde_json::from_str(text).unwrap()), "{text}");
 }
 
-fn json_lines(outcome: &Outcome) -> Vec<Value> {
+pub fn json_lines(outcome: &Outcome) -> Vec<Value> {
     outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -26,8 +26,8 @@ fn a_real_model_fills_in_a_schema() {
     folder
         .write("s.json", &schema)
         .write("input", "Ada Lovelace was born in London on 10 December 1815.\n");
-    let words = "generate --model HuggingFaceTB/SmolLM2-135M-Instruct --schema s.json -";
-    let outcome = folder.run(words).expect(0, &["tokens/s", "masks took"]);
+    let words = format!("generate --model {REAL_MODEL} --schema s.json -");
+    let outcome = folder.run(&words).expect(0, &["tokens/s", "masks took"]);
     assert_valid(&schema, &outcome.stdout);
     assert!(outcome.stdout.contains("Ada Lovelace"), "{}", outcome.stdout);
 }

@@ -3,12 +3,15 @@
 mod check;
 mod download;
 mod generate;
+mod turn;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
+
+const REAL_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 /// A path from the root of the repository.
 fn repository(path: &str) -> PathBuf {

@@ -68,6 +68,41 @@ impl ToolFormat {
         PRESETS.iter().map(|preset| &*preset.0)
     }
 
+    /// The preset that a model's chat template writes calls in, if it is one of them.
+    ///
+    /// ```
+    /// use maskwright::ToolFormat;
+    ///
+    /// let template = r#"{{ '[TOOL_CALLS] [{"name": "' + call.name }}"#;
+    /// assert_eq!(ToolFormat::for_template(template), ToolFormat::preset("mistral").ok());
+    /// assert_eq!(ToolFormat::for_template("{{ messages }}"), None);
+    /// ```
+    pub fn for_template(template: &str) -> Option<Self> {
+        // A preset's first trigger is its own; a later one may appear in other formats too.
+        let ranked = PRESETS.iter().filter_map(|(_, format)| {
+            Some((format.triggers.iter().position(|trigger| template.contains(trigger))?, format))
+        });
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, format)| format.clone())
+    }
+
+    /// Calls as the model would write them, from each one's name and JSON arguments.
+    ///
+    /// ```
+    /// let format = maskwright::ToolFormat::preset("hermes")?;
+    /// assert_eq!(format.split(&format.write([("now", "{}")])).1[0].name(), "now");
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn write<'a>(&self, calls: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+        let Self { before_name, before_arguments, after_arguments, .. } = self;
+        let calls = Vec::from_iter(calls.into_iter().map(|(name, arguments)| {
+            format!("{before_name}{name}{before_arguments}{arguments}{after_arguments}")
+        }));
+        if calls.is_empty() {
+            return String::new();
+        }
+        [&*self.open[0], &calls.join(&self.separator), &self.close].concat()
+    }
+
     /// A format of your own. Calls are one of `open`, then each `call` with a `separator` between
     /// them, then `close`. They start with one of the `triggers`, which free text cannot hold.
     ///
