@@ -58,6 +58,25 @@ impl Chat {
         self.variables.insert(name.into(), value);
         self
     }
+
+    /// A copy in which every string, at any depth, has passed through `edit`.
+    pub(crate) fn map_strings(&self, edit: impl Fn(&str) -> String) -> Self {
+        fn map(value: &Value, edit: &dyn Fn(&str) -> String) -> Value {
+            match value {
+                Value::String(text) => edit(text).into(),
+                Value::Array(items) => items.iter().map(|item| map(item, edit)).collect(),
+                Value::Object(fields) => {
+                    fields.iter().map(|(key, field)| (edit(key), map(field, edit))).collect()
+                }
+                other => other.clone(),
+            }
+        }
+        let variables = self.variables.iter();
+        Self {
+            messages: self.messages.iter().map(|message| map(message, &edit)).collect(),
+            variables: variables.map(|(name, value)| (name.clone(), map(value, &edit))).collect(),
+        }
+    }
 }
 
 pub(crate) struct ChatTemplate {

@@ -49,8 +49,11 @@ impl Model {
     }
 
     /// The tokens of [`render_chat`](Self::render_chat).
+    ///
+    /// Only the template writes special tokens: the name of one in a message is plain text.
     pub fn encode_chat(&self, chat: &Chat) -> Result<Vec<TokenId>> {
-        self.tokenizer.encode(&self.render_chat(chat)?, false)
+        let escaped = chat.map_strings(|text| self.tokenizer.escape(text));
+        self.tokenizer.encode_escaped(&self.render_chat(&escaped)?)
     }
 
     /// A chat as the model's own template writes it, up to the start of the model's turn.

@@ -1,5 +1,6 @@
 //! Turns text into a model's tokens, and its tokens into the engine's vocabulary.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use maskwright::{TokenId, Vocabulary, VocabularyOptions};
@@ -10,10 +11,15 @@ use serde_json::{Value, json};
 use crate::checkpoint::Checkpoint;
 use crate::{Error, Result};
 
+/// Breaks up a special token's name, and is doubled where it stands for itself. It is one of the
+/// noncharacters that Unicode keeps for a program's own use.
+const ESCAPE: &str = "\u{fdd0}";
+
 pub(crate) struct Tokenizer {
     prompts: tokenizers::Tokenizer,
     /// Spells exactly its input: it adds no leading space and reads no special tokens.
     continuations: Arc<tokenizers::Tokenizer>,
+    special_names: BTreeMap<TokenId, String>,
 }
 
 impl Tokenizer {
@@ -29,7 +35,10 @@ impl Tokenizer {
         continuations.set_encode_special_tokens(true);
         continuations.with_normalizer(without_leading_space(prompts.get_normalizer())?)?;
         continuations.with_pre_tokenizer(without_leading_space(prompts.get_pre_tokenizer())?);
-        Ok(Self { prompts, continuations: Arc::new(continuations) })
+        let added = prompts.get_added_tokens_decoder().into_iter();
+        let special = added.filter(|(_, token)| token.special);
+        let special_names = special.map(|(id, token)| (id, token.content)).collect();
+        Ok(Self { prompts, continuations: Arc::new(continuations), special_names })
     }
 
     pub fn encode(&self, text: &str, add_start_token: bool) -> Result<Vec<TokenId>> {
@@ -38,6 +47,45 @@ impl Tokenizer {
 
     pub fn encode_continuation(&self, text: &str) -> Result<Vec<TokenId>> {
         encode(&self.continuations, text, false)
+    }
+
+    /// Makes a text that [`encode_escaped`](Self::encode_escaped) reads without special tokens.
+    pub fn escape(&self, text: &str) -> String {
+        let mut text = text.replace(ESCAPE, &ESCAPE.repeat(2));
+        for name in self.special_names.values() {
+            if text.contains(name) {
+                let (first, rest) = name.split_at(name.ceil_char_boundary(1));
+                text = text.replace(name, &[first, ESCAPE, rest].concat());
+            }
+        }
+        text
+    }
+
+    /// The tokens of a text with escaped parts, and no start token.
+    pub fn encode_escaped(&self, text: &str) -> Result<Vec<TokenId>> {
+        if !text.contains(ESCAPE) {
+            return self.encode(text, false);
+        }
+        let encoding = self.prompts.encode(text, false).map_err(failed)?;
+        let (ids, offsets) = (encoding.get_ids(), encoding.get_offsets());
+        // The token for unknown text is special too, and may stand for the escape itself.
+        let special = (0..ids.len()).filter(|&index| {
+            let (start, end) = offsets[index];
+            self.special_names.contains_key(&ids[index])
+                && text.get(start..end).is_some_and(|name| !name.contains(ESCAPE))
+        });
+        // Each stretch between special tokens keeps its tokens, unless it holds an escape.
+        let (mut tokens, mut first, mut start) = (Vec::new(), 0, 0);
+        for index in special.chain([ids.len()]) {
+            let (end, next) = offsets.get(index).copied().unwrap_or((text.len(), text.len()));
+            match text.get(start..end).filter(|stretch| stretch.contains(ESCAPE)) {
+                Some(stretch) => tokens.extend(self.encode_continuation(&unescape(stretch))?),
+                None => tokens.extend(&ids[first..index]),
+            }
+            tokens.extend(ids.get(index));
+            (first, start) = (index + 1, next);
+        }
+        Ok(tokens)
     }
 
     pub fn vocabulary(&self, checkpoint: &Checkpoint) -> Result<Vocabulary> {
@@ -62,10 +110,15 @@ impl Tokenizer {
 }
 
 fn encode(tokenizer: &tokenizers::Tokenizer, text: &str, add_start: bool) -> Result<Vec<TokenId>> {
-    match tokenizer.encode_fast(text, add_start) {
-        Ok(encoding) => Ok(encoding.get_ids().to_vec()),
-        Err(cause) => Err(Error::invalid(format!("the tokenizer failed: {cause}"))),
-    }
+    Ok(tokenizer.encode_fast(text, add_start).map_err(failed)?.get_ids().to_vec())
+}
+
+fn failed(cause: tokenizers::Error) -> Error {
+    Error::invalid(format!("the tokenizer failed: {cause}"))
+}
+
+fn unescape(text: &str) -> String {
+    Vec::from_iter(text.split(&ESCAPE.repeat(2)).map(|part| part.replace(ESCAPE, ""))).join(ESCAPE)
 }
 
 /// A copy of a normaliser or pre-tokenizer that puts no space before a text.

@@ -64,6 +64,24 @@ fn a_template_file_outranks_the_one_in_the_settings() {
 }
 
 #[test]
+fn only_the_template_writes_special_tokens() {
+    let (folder, end) = (copy("llama", &json!({})), "<|endoftext|>");
+    let template =
+        format!("é{end}{{{{ messages[0].content }}}}{end}{{{{ tools | tojson }}}}{end}a");
+    fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
+    let model = load(folder.path()).unwrap();
+    let vocabulary = model.vocabulary();
+    for text in ["plain", end, "é <|endoftext|><|endoftext|> é", "<\u{fdd0}|endoftext|>\u{fdd0}"]
+    {
+        let chat = Chat::default().message("user", text).variable("tools", json!([{text: text}]));
+        let tokens = model.encode_chat(&chat).unwrap();
+        let bytes = tokens.iter().flat_map(|&token| vocabulary.token_bytes(token).unwrap());
+        assert_eq!(Vec::from_iter(bytes.copied()), model.render_chat(&chat).unwrap().into_bytes());
+        assert_eq!(tokens.iter().filter(|&&token| vocabulary.is_special(token)).count(), 3);
+    }
+}
+
+#[test]
 fn wrong_settings_name_their_cause() {
     use ErrorKind::{InvalidModel, Unsupported};
     for (changes, kind, cause) in [
