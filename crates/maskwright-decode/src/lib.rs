@@ -22,6 +22,7 @@ mod distribution;
 mod error;
 mod hypothesis;
 mod log_space;
+pub mod measure;
 mod method;
 mod model;
 mod ngram;

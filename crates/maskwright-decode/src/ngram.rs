@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, LanguageModel, Query, Result};
 pub struct NGramModel {
     vocabulary: Vocabulary,
     logits: HashMap<Vec<TokenId>, Vec<f32>>,
-    longest_context: usize,
+    pub(crate) longest_context: usize,
 }
 
 impl NGramModel {
@@ -40,7 +40,7 @@ impl NGramModel {
         Ok(Self { vocabulary: vocabulary.clone(), logits, longest_context })
     }
 
-    fn logits_after(&self, tokens: &[TokenId]) -> Result<Vec<f32>> {
+    pub(crate) fn logits_after(&self, tokens: &[TokenId]) -> Result<Vec<f32>> {
         let recent = &tokens[tokens.len().saturating_sub(self.longest_context)..];
         (0..=recent.len())
             .find_map(|start| self.logits.get(&recent[start..]).cloned())

@@ -4,7 +4,7 @@
 //! covers fast-forwarded tokens too.
 
 use maskwright::TokenId;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::distribution::{Distribution, allows};
@@ -16,7 +16,7 @@ use crate::run::Run;
 const ROWS_PER_PASS: usize = 64;
 
 /// One token of an output. Logarithms and entropies are in nats.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     /// The token.

@@ -1,6 +1,7 @@
 //! A loaded model: its transformer, its tokenizer and its chat template, behind one handle.
 
 use maskwright::{TokenId, Vocabulary};
+use maskwright_decode::measure::Prompter;
 use maskwright_decode::{LanguageModel, Query};
 
 use crate::chat::ChatTemplate;
@@ -81,5 +82,24 @@ impl LanguageModel for Model {
 
     fn context_length(&self) -> Option<usize> {
         Some(self.transformer.context_length())
+    }
+}
+
+/// A model without a chat template reads the turns as paragraphs.
+impl Prompter for Model {
+    fn chat(&self, turns: &[&str]) -> maskwright_decode::Result<Vec<TokenId>> {
+        if self.chat_template.is_none() {
+            return self.text(&(turns.join("\n\n") + "\n\n"));
+        }
+        // A model that thinks by default must be told that a study leaves it no room to.
+        let mut chat = Chat::default().variable("enable_thinking", false.into());
+        for (role, turn) in ["user", "assistant"].iter().cycle().zip(turns) {
+            chat = chat.message(role, turn);
+        }
+        self.encode_chat(&chat).map_err(maskwright_decode::Error::model)
+    }
+
+    fn text(&self, text: &str) -> maskwright_decode::Result<Vec<TokenId>> {
+        self.encode_prompt(text).map_err(maskwright_decode::Error::model)
     }
 }

@@ -1,6 +1,7 @@
 //! Token masks that hold a language model to a JSON Schema, regex or grammar.
 
 mod budget;
+mod byte_automaton;
 mod byte_set;
 mod cfg;
 mod check;
@@ -21,6 +22,7 @@ mod structural_tag;
 mod tools;
 mod vocabulary;
 
+pub use byte_automaton::ByteAutomaton;
 pub use check::Mismatch;
 pub use compose::{Thinking, ThinkingMode};
 pub use error::{Error, ErrorKind, Result, Warning};

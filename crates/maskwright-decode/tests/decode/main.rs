@@ -2,4 +2,5 @@
 
 mod distributions;
 mod interface;
+mod measure;
 mod toy;

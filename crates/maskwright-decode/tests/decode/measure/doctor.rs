@@ -1,0 +1,220 @@
+use std::ops::ControlFlow;
+
+use maskwright::{Grammar, JsonSchemaOptions, Whitespace};
+use maskwright_decode::measure::{
+    AdviceKind, Comparison, Diagnosis, DoctorOptions, Report, Role, Verdict, doctor, trace,
+};
+use maskwright_decode::{DecodeOptions, Decoder, ErrorKind, LanguageModel};
+use serde_json::{Value, json};
+
+use super::scripted::Scripted;
+use super::{assert_covers, assert_near, memoryless, silent};
+use crate::toy;
+
+const WISH: &str = r#"{"name": "Blue Lamp", "status": "active", "tags": [1, 2]}"#;
+
+fn options(samples: usize) -> DoctorOptions {
+    let mut options = DoctorOptions::default();
+    options.samples = samples;
+    options
+}
+
+/// A closed object with these members, in this order.
+fn schema(members: &[(&str, Value)], options: &JsonSchemaOptions) -> Grammar {
+    let properties: Vec<_> =
+        members.iter().map(|(key, value)| format!("{key:?}: {value}")).collect();
+    let keys: Vec<_> = members.iter().map(|member| member.0).collect();
+    let schema = format!(
+        r#"{{"type": "object", "properties": {{{}}}, "required": {keys:?}, "additionalProperties": false}}"#,
+        properties.join(", ")
+    );
+    Grammar::json_schema(&schema, options).unwrap()
+}
+
+fn sound_members() -> Vec<(&'static str, Value)> {
+    vec![
+        ("name", json!({"type": "string", "maxLength": 20})),
+        ("status", json!({"enum": ["active", "off"]})),
+        ("tags", json!({"type": "array", "items": {"type": "integer"}, "maxItems": 3})),
+    ]
+}
+
+fn diagnose(wishes: &[(&str, f32)], grammar: &Grammar) -> Diagnosis {
+    doctor(&Scripted::new(wishes), grammar, &[vec![Scripted::END]], &options(8), silent).unwrap()
+}
+
+fn with_fault(plant: impl FnOnce(&mut Vec<(&'static str, Value)>)) -> Diagnosis {
+    let mut members = sound_members();
+    plant(&mut members);
+    diagnose(&[(WISH, 1.0)], &schema(&members, &Default::default()))
+}
+
+#[track_caller]
+fn assert_advises(diagnosis: &Diagnosis, kind: AdviceKind, place: &str, phrase: &str) {
+    let is_it =
+        |advice: &&maskwright_decode::measure::Advice| advice.kind == kind && advice.place == place;
+    let message = diagnosis.advice.iter().find(is_it).map(|advice| &advice.message);
+    assert!(message.is_some_and(|message| message.contains(phrase)), "{:#?}", diagnosis.advice);
+}
+
+#[test]
+fn the_totals_are_those_of_enumeration() {
+    let found =
+        doctor(&toy::model(), &toy::grammar(), &[vec![toy::END]], &options(4000), silent).unwrap();
+    let (joint, masked) = (toy::joint(), toy::masked());
+    let valid: f64 = joint.values().sum();
+    let push: f64 = masked.iter().map(|(text, chance)| chance * (chance / joint[text]).ln()).sum();
+    assert_near(push, 2.2791, 1e-4);
+    assert_covers(found.push, push);
+    assert_covers(found.bias, push + valid.ln());
+    assert_covers(found.valid, valid);
+    // Every output was seen, so the bounds have met.
+    assert_near(found.valid_bounds.0, 0.237, 1e-6);
+    assert_near(found.valid_bounds.1, 0.237, 1e-6);
+    // Only the `b` of `ab` is forced.
+    let bytes: f64 = masked.iter().map(|(text, chance)| chance * text.len() as f64).sum();
+    assert_covers(found.forced_share, masked["ab"] / bytes);
+    assert_near(
+        found.places.iter().map(|place| place.distortion.value).sum(),
+        found.push.value,
+        1e-9,
+    );
+}
+
+#[test]
+fn the_bounds_hold_however_few_the_samples() {
+    for seed in 0..50 {
+        let mut options = options(2);
+        options.seed = seed;
+        let found =
+            doctor(&toy::model(), &toy::grammar(), &[vec![toy::END]], &options, silent).unwrap();
+        let (lower, upper) = found.valid_bounds;
+        assert!(lower > 0.0 && lower < 0.237 && upper > 0.237 && upper <= 0.9 + 1e-6);
+    }
+}
+
+#[test]
+fn a_constant_weight_pushes_without_bias() {
+    let (model, grammar) = (memoryless([0.009, 0.001, 0.99]), Grammar::regex("[ab]{3}").unwrap());
+    let found = doctor(&model, &grammar, &[vec![2]], &options(50), silent).unwrap();
+    assert_near(found.push.value, -(1e-6_f64 * 0.99).ln(), 1e-5);
+    assert_near(found.bias.high, 0.0, 1e-6);
+    assert_eq!(found.verdict, Verdict::GrammarDominated);
+    assert!(found.advice.iter().all(|advice| advice.kind != AdviceKind::Bias));
+
+    let garden_path = Grammar::regex("a{3}|b").unwrap();
+    let found = doctor(&model, &garden_path, &[vec![2]], &options(200), silent).unwrap();
+    assert_advises(&found, AdviceKind::Bias, "", "--method exact");
+}
+
+#[test]
+fn a_schema_that_suits_the_model_raises_no_alarm() {
+    let found = with_fault(|_| ());
+    assert!(found.advice.is_empty() && found.worst_mass() > 0.99, "{:#?}", found.places);
+    assert_eq!((found.verdict, &*found.samples[0].text), (Verdict::ModelDominated, WISH));
+    assert!(found.places.iter().any(|place| place.place == "/tags/*" && !place.structural));
+}
+
+#[test]
+fn an_enum_without_the_answer_is_ranked_first_and_named() {
+    let mut members = sound_members();
+    members[1].1 = json!({"enum": ["on", "off"]});
+    let wishes = [(WISH, 0.71), (&*WISH.replace("active", "up"), 0.29)];
+    let found = diagnose(&wishes, &schema(&members, &Default::default()));
+    assert_eq!((&*found.places[0].place, found.places[0].role), ("/status", Role::Value));
+    assert_advises(
+        &found,
+        AdviceKind::Enum,
+        "/status",
+        "wants `active` (71%), which the enum lacks: it has `off`, `on`",
+    );
+    assert_eq!(found.verdict, Verdict::GrammarDominated);
+}
+
+#[test]
+fn an_unnatural_key_is_ranked_first_as_structure() {
+    let found = with_fault(|members| members[1].0 = "st_cd");
+    assert_eq!((&*found.places[0].place, found.places[0].structural), ("/st_cd", true));
+    assert_advises(&found, AdviceKind::KeyName, "/st_cd", "wants the key `status`");
+}
+
+#[test]
+fn each_other_fault_gets_its_own_advice() {
+    use AdviceKind::*;
+    let short = with_fault(|members| members[0].1["maxLength"] = json!(4));
+    assert_advises(&short, MaxLength, "/name", "after 4 characters, at `Blue`");
+    assert_advises(&with_fault(|members| members.swap(0, 1)), KeyOrder, "/status", "`name`");
+    assert_advises(
+        &with_fault(|members| members[2].1["maxItems"] = json!(1)),
+        More,
+        "/tags",
+        "maxItems",
+    );
+    assert_advises(
+        &with_fault(|members| members[2].1["minItems"] = json!(3)),
+        Fewer,
+        "/tags",
+        "minItems",
+    );
+    assert_advises(&with_fault(|members| drop(members.pop())), More, "", "add `tags`");
+    assert_advises(
+        &with_fault(|members| members.push(("id", json!({"const": 1})))),
+        Fewer,
+        "",
+        "/id is required",
+    );
+    assert_advises(
+        &with_fault(|members| members[0].1 = json!({"type": "boolean"})),
+        Value,
+        "/name",
+        "`Blue Lamp`",
+    );
+
+    let sound = schema(&sound_members(), &Default::default());
+    let wishing = |text: String| diagnose(&[(&text, 1.0)], &sound);
+    assert_advises(&wishing(format!("Sure, here: {WISH}")), Preamble, "", "--think");
+    assert_advises(&wishing(format!("```\n{WISH}")), Fence, "", "code fence");
+    assert_advises(&wishing(format!("{WISH}Done")), Epilogue, "", "`Done`");
+    let compact =
+        schema(&sound_members(), &JsonSchemaOptions::default().whitespace(Whitespace::Compact));
+    assert_advises(&diagnose(&[(WISH, 1.0)], &compact), Layout, "", "--whitespace");
+
+    let mut hurried = options(2);
+    hurried.max_tokens = 28;
+    let found =
+        doctor(&Scripted::new(&[(WISH, 1.0)]), &sound, &[vec![Scripted::END]], &hurried, silent);
+    assert_advises(&found.unwrap(), Budget, "", "--max-tokens");
+}
+
+#[test]
+fn a_comparison_finds_the_mended_place() {
+    let before = with_fault(|members| members[1].1 = json!({"enum": ["on", "off"]}));
+    let comparison = Comparison::new(before, with_fault(|_| ()));
+    assert_eq!(comparison.changes[0].place, "/status");
+    assert!(comparison.push_change.high < -10.0);
+}
+
+#[test]
+fn a_listener_can_stop_it() {
+    let stop = |progress: maskwright_decode::measure::Progress<'_, _>| match progress.done {
+        3 => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    let stopped = doctor(&toy::model(), &toy::grammar(), &[vec![toy::END]], &options(9), stop);
+    assert_eq!(stopped.unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn what_a_model_or_a_schema_says_stays_text() {
+    let hostile = "<b>\u{1b}[2J";
+    let model = Scripted::new(&[(hostile, 1.0)]);
+    let diagnosis =
+        diagnose(&[(hostile, 1.0)], &schema(&[("<b>", json!({"const": 1}))], &Default::default()));
+    let traced = DecodeOptions::default().trace(true);
+    let output = Decoder::new(&model, None, &[Scripted::END], &traced).unwrap().sample().unwrap();
+    for document in [diagnosis.document(), trace(&output.trace, model.vocabulary())] {
+        let (page, text) = (document.to_html(), document.to_terminal(false));
+        assert!(page.contains("<svg") && page.contains("&lt;") && !page.contains("<b>"));
+        assert!(text.contains("<b>\\u{1b}[2J") && !text.contains('\u{1b}'), "{text}");
+    }
+}
