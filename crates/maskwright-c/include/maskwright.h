@@ -1,0 +1,207 @@
+// Maskwright: token masks that hold a language model to a JSON Schema, regex or grammar.
+//
+// - A function that can fail returns an mw_status, and mw_last_error() gives the message.
+// - Text is UTF-8 with a length, and is copied. A pointer must be valid for the length given with
+//   it, and may be null if that is 0. Any other null pointer is MW_ERROR_ARGUMENT.
+// - Objects may be freed in any order, and freeing null does nothing.
+// - Threads may share a vocabulary or a grammar. A matcher is for one thread at a time.
+
+#ifndef MASKWRIGHT_H
+#define MASKWRIGHT_H
+
+// Generated. To update: MASKWRIGHT_UPDATE_HEADER=1 cargo test -p maskwright-c
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// How a call went. Later versions may add errors.
+typedef enum {
+  MW_OK = 0,
+  // The source is not well-formed JSON, regex or grammar text.
+  MW_ERROR_SYNTAX = 1,
+  // The source parses, but is not a meaningful schema or grammar.
+  MW_ERROR_INVALID = 2,
+  // A constraint cannot be enforced.
+  MW_ERROR_UNSUPPORTED = 3,
+  // No text satisfies the grammar.
+  MW_ERROR_UNSATISFIABLE = 4,
+  // A reference leads nowhere.
+  MW_ERROR_UNRESOLVED_REFERENCE = 5,
+  // A limit on size or work was reached.
+  MW_ERROR_LIMIT = 6,
+  // The vocabulary is malformed, or cannot spell what the grammar needs.
+  MW_ERROR_VOCABULARY = 7,
+  // No output is known to fit in `max_tokens`.
+  MW_ERROR_BUDGET = 8,
+  // An argument is null or out of range.
+  MW_ERROR_ARGUMENT = 9,
+  // The grammar does not allow the token here.
+  MW_ERROR_TOKEN_REFUSED = 10,
+  // A fault in this library. Free the matcher that was involved.
+  MW_ERROR_INTERNAL = 11,
+} mw_status;
+
+// The texts that an output may be. It knows no vocabulary.
+typedef struct mw_grammar mw_grammar;
+
+// Follows one output, and says which tokens may come next.
+typedef struct mw_matcher mw_matcher;
+
+// How JSON Schemas are compiled.
+typedef struct mw_options mw_options;
+
+// The bytes of every token of a model. Make it once and share it: it holds the mask cache.
+typedef struct mw_vocabulary mw_vocabulary;
+
+// UTF-8 text.
+typedef struct {
+  const char *start;
+  size_t length;
+} mw_text;
+
+// One token of a vocabulary.
+typedef struct {
+  // A text token's bytes, which need not be whole characters, or a special token's name.
+  const char *bytes;
+  size_t length;
+  // It is never text.
+  bool is_special;
+  // It ends an output. At least one token must.
+  bool is_end;
+} mw_token;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Compiles a JSON Schema. Null options are the defaults.
+mw_status mw_grammar_json_schema(const char *source,
+                                 size_t length,
+                                 const mw_options *options,
+                                 mw_grammar **out);
+
+// Compiles a structural tag, given as JSON. The options are for the schemas in it, and may be null.
+mw_status mw_grammar_structural_tag(const char *source,
+                                    size_t length,
+                                    const mw_options *options,
+                                    mw_grammar **out);
+
+// Compiles a regex that must match the whole output.
+mw_status mw_grammar_regex(const char *source, size_t length, mw_grammar **out);
+
+// Compiles a grammar in llama.cpp's GBNF.
+mw_status mw_grammar_gbnf(const char *source, size_t length, mw_grammar **out);
+
+// Compiles a Lark grammar.
+mw_status mw_grammar_lark(const char *source, size_t length, mw_grammar **out);
+
+// Makes the grammar of exactly these texts.
+mw_status mw_grammar_choice(const mw_text *texts, size_t count, mw_grammar **out);
+
+// Something in the source that was ignored or dropped, or null once `index` is past the last.
+// The text lives as long as the grammar.
+const char *mw_grammar_warning(const mw_grammar *grammar, size_t index);
+
+// Frees a grammar.
+void mw_grammar_free(mw_grammar *grammar);
+
+// Starts an output that finishes within `max_tokens`, its end token included; 0 is no limit.
+mw_status mw_matcher_new(const mw_vocabulary *vocabulary,
+                         const mw_grammar *grammar,
+                         size_t max_tokens,
+                         mw_matcher **out);
+
+// Makes an independent matcher at the same place. It costs the same at any length.
+mw_status mw_matcher_fork(const mw_matcher *matcher, mw_matcher **out);
+
+// Writes the next mask: bit `t & 31` of word `t >> 5` is 1 if token `t` may come next. Words
+// beyond `mw_vocabulary_mask_words` are zeroed, and after an error they all are.
+mw_status mw_matcher_fill_bitmask(mw_matcher *matcher, uint32_t *mask, size_t words);
+
+// Appends a token. If the mask does not allow it, nothing changes and the status is
+// `MW_ERROR_TOKEN_REFUSED`.
+mw_status mw_matcher_accept_token(mw_matcher *matcher, uint32_t token);
+
+// Counts how many of the tokens, from the first on, would be accepted.
+mw_status mw_matcher_validate_tokens(const mw_matcher *matcher,
+                                     const uint32_t *tokens,
+                                     size_t count,
+                                     size_t *valid);
+
+// Takes back the last `count` tokens, end tokens included.
+mw_status mw_matcher_rollback(mw_matcher *matcher, size_t count);
+
+// Writes up to `capacity` of the tokens that the grammar forces next, and their number. The text
+// is split into the longest tokens first, which may not be how the model's tokeniser splits it.
+mw_status mw_matcher_forced_tokens(const mw_matcher *matcher,
+                                   uint32_t *tokens,
+                                   size_t capacity,
+                                   size_t *count);
+
+// Whether an end token may follow.
+bool mw_matcher_is_complete(const mw_matcher *matcher);
+
+// Whether an end token was accepted.
+bool mw_matcher_is_finished(const mw_matcher *matcher);
+
+// Whether `max_tokens` has removed a token from a mask of this output.
+bool mw_matcher_budget_shaped(const mw_matcher *matcher);
+
+// Frees a matcher.
+void mw_matcher_free(mw_matcher *matcher);
+
+// Makes the default options.
+mw_status mw_options_new(mw_options **out);
+
+// Sets an option, given as two NUL-terminated strings. The first value is the default.
+//
+// - `whitespace`: `bounded`, `any`, `compact`
+// - `key_order`: `schema`, `any`
+// - `extra_keys`: `schema`, `forbid`
+// - `assert_formats`: `true`, `false`
+// - `lenient`: `false`, `true`
+// - `max_whitespace`, `max_digits`: `64`, or another number
+// - `dialect`, of a schema without `$schema`: `2020-12`, `2019-09`, `draft7`, `draft6`, `draft4`,
+//   `openapi-3.0`
+// - `base_uri`: none, or the schema's own URI
+mw_status mw_options_set(mw_options *options, const char *name, const char *value);
+
+// Supplies the schema that `$ref` may name by the NUL-terminated `uri`. Nothing is ever fetched.
+mw_status mw_options_add_resource(mw_options *options,
+                                  const char *uri,
+                                  const char *schema,
+                                  size_t length);
+
+// Frees options.
+void mw_options_free(mw_options *options);
+
+// The place and cause of this thread's last error. It is valid until the thread's next error.
+const char *mw_last_error(void);
+
+// Makes a vocabulary from its tokens, in the order of their ids. `size` is the width of the
+// logits, or 0 if that is the number of tokens.
+mw_status mw_vocabulary_from_tokens(const mw_token *tokens,
+                                    size_t count,
+                                    size_t size,
+                                    mw_vocabulary **out);
+
+// Makes a vocabulary from the text of a Hugging Face `tokenizer.json`. `size` is as above.
+mw_status mw_vocabulary_from_tokenizer_json(const char *json,
+                                            size_t length,
+                                            const uint32_t *end_tokens,
+                                            size_t end_token_count,
+                                            size_t size,
+                                            mw_vocabulary **out);
+
+// The number of 32-bit words in one mask; 0 for null.
+size_t mw_vocabulary_mask_words(const mw_vocabulary *vocabulary);
+
+// Frees a vocabulary.
+void mw_vocabulary_free(mw_vocabulary *vocabulary);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* MASKWRIGHT_H */

@@ -1,0 +1,136 @@
+//! `mw_matcher`.
+
+use std::mem::MaybeUninit;
+
+use maskwright::{Matcher, MatcherOptions};
+
+use crate::boundary::{create, destroy, given, slice, zeroed};
+use crate::grammar::mw_grammar;
+use crate::status::{Failure, guard, mw_status};
+use crate::vocabulary::mw_vocabulary;
+
+/// Follows one output, and says which tokens may come next.
+pub struct mw_matcher(Matcher);
+
+/// Starts an output that finishes within `max_tokens`, its end token included; 0 is no limit.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_new(
+    vocabulary: Option<&mw_vocabulary>,
+    grammar: Option<&mw_grammar>,
+    max_tokens: usize,
+    out: Option<&mut MaybeUninit<*mut mw_matcher>>,
+) -> mw_status {
+    create(out, || {
+        let (vocabulary, grammar) = (given("vocabulary", vocabulary)?, given("grammar", grammar)?);
+        let options = MatcherOptions::default();
+        let options = if max_tokens == 0 { options } else { options.max_tokens(max_tokens) };
+        Ok(mw_matcher(Matcher::with_options(&vocabulary.0, &grammar.grammar, &options)?))
+    })
+}
+
+/// Makes an independent matcher at the same place. It costs the same at any length.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_fork(
+    matcher: Option<&mw_matcher>,
+    out: Option<&mut MaybeUninit<*mut mw_matcher>>,
+) -> mw_status {
+    create(out, || Ok(mw_matcher(given("matcher", matcher)?.0.fork())))
+}
+
+/// Writes the next mask: bit `t & 31` of word `t >> 5` is 1 if token `t` may come next. Words
+/// beyond `mw_vocabulary_mask_words` are zeroed, and after an error they all are.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_matcher_fill_bitmask(
+    matcher: Option<&mut mw_matcher>,
+    mask: *mut u32,
+    words: usize,
+) -> mw_status {
+    guard(|| {
+        // SAFETY: the header's rules.
+        let mask = unsafe { zeroed("mask", mask, words) }?;
+        Ok(given("matcher", matcher)?.0.fill_bitmask(mask)?)
+    })
+}
+
+/// Appends a token. If the mask does not allow it, nothing changes and the status is
+/// `MW_ERROR_TOKEN_REFUSED`.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_accept_token(
+    matcher: Option<&mut mw_matcher>,
+    token: u32,
+) -> mw_status {
+    guard(|| {
+        if given("matcher", matcher)?.0.accept_token(token)? {
+            return Ok(());
+        }
+        let message = format!("the grammar does not allow token {token} here");
+        Err(Failure(mw_status::MW_ERROR_TOKEN_REFUSED, message))
+    })
+}
+
+/// Counts how many of the tokens, from the first on, would be accepted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_matcher_validate_tokens(
+    matcher: Option<&mw_matcher>,
+    tokens: *const u32,
+    count: usize,
+    valid: Option<&mut MaybeUninit<usize>>,
+) -> mw_status {
+    guard(|| {
+        let valid = given("valid", valid)?.write(0);
+        // SAFETY: the header's rules.
+        let tokens = unsafe { slice("tokens", tokens, count) }?;
+        *valid = given("matcher", matcher)?.0.validate_tokens(tokens)?;
+        Ok(())
+    })
+}
+
+/// Takes back the last `count` tokens, end tokens included.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_rollback(matcher: Option<&mut mw_matcher>, count: usize) -> mw_status {
+    guard(|| Ok(given("matcher", matcher)?.0.rollback(count)?))
+}
+
+/// Writes up to `capacity` of the tokens that the grammar forces next, and their number. The text
+/// is split into the longest tokens first, which may not be how the model's tokeniser splits it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_matcher_forced_tokens(
+    matcher: Option<&mw_matcher>,
+    tokens: *mut u32,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> mw_status {
+    guard(|| {
+        let count = given("count", count)?.write(0);
+        // SAFETY: the header's rules.
+        let tokens = unsafe { zeroed("tokens", tokens, capacity) }?;
+        let forced = given("matcher", matcher)?.0.forced_tokens()?;
+        *count = forced.len().min(capacity);
+        tokens[..*count].copy_from_slice(&forced[..*count]);
+        Ok(())
+    })
+}
+
+/// Whether an end token may follow.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_is_complete(matcher: Option<&mw_matcher>) -> bool {
+    matcher.is_some_and(|matcher| matcher.0.is_complete())
+}
+
+/// Whether an end token was accepted.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_is_finished(matcher: Option<&mw_matcher>) -> bool {
+    matcher.is_some_and(|matcher| matcher.0.is_finished())
+}
+
+/// Whether `max_tokens` has removed a token from a mask of this output.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_budget_shaped(matcher: Option<&mw_matcher>) -> bool {
+    matcher.is_some_and(|matcher| matcher.0.budget_shaped())
+}
+
+/// Frees a matcher.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_free(matcher: Option<Box<mw_matcher>>) {
+    destroy(matcher);
+}
