@@ -7,6 +7,7 @@ use maskwright_decode::{Decoder, ErrorKind, Finish, Method, Output};
 
 use crate::decoding::DecodingArguments;
 use crate::grammar::GrammarArguments;
+use crate::measure::trace::TraceArguments;
 use crate::model::ModelArguments;
 use crate::printer::Printer;
 use crate::prompt::{self, Prompt, PromptArguments};
@@ -19,9 +20,8 @@ pub struct Arguments {
     /// Prints each output as a line of JSON, with its statistics.
     #[arg(long)]
     json: bool,
-    /// With --json, adds what the grammar did at each token.
-    #[arg(long, requires = "json")]
-    trace: bool,
+    #[command(flatten)]
+    trace: TraceArguments,
     #[command(flatten)]
     prompt: PromptArguments,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let draft_model =
         decoding.draft_model.as_deref().map(|name| arguments.model.load(name)).transpose()?;
     let prompt = turn.fit(&model, prompt)?;
-    let (grammar, options) = (turn.grammar()?, options.trace(arguments.trace));
+    let (grammar, options) = (turn.grammar()?, options.trace(arguments.trace.is_on));
     let mut decoder = Decoder::new(&model, grammar.as_ref(), &prompt.encode(&model)?, &options)?;
     if let Some(draft_model) = &draft_model {
         decoder = decoder.with_draft_model(draft_model)?;
@@ -79,6 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         explain_ending(&output, decoding.method());
         outputs.push(output);
     }
+    arguments.trace.show(&outputs, &model, arguments.json)?;
     say(summary(&outputs, seed));
     Ok(())
 }

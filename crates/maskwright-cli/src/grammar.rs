@@ -48,6 +48,23 @@ pub struct Constraint {
 }
 
 impl GrammarArguments {
+    /// The same flags, with another file of the same kind, or else with a regex.
+    pub fn with_source(&self, source: &str) -> Self {
+        let Kind { schema, gbnf, lark, .. } = &self.kind;
+        let [schema, gbnf, lark] =
+            [schema, gbnf, lark].map(|flag| flag.as_ref().map(|_| source.into()));
+        let regex =
+            [&schema, &gbnf, &lark].iter().all(|file| file.is_none()).then(|| source.into());
+        Self { kind: Kind { schema, regex, choice: Vec::new(), gbnf, lark }, ..*self }
+    }
+
+    /// The file or regex that names the grammar.
+    pub fn name(&self) -> String {
+        let Kind { schema, regex, choice, gbnf, lark } = &self.kind;
+        let file = [schema, gbnf, lark].into_iter().flatten().next();
+        file.map(|path| path.display().to_string()).or(regex.clone()).unwrap_or(choice.join("|"))
+    }
+
     /// Compiles the grammar, if one is named, and prints its warnings.
     pub fn compile(&self) -> Result<Option<Constraint>> {
         let Kind { schema, regex, choice, gbnf, lark } = &self.kind;

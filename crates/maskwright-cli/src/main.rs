@@ -4,6 +4,7 @@ mod check;
 mod decoding;
 mod generate;
 mod grammar;
+mod measure;
 mod model;
 mod printer;
 mod prompt;
@@ -27,6 +28,13 @@ enum Command {
     Generate(Box<generate::Arguments>),
     /// Says whether a grammar compiles, and where a text first leaves it. Needs no model.
     Check(Box<check::Arguments>),
+    /// Finds where a grammar overrules the model, and says what to do about it.
+    Doctor(Box<measure::doctor::Arguments>),
+    /// Plots how a constraint's weight varies over outputs, or shows a grammar's entropy.
+    Pressure(Box<measure::pressure::Arguments>),
+    /// Runs an experiment on constrained decoding.
+    #[command(subcommand)]
+    Study(Box<measure::study::Arguments>),
     /// Prints a completion script for a shell.
     Completions { shell: clap_complete::Shell },
 }
@@ -35,6 +43,9 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Generate(arguments) => generate::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Doctor(arguments) => measure::doctor::run(&arguments),
+        Command::Pressure(arguments) => measure::pressure::run(&arguments),
+        Command::Study(arguments) => measure::study::run(&arguments),
         Command::Completions { shell } => print_completions(shell),
     };
     result.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

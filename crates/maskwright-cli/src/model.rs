@@ -17,11 +17,11 @@ pub struct ModelArguments {
     pub model: String,
     /// Converts the weights [default: as their file has them].
     #[arg(long, value_enum)]
-    precision: Option<PrecisionFlag>,
+    pub precision: Option<PrecisionFlag>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum PrecisionFlag {
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum PrecisionFlag {
     /// Exact.
     F32,
     /// Eight bits: smaller, faster and less exact.

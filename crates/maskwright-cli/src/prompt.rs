@@ -13,7 +13,8 @@ use crate::source::{Source, is_standard_input};
 #[derive(Args)]
 pub struct PromptArguments {
     /// What to ask the model, or `-` to read it from standard input.
-    prompt: String,
+    #[arg(required = true)]
+    prompt: Option<String>,
     /// A system message.
     #[arg(long, value_name = "TEXT", help_heading = "Prompt")]
     system: Option<String>,
@@ -32,12 +33,21 @@ pub enum Prompt {
 
 impl PromptArguments {
     pub fn read(&self, constraint: Option<&Constraint>) -> Result<Prompt> {
-        let mut text = self.prompt.clone();
-        if is_standard_input(Path::new(&text)) {
-            text = Source::read(Path::new(&text))?.with_unix_lines().without_last_line_break().text;
+        Ok(self.around(self.text()?, constraint))
+    }
+
+    pub fn text(&self) -> Result<String> {
+        let text = self.prompt.as_deref().unwrap_or_default();
+        if !is_standard_input(Path::new(text)) {
+            return Ok(text.into());
         }
+        Ok(Source::read(Path::new(text))?.with_unix_lines().without_last_line_break().text)
+    }
+
+    /// The prompt that these flags make of any text.
+    pub fn around(&self, text: String, constraint: Option<&Constraint>) -> Prompt {
         if self.raw {
-            return Ok(Prompt::Raw(text));
+            return Prompt::Raw(text);
         }
         let mut chat = Chat::default();
         if let Some(system) = &self.system {
@@ -48,7 +58,7 @@ impl PromptArguments {
             chat = chat.paragraph(&constraint.instruction);
         }
         // A model that thinks by default must be told that the grammar leaves it no room to.
-        Ok(Prompt::Chat(chat.variable("enable_thinking", false.into())))
+        Prompt::Chat(chat.variable("enable_thinking", false.into()))
     }
 }
 

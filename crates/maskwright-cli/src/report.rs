@@ -11,7 +11,7 @@ use crate::source::Source;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// The exit status when `check` finds that a text leaves the grammar.
+/// The exit status when `check` finds that a text leaves the grammar, or `doctor` fails one.
 const MISMATCH: u8 = 1;
 /// The exit status for any other error, which is also the one for a misused flag.
 const ERROR: u8 = 2;

@@ -13,7 +13,7 @@ use url::Url;
 use crate::report::{Message, Result};
 use crate::source::{Source, is_standard_input};
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Debug)]
 #[command(next_help_heading = "JSON Schema")]
 #[group(id = "schema-options", conflicts_with_all = ["regex", "choice", "gbnf"])]
 pub struct SchemaArguments {
@@ -37,7 +37,7 @@ pub struct SchemaArguments {
     openapi: bool,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum WhitespaceFlag {
     /// Compact, spaced or indented, but no endless runs.
     #[default]
@@ -48,7 +48,7 @@ enum WhitespaceFlag {
     Compact,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum KeyOrderFlag {
     /// As the schema declares them.
     #[default]
@@ -57,7 +57,7 @@ enum KeyOrderFlag {
     Any,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum ExtraKeysFlag {
     /// Allowed unless the schema forbids them.
     #[default]

@@ -3,6 +3,7 @@
 mod check;
 mod download;
 mod generate;
+mod measure;
 mod turn;
 
 use std::fs;
