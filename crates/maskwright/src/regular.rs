@@ -11,6 +11,8 @@ use crate::{Limits, Vocabulary};
 
 pub(crate) struct Regular {
     pub expr: Expr,
+    /// The work that compiling it took.
+    pub work: usize,
     lexeme: Lexeme,
     ceiling: std::sync::OnceLock<Option<usize>>,
 }
@@ -18,8 +20,10 @@ pub(crate) struct Regular {
 impl Regular {
     /// `None` if no text matches.
     pub fn new(expr: Expr, limits: &Limits) -> Result<Option<Self>> {
-        let lexeme = Lexeme::new(&expr, 0..=u32::MAX, Encoding::Utf8, limits)?;
-        Ok(lexeme.map(|lexeme| Self { expr, lexeme, ceiling: Default::default() }))
+        let mut left = limits.compile_work;
+        let lexeme = Lexeme::metered(&expr, 0..=u32::MAX, Encoding::Utf8, limits, &mut left)?;
+        let work = limits.compile_work - left;
+        Ok(lexeme.map(|lexeme| Self { expr, work, lexeme, ceiling: Default::default() }))
     }
 }
 

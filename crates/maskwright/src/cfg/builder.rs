@@ -34,6 +34,8 @@ pub(crate) struct Builder {
     /// For work that leaves no nodes to count.
     pub work: Work,
     pub warnings: Vec<Warning>,
+    /// How many grammars deep the embedded ones go.
+    pub(super) depth: usize,
     classes: FxHashMap<(CharSet, bool), u32>,
     /// By address. Holding the part keeps the address from being reused.
     terminals: FxHashMap<usize, (Part, SymbolId)>,
@@ -50,6 +52,7 @@ impl Builder {
             limits,
             work: Work::for_grammar(limits.compile_work),
             warnings: Vec::new(),
+            depth: 0,
             classes: FxHashMap::default(),
             terminals: FxHashMap::default(),
             literals: FxHashMap::default(),
@@ -140,7 +143,8 @@ impl Builder {
     pub fn finish(self, root: SymbolId) -> Result<Network> {
         let mut network = Network::new(self.graph, root, self.limits)?;
         network.warnings.splice(..0, self.warnings);
-        Ok(network)
+        let work = self.limits.compile_work.saturating_sub(self.work.units_left());
+        Ok(Network { depth: self.depth, work, ..network })
     }
 
     pub fn push(&mut self, owner: SymbolId, node: Node) -> Result<NodeId> {

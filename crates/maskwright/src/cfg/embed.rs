@@ -8,7 +8,7 @@ use super::network::{Kind, Network, Node, Symbol, SymbolId};
 use super::numbering::Numbering;
 use super::part::Part;
 use crate::Grammar;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Language;
 use crate::regex::automaton::{Automaton, UNBOUNDED};
 use crate::regex::{CharSet, Expr, expr};
@@ -35,6 +35,18 @@ impl Builder {
         };
         self.embedded.insert(address, (grammar.clone(), part.clone()));
         Ok(part)
+    }
+
+    /// Charges for a grammar that was compiled on the way, from a `source` of this many bytes.
+    /// What an ordinary one of that length takes is free, so any number of those fit.
+    pub fn charge_for(&mut self, grammar: &Grammar, source: usize) -> Result<()> {
+        const FREE_WORK_PER_BYTE: usize = 2;
+        let work = match grammar.language() {
+            Language::Regular(regular) => regular.work,
+            Language::ContextFree(language) => language.network.work,
+            Language::Json(schema) => schema.work,
+        };
+        self.work.spend_units(work.saturating_sub(FREE_WORK_PER_BYTE * source))
     }
 
     pub fn regex(&mut self, name: &str, expr: &Expr) -> Result<Part> {
@@ -79,6 +91,12 @@ impl Builder {
 
     /// Copies a whole network in, and returns its root.
     fn import(&mut self, network: &Network) -> Result<SymbolId> {
+        self.depth = self.depth.max(network.depth + 1);
+        if self.depth > self.limits.nesting {
+            let message = format!("grammars are composed more than {} deep", self.limits.nesting);
+            let help = "give all the members to one sequence, or to one set of alternatives";
+            return Err(Error::new(ErrorKind::Limit, message).with_help(help));
+        }
         let graph = &network.graph;
         let (nodes, symbols) = (self.graph.nodes.len() as u32, self.graph.symbols.len() as u32);
         let classes: Vec<u32> =

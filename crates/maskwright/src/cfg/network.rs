@@ -162,6 +162,10 @@ pub(crate) struct Network {
     pub facts: Vec<Facts>,
     pub limits: Limits,
     pub warnings: Vec<Warning>,
+    /// How many grammars deep it is composed.
+    pub depth: usize,
+    /// The work that compiling it took, leaving out its nodes.
+    pub work: usize,
 }
 
 impl Network {
@@ -201,7 +205,7 @@ impl Network {
                 follow,
             })
             .collect();
-        Ok(Self { graph, root, facts, limits, warnings })
+        Ok(Self { graph, root, facts, limits, warnings, depth: 0, work: 0 })
     }
 
     pub fn facts(&self, symbol: SymbolId) -> &Facts {

@@ -51,7 +51,11 @@ impl<'a> Source<'a> {
         self.rest().chars().next()
     }
 
+    /// A CRLF is one line feed, so that a literal with a line break means the same in any file.
     pub fn take(&mut self) -> Option<char> {
+        if self.eat("\r\n") {
+            return Some('\n');
+        }
         self.peek().inspect(|character| self.offset += character.len_utf8())
     }
 

@@ -95,6 +95,7 @@ impl Builder {
         compiled: Result<Grammar>,
     ) -> Result<Part> {
         let grammar = compiled.map_err(|error| source.adopt(error))?;
+        self.charge_for(&grammar, source.span().len()).map_err(|error| source.adopt(error))?;
         let warnings = grammar.warnings().iter();
         self.warnings
             .extend(warnings.map(|w| Warning::new(source.nested(w.pointer()), w.message())));

@@ -47,6 +47,8 @@ pub(crate) struct Schema {
     rules: Rules,
     spacing: Spacing,
     limits: Limits,
+    /// The work that compiling it took.
+    pub work: usize,
     costs: OnceLock<Result<Costs>>,
     searches: Searches,
     /// For the first vocabulary that it is used with, which is nearly always the only one.
@@ -55,11 +57,13 @@ pub(crate) struct Schema {
 
 impl Schema {
     pub fn new(source: &str, options: &JsonSchemaOptions) -> Result<(Self, Vec<Warning>)> {
-        let Lowered { mut formulas, root, mut warnings } = lower(source, options)?;
+        let Lowered { mut formulas, root, mut warnings, mut work } = lower(source, options)?;
         let mut dropped = 0;
         let rules = loop {
-            let work = &mut Work::for_compile(&options.limits);
-            let refusal = match compile::compile(&formulas, root, options, work) {
+            let meter = &mut Work::for_compile(&options.limits);
+            let compiled = compile::compile(&formulas, root, options, meter);
+            work = work.saturating_add(options.limits.compile_work - *meter.left_mut());
+            let refusal = match compiled {
                 Ok(rules) => break rules,
                 Err(refusal) => refusal,
             };
@@ -77,7 +81,7 @@ impl Schema {
         };
         let (spacing, limits) = (Spacing::of(options), options.limits);
         let (costs, searches, shared) = Default::default();
-        Ok((Self { rules, spacing, limits, costs, searches, shared }, warnings))
+        Ok((Self { rules, spacing, limits, work, costs, searches, shared }, warnings))
     }
 
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {

@@ -25,6 +25,8 @@ pub(crate) struct Lowered {
     pub formulas: Formulas,
     pub root: FormulaId,
     pub warnings: Vec<Warning>,
+    /// The work that lowering took.
+    pub work: usize,
 }
 
 pub(crate) fn lower(source: &str, options: &JsonSchemaOptions) -> Result<Lowered> {
@@ -51,7 +53,8 @@ pub(crate) fn lower(source: &str, options: &JsonSchemaOptions) -> Result<Lowered
         lowering.builder.tie(alias, formula);
     }
     let formulas = lowering.builder.finish(library.sources());
-    let mut lowered = Lowered { formulas, root, warnings: lowering.warnings };
+    let work = options.limits.compile_work - lowering.resolver.work.left();
+    let mut lowered = Lowered { formulas, root, warnings: lowering.warnings, work };
     lowered.check_shape(options)?;
     Ok(lowered)
 }

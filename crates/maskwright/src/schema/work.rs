@@ -37,6 +37,10 @@ impl Work {
         self.charge(8 + 16 * text.len().saturating_sub(32) + 500 * usize::from(is_extreme))
     }
 
+    pub fn left(&self) -> usize {
+        self.left
+    }
+
     pub fn is_spent(&self) -> bool {
         self.left == 0
     }

@@ -146,6 +146,7 @@ impl<'a> Reader<'a> {
     /// A value of `schema`, from the end of its key on.
     fn value(&mut self, style: &Style, schema: &str, options: &JsonSchemaOptions) -> Result<Part> {
         let lowered = schema::lower(schema, options)?;
+        self.builder.work.spend_units(lowered.work)?;
         let strings = Strings { formulas: &lowered.formulas, known: FxHashMap::default() }
             .of(lowered.root, true);
         self.builder.warnings.extend(lowered.warnings);
@@ -159,7 +160,11 @@ impl<'a> Reader<'a> {
         let others = format!(r#"{{"allOf": [{schema}], "not": {{"type": "string"}}}}"#);
         match Grammar::json_schema(&others, options) {
             Err(error) if error.kind() == ErrorKind::Unsatisfiable => {}
-            json => branches.push(style.padded(style.before_json, self.builder.embed("", &json?)?)),
+            json => {
+                let json = json?;
+                self.builder.charge_for(&json, others.len())?;
+                branches.push(style.padded(style.before_json, self.builder.embed("", &json)?));
+            }
         }
         Ok(Part::choice(branches))
     }

@@ -1,8 +1,10 @@
 //! Hostile grammars and outputs get an answer or a typed refusal, on a test thread's small stack.
 
-use maskwright::{ErrorKind, Grammar, Limits};
+use maskwright::{ErrorKind, Grammar, JsonSchemaOptions, Limits, Matcher, Result, Thinking};
+use maskwright::{ToolChoice, ToolFormat, ToolOptions};
+use serde_json::{Value, json};
 
-use crate::support::{VOCABULARY, allowed, matcher, token};
+use crate::support::{VOCABULARY, allowed, matcher, token, tokens};
 
 const DEEP: usize = 100_000;
 
@@ -51,17 +53,152 @@ fn deep_outputs_need_no_stack() {
 }
 
 #[test]
-fn an_ambiguous_grammar_fails_closed_and_rolls_back() {
-    let source = r#"root ::= root root root | root root | "a" | "a" root "b""#;
-    let grammar = Grammar::gbnf_with_limits(source, &Limits::default().step_work(20_000)).unwrap();
-    let (mut matcher, mut row) = (matcher(&grammar), vec![0; VOCABULARY.mask_words()]);
-    let step =
-        |_| matcher.fill_bitmask(&mut row).and_then(|()| matcher.accept_token(token("a"))).err();
-    let (count, error) =
-        (0..1000).map(step).enumerate().find_map(|(n, error)| Some((n, error?))).unwrap();
-    assert_eq!(error.kind(), ErrorKind::Limit);
-    matcher.rollback(count - 2).unwrap();
-    assert!(allowed(&mut matcher).contains(&token("<end>")));
+fn deep_compositions_are_refused() {
+    let wrappers: [fn(&Grammar) -> Result<Grammar>; 4] = [
+        |inner| Grammar::sequence([inner]),
+        |inner| Grammar::alternatives([inner, inner]),
+        |inner| inner.repeat(0, Some(1)),
+        |inner| Grammar::think(&Thinking::default().markers("a", "b"), inner),
+    ];
+    let limits = Limits::default().nesting(40);
+    for wrap in wrappers {
+        let nest = |depth| {
+            let innermost = Grammar::gbnf_with_limits(r#"root ::= "a""#, &limits).unwrap();
+            (0..depth).try_fold(innermost, |inner, _| wrap(&inner))
+        };
+        assert!(!allowed(&mut matcher(&nest(40).unwrap())).is_empty());
+        assert_eq!(nest(DEEP).unwrap_err().kind(), ErrorKind::Limit);
+    }
+}
+
+#[test]
+fn ambiguous_grammars_fail_closed_and_roll_back() {
+    let gbnf = |source, step_work| {
+        Grammar::gbnf_with_limits(source, &Limits::default().step_work(step_work)).unwrap()
+    };
+    let any_value = Grammar::json_schema("true", &JsonSchemaOptions::default()).unwrap();
+    let cases = [
+        (gbnf(r#"root ::= root root root | root root | "a" | "a" root "b""#, 20_000), "a"),
+        // These take little work for each step, but keep one more reading after each.
+        (gbnf(r#"root ::= "a" root "a" | "a" |"#, 100_000), "a"),
+        (gbnf(r#"root ::= "(" root? ")"?"#, 100_000), "("),
+        (Grammar::sequence([&gbnf("root ::= .*", 100_000), &any_value]).unwrap(), "["),
+    ];
+    for (index, (grammar, text)) in cases.iter().enumerate() {
+        let (mut matcher, mut fresh) = (matcher(grammar), matcher(grammar));
+        let accept = |_| matcher.accept_token(token(text)).inspect(|&taken| assert!(taken)).err();
+        let failure = (0..2000).map(accept).enumerate().find_map(|(n, error)| Some((n, error?)));
+        let (count, error) = failure.unwrap_or_else(|| panic!("case {index} meets no limit"));
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        matcher.rollback(count - 2).unwrap();
+        assert!((0..2).all(|_| fresh.accept_token(token(text)).unwrap()));
+        assert_eq!(allowed(&mut matcher), allowed(&mut fresh), "case {index}");
+    }
+}
+
+#[test]
+fn a_mask_is_right_or_empty_under_any_limit() {
+    let (source, mut failures) = (r#"root ::= "(" !<pad> (root | [a-c]+ root?)* ")""#, 0);
+    let roomy = Grammar::gbnf(source).unwrap();
+    for step_work in 1..200 {
+        let limits = Limits::default().step_work(step_work);
+        let grammar = Grammar::gbnf_with_limits(source, &limits).unwrap();
+        let Ok(mut tight) = Matcher::new(&VOCABULARY, &grammar) else { continue };
+        let mut reference = matcher(&roomy);
+        for (count, token) in tokens("(|yes|ab|(|no|)").into_iter().enumerate() {
+            let (filled, row) = fill(&mut tight);
+            if let Err(error) = filled {
+                assert_eq!((error.kind(), row.iter().max()), (ErrorKind::Limit, Some(&0)));
+                if count > 0 {
+                    failures += 1;
+                    tight.rollback(count).unwrap();
+                    assert_eq!(fill(&mut tight), fill(&mut matcher(&roomy)));
+                }
+                break;
+            }
+            assert_eq!(row, fill(&mut reference).1);
+            let Ok(is_taken) = tight.accept_token(token) else { break };
+            assert!(is_taken && reference.accept_token(token).unwrap());
+        }
+    }
+    assert!(failures > 0);
+}
+
+fn fill(matcher: &mut Matcher) -> (Result<()>, Vec<u32>) {
+    let mut row = vec![u32::MAX; VOCABULARY.mask_words()];
+    (matcher.fill_bitmask(&mut row), row)
+}
+
+#[test]
+fn a_step_in_a_long_unambiguous_output_takes_no_more_work() {
+    let cases = [
+        (r#"root ::= "[" (root | "a") ("," root)* "]""#, "["),
+        (r#"root ::= root "a" | "(" root ")" |"#, "a"),
+        (r#"root ::= "a" root | "(" root ")" |"#, "a"),
+        (r#"root ::= ("(" root ")")*"#, "(|)"),
+    ];
+    for (source, repeated) in cases {
+        let limits = Limits::default().step_work(1000);
+        let grammar = Grammar::gbnf_with_limits(source, &limits).unwrap();
+        let (mut matcher, mut row) = (matcher(&grammar), vec![0; VOCABULARY.mask_words()]);
+        for token in tokens(repeated).into_iter().cycle().take(10_000) {
+            matcher.fill_bitmask(&mut row).unwrap();
+            assert!(matcher.accept_token(token).unwrap());
+        }
+    }
+}
+
+fn tools(count: usize, schema: &Value, limits: Limits) -> Result<Grammar> {
+    let tools = (0..count).map(|n| json!({"name": format!("t{n}"), "parameters": schema}));
+    let options = ToolOptions::new(ToolFormat::preset("llama3")?).choice(ToolChoice::Required);
+    let options = options.schema(JsonSchemaOptions::default().limits(limits));
+    Grammar::tools(&Value::from_iter(tools).to_string(), &options)
+}
+
+/// The least amount that `suffices`, to within a quarter.
+fn least(suffices: impl Fn(usize) -> bool) -> usize {
+    let amounts = std::iter::successors(Some(100), |amount| Some(amount + amount / 4));
+    amounts.take(60).find(|&amount| suffices(amount)).unwrap()
+}
+
+#[test]
+fn the_work_for_tools_grows_linearly() {
+    let schema = json!({"properties": {"a": {"type": "integer"}}, "required": ["a"]});
+    let calls = |count, work| -> Result<bool> {
+        let grammar = tools(count, &schema, Limits::default().compile_work(work).step_work(work))?;
+        let (mut matcher, mut row) = (matcher(&grammar), vec![0; VOCABULARY.mask_words()]);
+        for byte in br#"{"name": "t42", "parameters": {"a": 1}}"# {
+            matcher.fill_bitmask(&mut row)?;
+            matcher.accept_token((*byte).into())?;
+        }
+        Ok(matcher.is_complete())
+    };
+    let for_a_hundred = least(|work| calls(100, work).is_ok());
+    assert_eq!(calls(1000, 12 * for_a_hundred), Ok(true));
+}
+
+#[test]
+fn costly_members_share_one_limit_on_work() {
+    let branches = (0..6).map(|n| json!({"properties": {format!("k{n}"): {"const": n}}}));
+    let schema = json!({"type": "object", "oneOf": Value::from_iter(branches)});
+    let for_one = least(|work| tools(1, &schema, Limits::default().compile_work(work)).is_ok());
+    let limits = Limits::default().compile_work(20 * for_one);
+    let options = JsonSchemaOptions::default().limits(limits);
+    let tag = |count| {
+        let elements = vec![json!({"type": "json_schema", "json_schema": schema}); count];
+        let tag = json!({"format": {"type": "sequence", "elements": elements}});
+        Grammar::structural_tag(&tag.to_string(), &options)
+    };
+    let lark = |count| {
+        let titled = |n| format!(r#"%json {{"title": "{n}", "allOf": [{schema}]}} "#);
+        let members: String = (0..count).map(titled).collect();
+        Grammar::lark_with_options(&format!("start: {members}"), &options)
+    };
+    for compile in [&tag as &dyn Fn(usize) -> _, &lark, &|count| tools(count, &schema, limits)] {
+        assert!(compile(2).is_ok());
+        let error = compile(200).unwrap_err();
+        assert!(error.message().ends_with("too much work to compile"), "{error}");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Context-free grammars, composition and tool calls, through the public API.
 
 mod compose;
+mod files;
 mod gbnf;
 mod lark;
 mod limits;

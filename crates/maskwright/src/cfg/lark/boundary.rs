@@ -65,6 +65,10 @@ impl<'a> Terminals<'a> {
         })
     }
 
+    pub fn work(&self) -> Work {
+        self.scanner.conditions.work
+    }
+
     pub fn spend(&mut self, ticks: usize) -> Result<()> {
         self.scanner.conditions.work.spend(ticks)
     }

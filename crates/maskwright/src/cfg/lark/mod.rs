@@ -25,5 +25,6 @@ pub(crate) fn compile(text: &str, options: &JsonSchemaOptions) -> Result<Network
     let source = Source::new(text, &options.limits)?;
     let mut work = Work::for_grammar(options.limits.compile_work);
     let outline = rules::outline(source, &syntax::read(source)?, options, &mut work)?;
+    work.spend_units(outline.network.work)?;
     product::build(outline, work)
 }

@@ -42,6 +42,7 @@ pub(super) fn build(outline: Outline, work: Work) -> Result<Network> {
         product.builder.define(root, &Part::choice(finished))?;
     }
     product.warn();
+    product.builder.work = product.terminals.work();
     product.builder.finish(root).map_err(|error| match error.kind() {
         ErrorKind::Unsatisfiable => error.with_help(
             "a terminal takes all that it can, which may leave nothing for the next one; \

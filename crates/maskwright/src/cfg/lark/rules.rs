@@ -254,6 +254,8 @@ impl<'a> Resolver<'a> {
                     let inside = error.span().unwrap_or(0..text.len());
                     self.source.relocate(&error, span.start + inside.start..span.start + inside.end)
                 })?;
+                let charged = self.builder.charge_for(&grammar, text.len());
+                charged.map_err(|error| self.source.relocate(&error, span.clone()))?;
                 self.builder.embed_with_warnings(within.name, &grammar)?
             }
         };

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::binding::Binding;
 use super::frames::{BOTTOM, FrameId, Item, SAME, UNKNOWN};
-use super::tables::{Call, Readings, Tables, Thread};
+use super::tables::{Call, Readings, Tables, Thread, check_readings};
 use crate::cfg::network::{Graph, Kind, Node, NodeId};
 use crate::error::Result;
 
@@ -120,6 +120,7 @@ impl Tables {
                 self.spend(binding, items.len() / members.len())?;
             }
             let (symbol, frame) = (members[0].symbol, self.frames.intern(binding, items));
+            check_readings(binding, items)?;
             match graph.symbol(symbol).kind {
                 Kind::Rule => drop(frames.insert(group(symbol), frame)),
                 Kind::Tokens(_) | Kind::Guest(_) => readings.entries.push(Call { symbol, frame }),

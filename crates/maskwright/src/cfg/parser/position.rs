@@ -5,7 +5,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::generation::Session;
-use super::tables::{Call, Calls, ConfigurationId, DEAD, Readings};
+use super::tables::{Call, Calls, ConfigurationId, DEAD, Readings, check_readings};
 use crate::TokenId;
 use crate::budget::{Budget, Ending};
 use crate::byte_set::ByteSet;
@@ -102,6 +102,7 @@ impl<'a> Session<'a> {
         const MANY: usize = 16;
         if position.visits.len() > MANY {
             let binding = self.binding;
+            check_readings(binding, &position.visits)?;
             self.tables_mut().spend(binding, position.visits.len())?;
         }
         let (mut ended, mut index) = (Calls::new(), 0);

@@ -110,8 +110,7 @@ impl Tables {
         if self.work + self.lexer.work <= binding.network.limits.step_work {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Limit, "one step of the grammar takes too much work")
-            .with_help("make the grammar less ambiguous, or raise `step_work`"))
+        Err(too_ambiguous("one step of the grammar takes too much work"))
     }
 
     #[inline]
@@ -169,6 +168,7 @@ impl Tables {
             return Ok(sequel);
         }
         readings.merge(&self.get(sequel).readings);
+        check_readings(binding, &readings.threads)?;
         Ok(self.intern(binding, readings))
     }
 
@@ -288,6 +288,23 @@ impl Tables {
         let threads = SmallVec::from_slice(&[Thread { lexer, frame: frames::UNKNOWN }]);
         self.intern(binding, Readings { threads, ..Readings::default() })
     }
+}
+
+/// Fails if ambiguity has added too many readings to those that the grammar's size explains.
+/// Every step keeps its own for rollback, so memory would grow with the square of their number.
+pub(super) fn check_readings<T>(binding: &Binding, readings: &[T]) -> Result<()> {
+    const WORK_PER_BYTE: usize = 48;
+    let added = readings.len().saturating_sub(binding.graph().nodes.len());
+    match added * size_of::<T>() <= binding.network.limits.step_work / WORK_PER_BYTE {
+        true => Ok(()),
+        false => Err(too_ambiguous("the output can be read in too many ways")),
+    }
+}
+
+#[cold]
+fn too_ambiguous(message: &str) -> Error {
+    Error::new(ErrorKind::Limit, message)
+        .with_help("make the grammar less ambiguous, or raise `step_work`")
 }
 
 #[inline]

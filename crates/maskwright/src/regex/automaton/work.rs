@@ -43,6 +43,10 @@ impl Work {
         if self.ticks == 0 { Err(self.overrun()) } else { Ok(()) }
     }
 
+    pub fn spend_units(&mut self, units: usize) -> Result<()> {
+        self.spend(units.saturating_mul(TICKS_PER_UNIT))
+    }
+
     #[cold]
     fn overrun(&self) -> Error {
         if !self.is_for_grammar {
