@@ -1,7 +1,7 @@
 //! Fixed points over a grammar's graph. None of them recurses.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use smallvec::SmallVec;
 
@@ -20,7 +20,34 @@ pub(crate) fn add(first: u32, second: u32) -> u32 {
     }
 }
 
-type Edges = Vec<SmallVec<[u32; 2]>>;
+/// Each vertex's targets, as linked lists in one allocation.
+struct Edges {
+    /// For each vertex, its newest link.
+    heads: Vec<u32>,
+    /// A target, and the link before it. The first stands for the end of every list.
+    links: Vec<(u32, u32)>,
+}
+
+impl Edges {
+    fn new(vertices: usize) -> Self {
+        let mut links = Vec::with_capacity(2 * vertices);
+        links.push((0, 0));
+        Self { heads: vec![0; vertices], links }
+    }
+
+    fn add(&mut self, from: u32, to: u32) {
+        let earlier = std::mem::replace(&mut self.heads[from as usize], self.links.len() as u32);
+        self.links.push((to, earlier));
+    }
+
+    fn targets(&self, from: u32) -> impl Iterator<Item = u32> {
+        let mut link = self.heads[from as usize];
+        std::iter::from_fn(move || {
+            let (target, earlier) = self.links[link as usize];
+            (std::mem::replace(&mut link, earlier) != 0).then_some(target)
+        })
+    }
+}
 
 /// The shortest way from each node to the end of its symbol.
 pub(crate) struct Distances {
@@ -38,38 +65,50 @@ impl Distances {
         outside_length: impl Fn(SymbolId) -> u32,
     ) -> Self {
         let count = graph.nodes.len();
-        let mut users: Edges = vec![SmallVec::new(); count];
-        let mut queue = BinaryHeap::new();
+        let (mut users, mut queue) = (Edges::new(count), BinaryHeap::new());
+        let entry = |length: u32, id: NodeId| Reverse(u64::from(length) << 32 | u64::from(id));
         for (id, node) in (0..).zip(&graph.nodes) {
-            node.successors().iter().for_each(|&next| users[next as usize].push(id));
+            node.successors().iter().for_each(|&next| users.add(next, id));
             match node {
-                Node::Call { symbol, .. } => users[graph.symbol(*symbol).start as usize].push(id),
+                Node::Call { symbol, .. } => users.add(graph.symbol(*symbol).start, id),
                 Node::Accept => {
                     let length = match graph.symbol(graph.owner(id)).kind {
                         Kind::Rule | Kind::Text { .. } => 0,
                         Kind::Tokens(_) | Kind::Guest(_) => outside_length(graph.owner(id)),
                     };
-                    queue.push(Reverse((length, id, id)));
+                    queue.push(entry(length, id));
                 }
                 _ => {}
             }
         }
         let (mut lengths, mut branches) = (vec![NEVER; count], vec![0; count]);
-        while let Some(Reverse((length, id, branch))) = queue.pop() {
-            if length == NEVER || lengths[id as usize] != NEVER {
-                continue;
+        // A fork is as near as its nearest branch, so it need not wait in the queue.
+        let mut settled = Vec::new();
+        while let Some(Reverse(nearest)) = queue.pop() {
+            let (length, id) = ((nearest >> 32) as u32, nearest as NodeId);
+            if length != NEVER && lengths[id as usize] == NEVER {
+                lengths[id as usize] = length;
+                settled.push(id);
             }
-            (lengths[id as usize], branches[id as usize]) = (length, branch);
-            for &user in users[id as usize].iter().filter(|&&user| lengths[user as usize] == NEVER)
-            {
-                let length = match *graph.node(user) {
-                    Node::Char { class, .. } => add(class_length(class), length),
-                    Node::Call { symbol, next } => {
-                        add(lengths[graph.symbol(symbol).start as usize], lengths[next as usize])
+            while let Some(id) = settled.pop() {
+                for user in users.targets(id) {
+                    let length = match *graph.node(user) {
+                        _ if lengths[user as usize] != NEVER => NEVER,
+                        Node::Char { class, .. } => add(class_length(class), length),
+                        Node::Call { symbol, next } => {
+                            let callee = lengths[graph.symbol(symbol).start as usize];
+                            add(callee, lengths[next as usize])
+                        }
+                        _ => {
+                            (lengths[user as usize], branches[user as usize]) = (length, id);
+                            settled.push(user);
+                            continue;
+                        }
+                    };
+                    if length != NEVER {
+                        queue.push(entry(length, user));
                     }
-                    _ => length,
-                };
-                queue.push(Reverse((length, user, id)));
+                }
             }
         }
         Self { lengths, branches }
@@ -78,57 +117,80 @@ impl Distances {
 
 /// For each symbol, the bytes that it can start with and those that can come after it.
 pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Vec<(ByteSet, ByteSet)> {
-    let count = graph.nodes.len();
+    let count = graph.nodes.len() as u32;
     // One set for each node, then one for what follows each symbol.
-    let mut sets = vec![ByteSet::EMPTY; count + graph.symbols.len()];
-    let mut edges: Edges = vec![SmallVec::new(); sets.len()];
-    for (id, node) in (0..).zip(&graph.nodes) {
-        match node {
-            Node::Char { class, .. } => {
-                sets[id as usize] = graph.classes[*class as usize].first_bytes
-            }
-            Node::Fork(branches) => branches.iter().for_each(|&next| edges[next as usize].push(id)),
+    let mut sets = vec![ByteSet::EMPTY; graph.nodes.len() + graph.symbols.len()];
+    let (mut seen, mut sources) = (vec![false; graph.nodes.len()], Vec::new());
+    for symbol in graph.symbols.iter().filter(|symbol| !matches!(symbol.kind, Kind::Rule)) {
+        sets[symbol.start as usize] = match symbol.kind {
+            Kind::Guest(_) => VALUE_STARTS,
+            _ => terminal_first(graph, symbol.start, &mut seen),
+        };
+        sources.push(symbol.start);
+    }
+    let is_in_rule = |id| matches!(graph.symbol(graph.owner(id)).kind, Kind::Rule);
+    let in_rules = || (0..).zip(&graph.nodes).filter(|&(id, _)| is_in_rule(id));
+
+    let mut edges = Edges::new(sets.len());
+    for (id, node) in in_rules() {
+        match *node {
             Node::Call { symbol, next } => {
-                edges[graph.symbol(*symbol).start as usize].push(id);
-                edges[*next as usize].extend(nullable[*symbol as usize].then_some(id));
-            }
-            Node::Accept => {
-                if let Kind::Guest(_) = &graph.symbol(graph.owner(id)).kind {
-                    sets[id as usize] = VALUE_STARTS;
+                edges.add(graph.symbol(symbol).start, id);
+                if nullable[symbol as usize] {
+                    edges.add(next, id);
                 }
             }
+            _ => node.successors().iter().for_each(|&next| edges.add(next, id)),
         }
     }
-    propagate(&mut sets, &edges);
+    propagate(&mut sets, &edges, sources);
     let firsts: Vec<ByteSet> = graph.symbols.iter().map(|s| sets[s.start as usize]).collect();
 
     // What follows a callee must not flow back into its callers, so those edges go.
-    edges.iter_mut().for_each(SmallVec::clear);
-    for (id, node) in (0..).zip(&graph.nodes) {
-        let owner = graph.owner(id);
-        match node {
-            _ if !matches!(graph.symbol(owner).kind, Kind::Rule) => {}
-            Node::Fork(branches) => branches.iter().for_each(|&next| edges[next as usize].push(id)),
+    let (mut edges, mut sources) = (Edges::new(sets.len()), Vec::new());
+    for (id, node) in in_rules() {
+        match *node {
             Node::Call { symbol, next } => {
-                edges[*next as usize].push(count as u32 + symbol);
-                edges[*next as usize].extend(nullable[*symbol as usize].then_some(id));
+                edges.add(next, count + symbol);
+                sources.push(next);
+                if nullable[symbol as usize] {
+                    edges.add(next, id);
+                }
             }
-            _ => edges[count + owner as usize].push(id),
+            Node::Accept => edges.add(count + graph.owner(id), id),
+            _ => node.successors().iter().for_each(|&next| edges.add(next, id)),
         }
     }
-    propagate(&mut sets, &edges);
-    firsts.into_iter().zip(sets[count..].iter().copied()).collect()
+    propagate(&mut sets, &edges, sources);
+    firsts.into_iter().zip(sets[count as usize..].iter().copied()).collect()
 }
 
-fn propagate(sets: &mut [ByteSet], edges: &Edges) {
-    let mut pending: std::collections::VecDeque<u32> =
-        (0..sets.len() as u32).filter(|&from| !edges[from as usize].is_empty()).collect();
+/// The bytes that a terminal can start with. Terminals share no nodes, so they share `seen`.
+fn terminal_first(graph: &Graph, start: NodeId, seen: &mut [bool]) -> ByteSet {
+    let (mut first, mut pending) = (ByteSet::EMPTY, SmallVec::<[_; 16]>::from_slice(&[start]));
+    while let Some(id) = pending.pop() {
+        match graph.node(id) {
+            _ if std::mem::replace(&mut seen[id as usize], true) => {}
+            Node::Char { class, .. } => first |= graph.classes[*class as usize].first_bytes,
+            node => pending.extend_from_slice(node.successors()),
+        }
+    }
+    first
+}
+
+/// Adds each set to all those that it leads to, starting from the `sources`.
+fn propagate(sets: &mut [ByteSet], edges: &Edges, sources: Vec<u32>) {
+    let (mut pending, mut is_pending) = (VecDeque::from(sources), vec![false; sets.len()]);
+    pending.retain(|&source| !std::mem::replace(&mut is_pending[source as usize], true));
     while let Some(from) = pending.pop_front() {
+        is_pending[from as usize] = false;
         let set = sets[from as usize];
-        for &to in &edges[from as usize] {
+        for to in edges.targets(from) {
             if !set.is_subset(&sets[to as usize]) {
                 sets[to as usize] |= set;
-                pending.push_back(to);
+                if !std::mem::replace(&mut is_pending[to as usize], true) {
+                    pending.push_back(to);
+                }
             }
         }
     }

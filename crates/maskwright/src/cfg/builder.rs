@@ -5,8 +5,9 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
-use super::network::{Class, Graph, Kind, Network, Node, NodeId, Symbol, SymbolId};
+use super::network::{Branches, Class, Graph, Kind, Network, Node, NodeId, Symbol, SymbolId};
 use super::part::{Part, Shape};
 use super::tokens::TokenChoice;
 use crate::Grammar;
@@ -18,13 +19,15 @@ use crate::regex::automaton::Work;
 /// Building and analysing a node takes about this many units of work.
 const WORK_PER_NODE: usize = 4;
 
+pub(crate) type Edges = SmallVec<[(u32, u32); 2]>;
+
 /// One state of an automaton over characters. State 0 is the start.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct AutomatonState {
     /// A class from [`Builder::class`], and the state that it leads to.
-    pub edges: Vec<(u32, u32)>,
+    pub edges: Edges,
     /// States that are reached without reading anything.
-    pub jumps: Vec<u32>,
+    pub jumps: Branches,
     pub accepting: bool,
 }
 
@@ -63,7 +66,7 @@ impl Builder {
 
     /// A rule that produces nothing until it is defined. Only a named one is ever reported.
     pub fn rule(&mut self, name: &str) -> Result<SymbolId> {
-        self.declare(name.into(), Kind::Rule, Node::Fork(Box::default()))
+        self.declare(name.into(), Kind::Rule, Node::Fork(Branches::new()))
     }
 
     pub fn define(&mut self, rule: SymbolId, body: &Part) -> Result<()> {
@@ -114,12 +117,16 @@ impl Builder {
             self.push(symbol, Node::Accept)?;
         }
         for (id, state) in (first..).zip(states) {
-            let mut branches: Vec<NodeId> = state.jumps.iter().map(|next| first + next).collect();
+            let mut branches: Branches = state.jumps.iter().map(|next| first + next).collect();
             branches.extend(state.accepting.then_some(accept));
+            if let ([], &[(class, next)]) = (&branches[..], &state.edges[..]) {
+                self.set_node(id, Node::Char { class, next: first + next });
+                continue;
+            }
             for &(class, next) in &state.edges {
                 branches.push(self.push(symbol, Node::Char { class, next: first + next })?);
             }
-            self.set_node(id, Node::Fork(branches.into()));
+            self.set_node(id, Node::Fork(branches));
         }
         self.set_start(symbol, first);
         Ok(symbol)
@@ -267,12 +274,12 @@ impl Builder {
         if max.is_none() {
             let again = self.push(owner, Node::Accept)?;
             let first = self.emit(body, owner, again)?;
-            self.set_node(again, Node::Fork([first, exit].into()));
+            self.set_node(again, Node::Fork(smallvec![first, exit]));
             (next, required) = if min == 0 { (again, 0) } else { (first, min - 1) };
         }
         for _ in min..copies {
             let first = self.emit(body, owner, next)?;
-            next = self.push(owner, Node::Fork([first, exit].into()))?;
+            next = self.push(owner, Node::Fork(smallvec![first, exit]))?;
         }
         (0..required).try_fold(next, |next, _| self.emit(body, owner, next))
     }

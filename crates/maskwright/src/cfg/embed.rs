@@ -83,7 +83,8 @@ impl Builder {
             let edges = moves.chunk_by(|a, b| a.0 == b.0).map(|group| {
                 (self.class(CharSet::from_ranges(group.iter().map(|m| m.1)), false), group[0].0)
             });
-            states.push(AutomatonState { edges: edges.collect(), jumps: Vec::new(), accepting });
+            let edges = edges.collect();
+            states.push(AutomatonState { edges, accepting, ..AutomatonState::default() });
         }
         states.resize_with(states.len().max(1), AutomatonState::default);
         self.automaton(name, states)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::builder::{AutomatonState, Builder};
+use super::builder::{AutomatonState, Builder, Edges};
 use super::numbering::Numbering;
 use super::part::Part;
 use crate::error::{Error, ErrorKind, Result};
@@ -49,7 +49,7 @@ impl Builder {
         let (mut places, mut states, mut size) = (Numbering::default(), Vec::new(), 0);
         places.id((0, 0));
         while let Some(&(prefix, length)) = places.list.get(states.len()) {
-            let (moves, mut edges) = (&prefixes[prefix].moves, Vec::new());
+            let (moves, mut edges) = (&prefixes[prefix].moves, Edges::new());
             if text.max_characters != Some(length) {
                 let length = length + u32::from(text.max_characters.is_some());
                 let others = CharSet::from_ranges(moves.keys().map(|&c| (c, c))).complement();
@@ -64,7 +64,8 @@ impl Builder {
             size += 1 + edges.len();
             self.work.spend(8 * edges.len())?;
             self.reserve(size)?;
-            states.push(AutomatonState { edges, jumps: Vec::new(), accepting: endings[prefix] });
+            let accepting = endings[prefix];
+            states.push(AutomatonState { edges, accepting, ..AutomatonState::default() });
         }
         Ok(Part::symbol(match text.max_tokens {
             // Tokens are counted for each symbol, so this one is never shared.

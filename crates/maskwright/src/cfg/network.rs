@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::analysis;
 use super::tokens::TokenChoice;
@@ -17,6 +18,7 @@ use crate::regex::CharSet;
 
 pub(crate) type NodeId = u32;
 pub(crate) type SymbolId = u32;
+pub(crate) type Branches = SmallVec<[NodeId; 4]>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Node {
@@ -29,7 +31,7 @@ pub(crate) enum Node {
         next: NodeId,
     },
     /// With no branches, a dead end.
-    Fork(Box<[NodeId]>),
+    Fork(Branches),
     /// The end of the symbol that owns the node.
     Accept,
 }
@@ -128,16 +130,14 @@ impl Graph {
             }
             let is_live = |node: &NodeId| distances[*node as usize] != analysis::NEVER;
             match &mut self.nodes[node as usize] {
-                Node::Fork(branches) if !branches.iter().all(is_live) => {
-                    *branches = branches.iter().copied().filter(is_live).collect();
-                }
+                Node::Fork(branches) => branches.retain(|branch| is_live(branch)),
                 Node::Call { symbol, .. } => pending.push(self.symbols[*symbol as usize].start),
                 _ => {}
             }
             pending.extend(self.node(node).successors());
         }
         for (node, _) in self.nodes.iter_mut().zip(&reached).filter(|(_, reached)| !**reached) {
-            *node = Node::Fork(Box::default());
+            *node = Node::Fork(Branches::new());
         }
         self.symbols.iter().map(|symbol| reached[symbol.start as usize]).collect()
     }
@@ -160,6 +160,8 @@ pub(crate) struct Network {
     pub graph: Graph,
     pub root: SymbolId,
     pub facts: Vec<Facts>,
+    /// In characters, whole tokens and guests.
+    pub distances: Arc<analysis::Distances>,
     pub limits: Limits,
     pub warnings: Vec<Warning>,
     /// How many grammars deep it is composed.
@@ -171,13 +173,12 @@ pub(crate) struct Network {
 impl Network {
     /// `root` must be a rule.
     pub fn new(mut graph: Graph, root: SymbolId, limits: Limits) -> Result<Self> {
-        let distances = analysis::Distances::new(
+        let distances = Arc::new(analysis::Distances::new(
             &graph,
             |class| if graph.classes[class as usize].set.is_empty() { analysis::NEVER } else { 1 },
             |_| 1,
-        )
-        .lengths;
-        let distance = |symbol: &Symbol| distances[symbol.start as usize];
+        ));
+        let distance = |symbol: &Symbol| distances.lengths[symbol.start as usize];
         let barren = (graph.symbols.iter())
             .filter(|symbol| matches!(symbol.kind, Kind::Rule) && !symbol.name.is_empty())
             .filter(|symbol| distance(symbol) == analysis::NEVER)
@@ -194,7 +195,7 @@ impl Network {
         let nullable: Vec<bool> =
             graph.symbols.iter().map(|symbol| distance(symbol) == 0).collect();
 
-        let used = graph.prune(root, &distances);
+        let used = graph.prune(root, &distances.lengths);
         let groups = analysis::left_corner_groups(&graph, &nullable);
         let facts = (analysis::first_and_follow(&graph, &nullable).into_iter().enumerate())
             .map(|(symbol, (first, follow))| Facts {
@@ -205,7 +206,7 @@ impl Network {
                 follow,
             })
             .collect();
-        Ok(Self { graph, root, facts, limits, warnings, depth: 0, work: 0 })
+        Ok(Self { graph, root, facts, distances, limits, warnings, depth: 0, work: 0 })
     }
 
     pub fn facts(&self, symbol: SymbolId) -> &Facts {

@@ -16,6 +16,11 @@ impl<T> Default for Numbering<T> {
 }
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
+    pub fn with_capacity(states: usize) -> Self {
+        let ids = FxHashMap::with_capacity_and_hasher(states, Default::default());
+        Self { list: Vec::with_capacity(states), ids }
+    }
+
     pub fn id(&mut self, state: T) -> u32 {
         *self.ids.entry(state).or_insert_with_key(|state| {
             self.list.push(state.clone());

@@ -8,6 +8,10 @@ use std::sync::Arc;
 use super::network::SymbolId;
 use crate::regex::CharSet;
 
+/// A run has at least this many characters to choose from, and may be at least this long.
+const WIDE: u32 = 26;
+const LONG: u32 = 12;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Part(Arc<Shared>);
 
@@ -18,6 +22,10 @@ struct Shared {
     depth: usize,
     regular: bool,
     loops: bool,
+    /// Whether it has a class of many characters.
+    is_wide: bool,
+    /// Whether each of its branches has a long repeat of such a class.
+    has_run: bool,
 }
 
 #[derive(Debug)]
@@ -59,10 +67,28 @@ impl Part {
             Shape::Repeat { min, max, .. } => inner.saturating_mul(max.unwrap_or(*min).max(1) as _),
             _ => inner,
         };
+        let is_wide = match &shape {
+            Shape::Class(set) => {
+                let widths = set.ranges().iter().map(|&(low, high)| high as u32 - low as u32 + 1);
+                widths.sum::<u32>() >= WIDE
+            }
+            _ => children.iter().any(|part| part.0.is_wide),
+        };
+        let has_run = match &shape {
+            Shape::Repeat { max: None | Some(LONG..), .. } => is_wide,
+            Shape::Choice(branches) => branches.iter().all(|part| part.0.has_run),
+            _ => children.iter().any(|part| part.0.has_run),
+        };
+        let is_for_rule = match &shape {
+            Shape::Repeat { body, min, max } => body.0.has_run && max.unwrap_or(*min) > 1,
+            _ => matches!(shape, Shape::Symbol(_)),
+        };
         Self(Arc::new(Shared {
+            is_wide,
+            has_run,
             size,
             depth: 1 + children.iter().map(Part::depth).max().unwrap_or(0),
-            regular: !matches!(shape, Shape::Symbol(_)) && children.iter().all(Part::is_regular),
+            regular: !is_for_rule && children.iter().all(Part::is_regular),
             loops: matches!(shape, Shape::Repeat { max: None | Some(2..), .. })
                 || children.iter().any(Part::loops),
             shape,
@@ -147,7 +173,8 @@ impl Part {
         self.0.depth
     }
 
-    /// Whether it is made of characters alone.
+    /// Whether it can be one terminal. PERF: counted copies of a wide run, as in `line{1,20}`, stay
+    /// a rule that calls one terminal, so that the copies share their masks.
     pub fn is_regular(&self) -> bool {
         self.0.regular
     }

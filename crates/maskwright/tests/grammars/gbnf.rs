@@ -6,7 +6,8 @@ use crate::support::{VOCABULARY, check, takes, token, walk};
 
 #[test]
 fn grammars_accept_and_reject() {
-    let cases: [(&str, &[&str], &[&str]); 10] = [
+    let cases: [(&str, &[&str], &[&str]); 11] = [
+        (r#"root ::= ([a-z]+ " "?){2,3} ".""#, &["ab.", "a b c ."], &["a.", "a b c d.", "a  b."]),
         (r#"root ::= root "." [a-z] | [a-z]"#, &["a", "a.b.c"], &["", "a.", ".a"]),
         (r#"root ::= "<" ("-"? | "x")* ">""#, &["<>", "<--x-xx>"], &["<", "<y>"]),
         (r#"root ::= "a"{2} "b"{1,} "c"{ 0, 2 }"#, &["aab", "aabbbcc"], &["ab", "aa", "aabccc"]),

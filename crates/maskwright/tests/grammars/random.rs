@@ -196,7 +196,8 @@ fn masks_of_wide_classes_agree_with_trying_each_token() {
         let random = &mut Rng::with_seed(seed);
         let mut item =
             || [random.choice(classes).unwrap(), random.choice(repeats).unwrap(), " "].concat();
-        let source = format!("root ::= {} (root? {} | {})", item() + &item(), item(), item());
+        let (first, copies) = (item() + &item(), if seed % 3 == 0 { "{1,2}" } else { "" });
+        let source = format!("root ::= ({first}){copies} (root? {} | {})", item(), item());
         let grammar = Grammar::gbnf(&source).unwrap();
         for max_tokens in [12, 40] {
             let text = walk(&grammar, max_tokens, random);

@@ -4,17 +4,21 @@
 //! one terminal, and its place in the mask does not depend on the parser's stack.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::condition::{Condition, Conditions, FALSE, TRUE};
 use super::program::{Context, Letter, Program, TEXT_START};
 use super::rules::Outline;
 use super::scanner::{ScanId, Scanner};
 use crate::byte_set::ByteSet;
-use crate::cfg::builder::{AutomatonState, Builder};
+use crate::cfg::builder::{AutomatonState, Builder, Edges};
 use crate::cfg::network::{SymbolId, first_bytes};
 use crate::error::Result;
 use crate::regex::CharSet;
 use crate::regex::automaton::Work;
+
+/// Enough for a keyword and the ignored text before it.
+const USUAL_STATES: usize = 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Boundary {
@@ -45,7 +49,7 @@ pub(super) struct Terminals<'a> {
     firsts: Vec<ByteSet>,
     /// Whether any pattern looks at the character before it.
     looks_back: bool,
-    classes: FxHashMap<Vec<Letter>, u32>,
+    classes: FxHashMap<Letters, u32>,
 }
 
 impl<'a> Terminals<'a> {
@@ -89,9 +93,10 @@ impl<'a> Terminals<'a> {
         boundary: Boundary,
         builder: &mut Builder,
     ) -> Result<(Vec<AutomatonState>, Vec<Option<Boundary>>)> {
-        let mut places = Places::default();
+        let mut places = Places::with_capacity(USUAL_STATES);
         places.id(Place::Gap(boundary));
-        let (mut states, mut exits) = (Vec::new(), Vec::new());
+        let mut states = Vec::with_capacity(USUAL_STATES);
+        let mut exits = Vec::with_capacity(USUAL_STATES);
         while let Some(&place) = places.list.get(states.len()) {
             self.spend(32)?;
             let (mut state, mut exit) = (AutomatonState::default(), None);
@@ -140,19 +145,25 @@ impl<'a> Terminals<'a> {
         is_ignored: bool,
         places: &mut Places,
         builder: &mut Builder,
-    ) -> Result<Vec<(u32, u32)>> {
-        let mut moves = Vec::new();
+    ) -> Result<Edges> {
+        let (mut moves, mut previous) = (SmallVec::<[_; 64]>::new(), None);
         for &(letter, scan) in self.scanner.edges(scan)?.iter() {
             let guard = self.scanner.after(guard, letter)?;
             if guard != FALSE {
-                moves.push((places.id(Place::Inside { scan, guard, is_ignored }), letter));
+                // PERF: neighbouring letters mostly lead to the same place.
+                let place = Place::Inside { scan, guard, is_ignored };
+                let target = match previous {
+                    Some((same, target)) if same == place => target,
+                    _ => previous.insert((place, places.id(place))).1,
+                };
+                moves.push((target, letter));
             }
         }
         self.spend(2 * moves.len())?;
         moves.sort_unstable();
         let edges = moves.chunk_by(|a, b| a.0 == b.0).map(|group| {
             let letters = group.iter().map(|&(_, letter)| letter).collect();
-            let class = self.classes.entry(letters).or_insert_with_key(|letters: &Vec<Letter>| {
+            let class = self.classes.entry(letters).or_insert_with_key(|letters: &Letters| {
                 let sets =
                     letters.iter().map(|&letter| &self.scanner.program.letters[letter as usize]);
                 builder.class(CharSet::from_ranges(sets.flat_map(CharSet::ranges).copied()), false)
@@ -163,4 +174,5 @@ impl<'a> Terminals<'a> {
     }
 }
 
+type Letters = SmallVec<[Letter; 4]>;
 type Places = crate::cfg::numbering::Numbering<Place>;

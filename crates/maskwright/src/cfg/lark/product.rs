@@ -5,11 +5,12 @@
 //! nothing in reach could break are dropped first, which leaves most symbols one variant.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::boundary::{Boundary, Terminals};
 use super::rules::Outline;
 use crate::cfg::builder::{AutomatonState, Builder};
-use crate::cfg::network::{Kind, Network, Node, NodeId, SymbolId, barren_warning};
+use crate::cfg::network::{Branches, Kind, Network, Node, NodeId, SymbolId, barren_warning};
 use crate::cfg::part::Part;
 use crate::error::{ErrorKind, Result};
 use crate::regex::automaton::Work;
@@ -158,12 +159,13 @@ impl Product<'_> {
 
     fn define(&mut self, rule: SymbolId, id: usize, exit: Boundary) -> Result<()> {
         let graph = &self.outline.network.graph;
-        let (mut copies, mut pending) = (FxHashMap::default(), Vec::new());
+        let mut copies = FxHashMap::with_capacity_and_hasher(24, Default::default());
+        let mut pending = Vec::new();
         let mut copy = |builder: &mut Builder, pending: &mut Vec<_>, place: (NodeId, Boundary)| {
             if let Some(&known) = copies.get(&place) {
                 return Ok(known);
             }
-            let node = builder.push(rule, Node::Fork(Box::default()))?;
+            let node = builder.push(rule, Node::Fork(Branches::new()))?;
             pending.push((node, place));
             copies.insert(place, node);
             Result::Ok(node)
@@ -172,25 +174,27 @@ impl Product<'_> {
         let start = copy(&mut self.builder, &mut pending, (graph.symbol(symbol).start, boundary))?;
         self.builder.set_start(rule, start);
         while let Some((target, (node, boundary))) = pending.pop() {
-            let mut branches = Vec::new();
+            let mut branches = Branches::new();
             let node = match *graph.node(node) {
                 Node::Accept if boundary == exit => Node::Accept,
                 Node::Call { symbol, next } => {
-                    let (callee, mut calls) = (self.entry(symbol, boundary)?, Vec::new());
-                    for exit in self.entries[callee].exits.clone() {
+                    let callee = self.entry(symbol, boundary)?;
+                    let mut calls = SmallVec::<[Node; 4]>::new();
+                    for index in 0..self.entries[callee].exits.len() {
+                        let exit = self.entries[callee].exits[index];
                         let next = copy(&mut self.builder, &mut pending, (next, exit))?;
                         calls.push(Node::Call { symbol: self.variant(callee, exit)?, next });
                     }
                     while calls.len() > 1 || !calls.is_empty() && !branches.is_empty() {
                         branches.push(self.builder.push(rule, calls.swap_remove(0))?);
                     }
-                    calls.pop().unwrap_or_else(|| Node::Fork(branches.into()))
+                    calls.pop().unwrap_or(Node::Fork(branches))
                 }
                 ref fork => {
                     for &branch in fork.successors() {
                         branches.push(copy(&mut self.builder, &mut pending, (branch, boundary))?);
                     }
-                    Node::Fork(branches.into())
+                    Node::Fork(branches)
                 }
             };
             self.builder.set_node(target, node);

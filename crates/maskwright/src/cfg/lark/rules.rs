@@ -4,6 +4,7 @@
 //! what may follow what.
 
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use super::joiner::Joiner;
 use super::literal::Literal;
@@ -232,7 +233,7 @@ impl<'a> Resolver<'a> {
         let pattern = self.joiner.pattern(&literal, span, self.work)?;
         let class = self.builder.class(pattern.first().union(&self.ignored_first), false);
         let accepting = pattern.widths().0 == 0;
-        let first = AutomatonState { edges: vec![(class, 1)], jumps: Vec::new(), accepting };
+        let first = AutomatonState { edges: smallvec![(class, 1)], jumps: smallvec![], accepting };
         let states = [first, AutomatonState { accepting: true, ..AutomatonState::default() }];
         let symbol = self.builder.distinct_automaton(name, &states, None)?;
         self.stand_ins.insert(symbol, self.patterns.len());

@@ -30,7 +30,7 @@ pub(super) struct Binding {
     pub marker_tokens: Vec<TokenId>,
     pub has_token_limits: bool,
     /// In bytes and special tokens.
-    distances: Distances,
+    distances: Arc<Distances>,
     /// A member of each class to write in an ending.
     examples: Vec<Option<char>>,
     guests: FxHashMap<SymbolId, Guest>,
@@ -56,13 +56,17 @@ impl Binding {
         }
         let examples: Vec<_> =
             graph.classes.iter().map(|class| example(class, vocabulary.spellable())).collect();
-        let distances = Distances::new(
-            graph,
-            |class| examples[class as usize].map_or(NEVER, |example| example.len_utf8() as u32),
-            |symbol| {
-                guest_endings.get(&symbol).map_or(1, |ending: &Ending| ending.text.len() as u32)
-            },
-        );
+        let class_length =
+            |class: u32| examples[class as usize].map_or(NEVER, |c| c.len_utf8() as u32);
+        let outside_length = |symbol| {
+            guest_endings.get(&symbol).map_or(1, |ending: &Ending| ending.text.len() as u32)
+        };
+        // With one byte for each character, the network's own distances hold.
+        let is_ascii = examples.iter().all(|example| example.is_some_and(|c| c.is_ascii()));
+        let distances = match is_ascii && guests.is_empty() {
+            true => network.distances.clone(),
+            false => Arc::new(Distances::new(graph, class_length, outside_length)),
+        };
         let is_in_marker = |token: &TokenId| {
             let name = vocabulary.token_bytes(*token).and_then(|name| str::from_utf8(name).ok());
             name.is_some_and(|name| {
@@ -98,6 +102,10 @@ impl Binding {
 
     pub fn guest(&self, symbol: SymbolId) -> Option<&Guest> {
         self.guests.get(&symbol)
+    }
+
+    pub fn has_guests(&self) -> bool {
+        !self.guests.is_empty()
     }
 
     pub fn token_limit(&self, symbol: SymbolId) -> Option<u32> {

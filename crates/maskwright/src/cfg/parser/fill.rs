@@ -38,8 +38,11 @@ impl<'a> Session<'a> {
             _ if position.configuration == DEAD => {}
             None => {
                 let plan = self.plan(position.configuration)?;
-                plan.layer.allowed.write(mask);
+                let hot = plan.layer.write(mask).then(|| plan.layer.clone());
                 mask.allow_set(&plan.extra);
+                if let Some(layer) = hot {
+                    self.tables_mut().masks.merge(&layer, mask.words().len());
+                }
             }
             Some(room) => {
                 let tiers = self.tiers(position.configuration)?.iter();

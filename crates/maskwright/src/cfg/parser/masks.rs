@@ -4,7 +4,8 @@
 //! later layer sees a few more frames and walks only what is still undecided. A new
 //! stack therefore costs a few look-ups, and a walk over a handful of tokens.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -23,6 +24,8 @@ const DEPTHS: [Option<u8>; 8] =
     [Some(1), Some(2), Some(3), Some(4), Some(6), Some(9), Some(14), None];
 /// More dense sets than this are merged into one.
 const MAX_DENSE: usize = 3;
+/// Setting one bit costs about as much as a pass over this many words.
+const WORDS_PER_BIT: usize = 16;
 
 /// A set of tokens that shares its bulk with other sets.
 #[derive(Clone, Default)]
@@ -32,7 +35,7 @@ pub(super) struct Allowed {
 }
 
 impl Allowed {
-    pub fn write(&self, mask: &mut Mask<'_>) {
+    fn write(&self, mask: &mut Mask<'_>) {
         self.dense.iter().for_each(|words| mask.allow_words(words));
         mask.allow_all(&self.sparse);
     }
@@ -47,20 +50,47 @@ impl Allowed {
         if self.sparse.len() * 4 <= mask_words && self.dense.len() <= MAX_DENSE {
             return 4 * self.sparse.capacity();
         }
+        *self = Self { dense: vec![self.merged(mask_words)], sparse: Vec::new() };
+        4 * mask_words
+    }
+
+    fn merged(&self, mask_words: usize) -> Arc<[u32]> {
         let mut words: Arc<[u32]> = std::iter::repeat_n(0, mask_words).collect();
         self.write(&mut Mask::new(Arc::make_mut(&mut words)));
-        *self = Self { dense: vec![words], sparse: Vec::new() };
-        4 * mask_words
+        words
+    }
+
+    /// What writing it costs beyond one copy, counted in single bits.
+    fn surcharge(&self) -> usize {
+        let passes = self.dense.iter().skip(1).map(|words| words.len() / WORDS_PER_BIT);
+        self.sparse.len() + passes.sum::<usize>()
     }
 }
 
 #[derive(Default)]
 pub(super) struct Layer {
     /// By this layer and those before it.
-    pub allowed: Allowed,
+    allowed: Allowed,
     pub undecided: Vec<Subtree>,
     /// The longest ending after an allowed token, leaving out the frames that were not seen.
     pub ceiling: u32,
+    /// The surcharges paid so far, and the one bitmask that spares a hot layer any more.
+    paid: AtomicUsize,
+    merged: OnceLock<Arc<[u32]>>,
+}
+
+impl Layer {
+    /// Allows its tokens, and says whether it is now worth [merging](Masks::merge).
+    #[inline]
+    pub fn write(&self, mask: &mut Mask<'_>) -> bool {
+        if let Some(words) = self.merged.get() {
+            mask.allow_words(words);
+            return false;
+        }
+        self.allowed.write(mask);
+        let (surcharge, words) = (self.allowed.surcharge(), mask.words().len());
+        surcharge * 4 * WORDS_PER_BIT > words && self.paid.fetch_add(surcharge, Relaxed) > 4 * words
+    }
 }
 
 /// The whole mask of a configuration, but for the guests that start in it.
@@ -118,15 +148,12 @@ impl Tables {
         if let [thread] = readings.threads[..]
             && let Some(run) = Run::find(&mut self.lexer, binding, thread.lexer)
         {
-            let allowed = Allowed { dense: vec![run.tokens(binding)?], sparse: Vec::new() };
-            self.masks.bytes += 4 * binding.vocabulary.mask_words();
-            let findings = Walk::new(self, binding).outside(id, &run)?;
-            return Ok(self.remember(
-                binding,
-                id,
-                &[Arc::new(Layer { allowed, ..Layer::default() })],
-                findings,
-            ));
+            let mut findings = Walk::new(self, binding).outside(id, &run)?;
+            let words = run.tokens(binding, &std::mem::take(&mut findings.allowed))?;
+            self.masks.bytes += size_of_val(&*words);
+            let allowed = Allowed { dense: vec![words], sparse: Vec::new() };
+            let inside = Arc::new(Layer { allowed, ..Layer::default() });
+            return Ok(self.remember(binding, id, &[inside], findings));
         }
         if readings.threads.len() == 1 || id == DEAD {
             let findings = Walk::new(self, binding).everything(id)?;
@@ -156,13 +183,21 @@ impl Tables {
         let ceiling = earlier.iter().map(|layer| layer.ceiling).fold(ceiling, u32::max);
         self.masks.bytes += allowed.pack(binding.vocabulary.mask_words());
         self.masks.bytes += 2 * size_of::<Layer>() + size_of::<Subtree>() * undecided.capacity();
-        let layer = Arc::new(Layer { allowed, undecided, ceiling });
+        let layer = Arc::new(Layer { allowed, undecided, ceiling, ..Layer::default() });
         self.masks.layers.insert(id, layer.clone());
         layer
     }
 }
 
 impl Masks {
+    #[cold]
+    pub fn merge(&mut self, layer: &Layer, mask_words: usize) {
+        layer.merged.get_or_init(|| {
+            self.bytes += 4 * mask_words;
+            layer.allowed.merged(mask_words)
+        });
+    }
+
     /// Counts a set of tokens against the cache's size.
     pub fn count(&mut self, set: &TokenSet) {
         let (TokenSet::Sparse(words) | TokenSet::Dense(words)) = set;

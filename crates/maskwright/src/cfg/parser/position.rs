@@ -89,12 +89,29 @@ impl<'a> Session<'a> {
     }
 
     pub fn read_bytes(&mut self, position: &mut Position, bytes: &[u8]) -> Result<bool> {
-        for &byte in bytes {
+        for &byte in self.read_known(position, bytes) {
             if !self.read_byte(position, byte)? {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// Reads as far as the table of transitions alone can, and returns the rest.
+    #[inline]
+    fn read_known<'b>(&self, position: &mut Position, mut bytes: &'b [u8]) -> &'b [u8] {
+        if !position.visits.is_empty() || position.is_closing() {
+            return bytes;
+        }
+        let (binding, tables) = (self.binding, self.tables());
+        while let [byte, rest @ ..] = bytes
+            && let Some(next) = tables.known_step(binding, position.configuration, *byte)
+            && next != DEAD
+            && !(binding.has_guests() && tables.get(next).has_guests)
+        {
+            (position.configuration, bytes) = (next, rest);
+        }
+        bytes
     }
 
     /// Steps each guest, drops those that refuse, and returns those that may end.
@@ -131,8 +148,10 @@ impl<'a> Session<'a> {
         let (binding, from) = (self.binding, position.configuration);
         let takes_it =
             |call: &Call| binding.tokens.get(&call.symbol).is_some_and(|t| t.contains(token));
-        let entries = &self.tables().get(from).readings.entries;
-        let ended: Calls = entries.iter().copied().filter(takes_it).collect();
+        let mut ended = Calls::new();
+        if !binding.tokens.is_empty() {
+            ended.extend(self.tables().get(from).readings.entries.iter().copied().filter(takes_it));
+        }
 
         let is_spelt = match binding.vocabulary.text(token) {
             Some(text) => self.read_bytes(position, text)?,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::binding::Binding;
 use super::lexer::{Lexer, LexerId};
+use crate::TokenId;
 use crate::byte_set::ByteSet;
 use crate::cfg::analysis::add;
 use crate::cfg::network::{ASCII, Class, Node, NodeId};
@@ -72,15 +73,17 @@ impl Run {
         self.is_strict || length <= self.length as usize
     }
 
-    pub fn tokens(&self, binding: &Binding) -> Result<Arc<[u32]>> {
+    /// The run's tokens, with some `others`.
+    pub fn tokens(&self, binding: &Binding, others: &[TokenId]) -> Result<Arc<[u32]>> {
         let any = Expr::repeat(Expr::class(binding.class(self.class).set.clone()), 0, None);
         let mut words: Arc<[u32]> =
             std::iter::repeat_n(0, binding.vocabulary.mask_words()).collect();
         let limits = &binding.network.limits;
+        let mask = &mut Mask::new(Arc::make_mut(&mut words));
         if let Some(lexeme) = Lexeme::new(&any, 0..=self.length, Encoding::Utf8, limits)? {
-            let mask = &mut Mask::new(Arc::make_mut(&mut words));
             lexeme.allow_inside(&binding.vocabulary, lexeme.start(), mask)?;
         }
+        mask.allow_all(others);
         Ok(words)
     }
 }
