@@ -63,7 +63,7 @@ impl Literal {
     pub fn advice(text: &str) -> Option<&'static str> {
         let escapes_backslash = |(quote, _)| {
             let run = quote - text[..quote].trim_end_matches('\\').len();
-            run > 0 && run % 2 == 0
+            run > 0 && run.is_multiple_of(2)
         };
         (text.starts_with('/') && text.match_indices('"').any(escapes_backslash)).then_some(
             r#"Lark reads `\\"` in a regex as a quote alone; in a class, write `"\\` instead"#,

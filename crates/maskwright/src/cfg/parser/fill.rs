@@ -3,6 +3,7 @@
 //! Under a budget, a token is allowed only if an ending of the position after it fits.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -153,10 +154,10 @@ impl<'a> Session<'a> {
         let mut tiers = BTreeMap::<usize, Vec<TokenId>>::new();
         let (mut needs, mut start) = (FxHashMap::default(), 0);
         for (end, destination) in findings.destinations {
-            if !needs.contains_key(&destination) {
+            if let Entry::Vacant(need) = needs.entry(destination) {
                 let mut next = Position::default();
                 self.enter(&mut next, destination);
-                needs.insert(destination, self.tokens_needed(&next)?);
+                need.insert(self.tokens_needed(&next)?);
             }
             let tokens = &findings.allowed[std::mem::replace(&mut start, end)..end];
             tiers.entry(needs[&destination]).or_default().extend_from_slice(tokens);
