@@ -36,8 +36,8 @@ pub struct ToolFormat {
 /// One call in a model's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ToolCall<'a> {
-    name: &'a str,
-    arguments: &'a str,
+    pub(super) name: &'a str,
+    pub(super) arguments: &'a str,
 }
 
 impl<'a> ToolCall<'a> {

@@ -2,6 +2,7 @@
 
 mod definition;
 mod format;
+mod partial;
 
 use self::definition::Tool;
 pub use self::format::{ToolCall, ToolFormat};
