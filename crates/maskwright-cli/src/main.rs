@@ -10,6 +10,7 @@ mod printer;
 mod prompt;
 mod report;
 mod schema;
+mod serve;
 mod source;
 mod turn;
 
@@ -35,6 +36,8 @@ enum Command {
     /// Runs an experiment on constrained decoding.
     #[command(subcommand)]
     Study(Box<measure::study::Arguments>),
+    /// Serves a local model through OpenAI's API, with a playground at `/`.
+    Serve(Box<serve::Arguments>),
     /// Prints a completion script for a shell.
     Completions { shell: clap_complete::Shell },
 }
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => measure::doctor::run(&arguments),
         Command::Pressure(arguments) => measure::pressure::run(&arguments),
         Command::Study(arguments) => measure::study::run(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
         Command::Completions { shell } => print_completions(shell),
     };
     result.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

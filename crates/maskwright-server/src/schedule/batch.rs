@@ -1,0 +1,276 @@
+//! Merges the model passes of concurrent jobs, so that the weights are read once for all of them.
+//!
+//! Each job sees an ordinary [`LanguageModel`] and so can run any method. One thread owns the real
+//! model: it gathers what the jobs ask for, runs it as one pass, and hands each its own rows.
+
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{io, mem, thread};
+
+use maskwright::Vocabulary;
+use maskwright_decode::{Error, LanguageModel, Query, Result, Sequence};
+
+use super::prompts::PromptCache;
+use crate::metrics::Metrics;
+
+/// A long prompt is read in pieces of this many tokens, between which other jobs get their steps.
+const PIECE_TOKENS: usize = 128;
+/// The longest that a pass waits for a job of the pass before.
+const MAX_PATIENCE: Duration = Duration::from_millis(50);
+
+type JobId = u64;
+type Logits = Vec<Vec<f32>>;
+/// Sequences, each with the number of rows that it wants.
+type Wanted = Vec<(Sequence, usize)>;
+
+enum Message {
+    Forward(Forward),
+    Left(JobId),
+}
+
+struct Forward {
+    job: JobId,
+    wanted: Wanted,
+    reply: Sender<Result<(Wanted, Logits)>>,
+}
+
+struct Shared {
+    model: Arc<dyn LanguageModel>,
+    metrics: Arc<Metrics>,
+    messages: Sender<Message>,
+    prompts: Mutex<PromptCache>,
+    next_job: AtomicU64,
+}
+
+/// The model's thread ends when this and all its jobs are gone.
+pub(super) struct Batcher(Arc<Shared>);
+
+impl Batcher {
+    pub fn start(
+        model: Arc<dyn LanguageModel>,
+        cached_tokens: usize,
+        metrics: Arc<Metrics>,
+    ) -> io::Result<Self> {
+        let (messages, inbox) = channel();
+        let prompts = Mutex::new(PromptCache::new(cached_tokens));
+        let shared = Shared { model, metrics, messages, prompts, next_job: AtomicU64::new(0) };
+        let (model, metrics) = (shared.model.clone(), shared.metrics.clone());
+        thread::Builder::new()
+            .name("model".into())
+            .spawn(move || run(&*model, &inbox, &metrics))?;
+        Ok(Self(Arc::new(shared)))
+    }
+
+    pub fn join(&self, is_abandoned: impl Fn() -> bool + Send + Sync + 'static) -> BatchedModel {
+        let job = self.0.next_job.fetch_add(1, Ordering::Relaxed);
+        BatchedModel { shared: self.0.clone(), job, is_abandoned: Box::new(is_abandoned) }
+    }
+}
+
+fn run(model: &dyn LanguageModel, inbox: &Receiver<Message>, metrics: &Metrics) {
+    // The jobs of the last pass are choosing their tokens and will be back in a moment. Starting
+    // without them would split the jobs for good into groups that take turns.
+    let (mut expected, mut patience) = (HashSet::new(), Duration::ZERO);
+    while let Ok(first) = inbox.recv() {
+        let deadline = Instant::now() + patience;
+        let (mut batch, mut next) = (Vec::new(), Some(first));
+        while let Some(message) = next {
+            match message {
+                Message::Left(job) => expected.remove(&job),
+                Message::Forward(forward) => expected.remove(&batch.push_mut(forward).job),
+            };
+            let waits = !expected.is_empty() && !batch.is_empty();
+            let left = deadline.saturating_duration_since(Instant::now());
+            next = if waits { inbox.recv_timeout(left).ok() } else { inbox.try_recv().ok() };
+        }
+        if !batch.is_empty() {
+            let started = Instant::now();
+            expected = batch.iter().map(|forward: &Forward| forward.job).collect();
+            answer(model, batch, metrics);
+            metrics.model_seconds.inc_by(started.elapsed().as_secs_f64());
+            patience = MAX_PATIENCE.min(started.elapsed() / 2);
+        }
+    }
+}
+
+fn answer(model: &dyn LanguageModel, mut batch: Vec<Forward>, metrics: &Metrics) {
+    let wanted = batch.iter_mut().flat_map(|forward| &mut forward.wanted);
+    let mut queries: Vec<_> = wanted.map(|(sequence, rows)| sequence.query(*rows)).collect();
+    metrics.batch_sequences.observe(queries.len() as f64);
+    let result = catch_unwind(AssertUnwindSafe(|| model.forward(&mut queries)));
+    match result.unwrap_or_else(|_| Err(Error::model("the model failed; the log says how"))) {
+        Ok(logits) => {
+            let mut logits = logits.into_iter();
+            for Forward { wanted, reply, .. } in batch {
+                let own = logits.by_ref().take(wanted.iter().map(|(_, rows)| rows).sum()).collect();
+                drop(reply.send(Ok((wanted, own))));
+            }
+        }
+        Err(error) if batch.len() == 1 => drop(batch[0].reply.send(Err(error))),
+        // Only the job at fault should fail.
+        Err(_) => batch.into_iter().for_each(|forward| answer(model, vec![forward], metrics)),
+    }
+}
+
+/// One job's view of the model.
+pub(crate) struct BatchedModel {
+    shared: Arc<Shared>,
+    job: JobId,
+    is_abandoned: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl BatchedModel {
+    fn pass(&self, wanted: Wanted) -> Result<(Wanted, Logits)> {
+        if (self.is_abandoned)() {
+            return Err(Error::model("the client has left"));
+        }
+        let (reply, answer) = channel();
+        drop(self.shared.messages.send(Message::Forward(Forward { job: self.job, wanted, reply })));
+        answer.recv().map_err(Error::model)?
+    }
+
+    /// Has the model read, piece by piece, all but the last piece before the `rows` wanted.
+    fn read_ahead(&self, mut sequence: Sequence, rows: usize) -> Result<Sequence> {
+        let ends = sequence.cached() + PIECE_TOKENS..sequence.tokens().len() - rows;
+        for end in ends.step_by(PIECE_TOKENS) {
+            let rest = sequence.tokens()[end..].to_vec();
+            sequence.truncate(end);
+            sequence = self.pass(vec![(sequence, 0)])?.0.swap_remove(0).0;
+            sequence.extend(&rest);
+        }
+        Ok(sequence)
+    }
+
+    fn prompts(&self) -> MutexGuard<'_, PromptCache> {
+        self.shared.prompts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl LanguageModel for BatchedModel {
+    fn vocabulary(&self) -> &Vocabulary {
+        self.shared.model.vocabulary()
+    }
+
+    fn context_length(&self) -> Option<usize> {
+        self.shared.model.context_length()
+    }
+
+    fn forward(&self, batch: &mut [Query<'_>]) -> Result<Logits> {
+        let is_prompt: Vec<_> =
+            batch.iter_mut().map(|query| query.sequence().cached() == 0).collect();
+        let mut wanted = Vec::with_capacity(batch.len());
+        for (query, &is_prompt) in batch.iter_mut().zip(&is_prompt) {
+            // A copy, so that a failed pass leaves the caller's sequence as it was.
+            let mut sequence = query.sequence().clone();
+            if is_prompt {
+                self.prompts().recall(&mut sequence);
+                self.shared.metrics.cached_tokens.inc_by(sequence.cached() as u64);
+            }
+            wanted.push((self.read_ahead(sequence, query.rows())?, query.rows()));
+        }
+        let (mut read, logits) = self.pass(wanted)?;
+        for ((query, (sequence, _)), is_prompt) in batch.iter_mut().zip(&mut read).zip(is_prompt) {
+            if is_prompt {
+                self.prompts().remember(sequence);
+            }
+            mem::swap(query.sequence(), sequence);
+        }
+        Ok(logits)
+    }
+}
+
+impl Drop for BatchedModel {
+    fn drop(&mut self) {
+        drop(self.shared.messages.send(Message::Left(self.job)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use maskwright::{TokenId, VocabularyOptions};
+
+    use super::*;
+
+    const POISON: TokenId = 666;
+
+    /// Answers each row with its own token, and notes how many tokens each pass had to read.
+    struct Echo(Vocabulary, Mutex<Vec<usize>>);
+
+    impl LanguageModel for Echo {
+        fn vocabulary(&self) -> &Vocabulary {
+            &self.0
+        }
+
+        fn forward(&self, batch: &mut [Query<'_>]) -> Result<Logits> {
+            let (mut logits, mut read) = (Vec::new(), 0);
+            for query in batch {
+                if query.tokens().contains(&POISON) {
+                    return Err(Error::model("poisoned"));
+                }
+                let length = query.tokens().len();
+                read += length - query.sequence().cached();
+                let last = &query.tokens()[length - query.rows()..];
+                logits.extend(last.iter().map(|&token| vec![token as f32]));
+                query.set_cache(());
+            }
+            self.1.lock().unwrap().push(read);
+            Ok(logits)
+        }
+    }
+
+    fn echo() -> Arc<Echo> {
+        let vocabulary = Vocabulary::from_bytes(["<end>"], &VocabularyOptions::new([0])).unwrap();
+        Arc::new(Echo(vocabulary, Mutex::default()))
+    }
+
+    /// What each job is told, and the passes that it took, when all have asked before the first.
+    fn ask_together(jobs: &[&[TokenId]]) -> (Vec<Option<Vec<f32>>>, Vec<usize>) {
+        let (model, (messages, inbox)) = (echo(), channel());
+        let ask = |(job, tokens): (JobId, &&[TokenId])| {
+            let (wanted, (reply, answer)) =
+                (vec![(Sequence::new(tokens), tokens.len())], channel());
+            messages.send(Message::Forward(Forward { job, wanted, reply })).unwrap();
+            answer
+        };
+        let answers: Vec<_> = (0..).zip(jobs).map(ask).collect();
+        drop(messages);
+        run(&*model, &inbox, &Metrics::new().unwrap());
+        let told = answers.iter().map(|answer| Some(answer.recv().unwrap().ok()?.1.concat()));
+        (told.collect(), model.1.lock().unwrap().clone())
+    }
+
+    #[test]
+    fn waiting_jobs_share_one_pass_and_get_their_own_rows() {
+        let (told, passes) = ask_together(&[&[1, 2], &[3], &[4, 5]]);
+        assert_eq!(told, [Some(vec![1.0, 2.0]), Some(vec![3.0]), Some(vec![4.0, 5.0])]);
+        assert_eq!(passes, [5]);
+    }
+
+    #[test]
+    fn a_failure_stays_with_its_job() {
+        let (told, _) = ask_together(&[&[1], &[POISON], &[3]]);
+        assert_eq!(told, [Some(vec![1.0]), None, Some(vec![3.0])]);
+    }
+
+    #[test]
+    fn a_long_prompt_is_read_in_pieces_and_only_once() {
+        let model = echo();
+        let batcher = Batcher::start(model.clone(), 1000, Metrics::new().unwrap().into()).unwrap();
+        for length in [300, 310] {
+            let mut sequence = Sequence::new(&Vec::from_iter(0..length));
+            let logits = batcher.join(|| false).forward(&mut [sequence.query(1)]).unwrap();
+            assert_eq!(
+                (logits, sequence.cached()),
+                (vec![vec![length as f32 - 1.0]], length as usize)
+            );
+        }
+        assert_eq!(*model.1.lock().unwrap(), [128, 128, 44, 10]);
+
+        assert!(batcher.join(|| true).forward(&mut [Sequence::new(&[1]).query(1)]).is_err());
+        assert_eq!(model.1.lock().unwrap().len(), 4);
+    }
+}
