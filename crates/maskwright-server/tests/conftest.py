@@ -1,0 +1,17 @@
+from collections.abc import Iterator
+
+import openai
+import pytest
+from running import Server, serve
+
+
+@pytest.fixture(scope="session")
+def server() -> Iterator[Server]:
+    with serve() as running:
+        yield running
+
+
+@pytest.fixture
+def client(server: Server) -> Iterator[openai.OpenAI]:
+    with server.client() as connected:
+        yield connected
