@@ -54,7 +54,8 @@ impl Recognizer for Regular {
         mask: &mut Mask<'_>,
         budget: Option<&mut Budget<'_>>,
     ) -> Result<()> {
-        match budget {
+        let ceiling = || self.lexeme.ending_ceiling_after(vocabulary, *state).ok().flatten();
+        match budget.filter(|budget| !budget.covers(ceiling())) {
             None => self.lexeme.allow_inside(vocabulary, *state, mask),
             Some(budget) => allow_inside_where(&self.lexeme, *state, vocabulary, mask, |next| {
                 budget.fits(self, &next)

@@ -1,5 +1,7 @@
 //! What values cost in bytes, worked out the first time that an output has a token budget.
 
+use std::sync::OnceLock;
+
 use super::Schema;
 use super::plan::{NEVER, Prices};
 use super::rules::{Node, NodeId};
@@ -17,6 +19,8 @@ pub(super) struct Costs {
     pub prices: Prices,
     /// For each node, its shortest value if that is a scalar, or else that value's first byte.
     openings: Vec<Box<[u8]>>,
+    /// For each node, its whole shortest value once that has been written, if it could be.
+    pub values: Vec<OnceLock<Option<Vec<u8>>>>,
 }
 
 impl Costs {
@@ -60,7 +64,8 @@ impl Schema {
                 _ => [b'{'].into(),
             },
         );
-        Ok(Costs { openings: openings.collect(), prices })
+        let values = self.rules.nodes.iter().map(|_| OnceLock::new()).collect();
+        Ok(Costs { openings: openings.collect(), values, prices })
     }
 }
 

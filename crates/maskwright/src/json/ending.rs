@@ -10,6 +10,8 @@ use smallvec::smallvec;
 use super::Schema;
 use super::costs::{Costs, OUT_OF_REACH};
 use super::plan::Plan;
+use super::record::Value;
+use super::rules::Cell;
 use super::spelling::{WHITESPACE, canonical};
 use super::state::{Frame, Kind, Mode, State, Thread};
 use super::text::Text;
@@ -20,6 +22,8 @@ use crate::number::Numeral;
 
 /// A price may count a member that is partly written.
 const PRICE_SLACK: u64 = 1024;
+/// Longer values are not kept.
+const LONGEST_COPIED: u64 = 4096;
 
 impl Schema {
     pub(super) fn endings(
@@ -29,14 +33,9 @@ impl Schema {
         found: &mut dyn FnMut(&Ending) -> bool,
     ) -> Result<()> {
         let costs = self.costs()?;
-        let mut try_from = |state: State| {
-            let work = Work::for_step(&self.limits);
-            let (ending, piece, committed) = Default::default();
-            let mut writer = Writer { schema: self, costs, work, ending, piece, committed };
-            match writer.write(state, most_bytes) {
-                Err(error) if error.kind() == ErrorKind::Limit => Ok(false),
-                written => Ok(written? && found(&writer.ending)),
-            }
+        let mut try_from = |state: State| -> Result<bool> {
+            let ending = Writer::new(self, costs, true).finish(state, most_bytes)?;
+            Ok(ending.is_some_and(|ending| found(&ending)))
         };
         let Some(text) = state.text() else { return try_from(state.clone()).map(drop) };
         // One ending for each run alone lets a mask judge the runs one at a time.
@@ -68,9 +67,24 @@ struct Writer<'a> {
     /// Where the piece opens a container, the state held to the one thread that it was chosen for.
     /// Otherwise the cheapest value inside might suit only another thread, again and again.
     committed: Option<State>,
+    /// Whether it may copy values that other writers wrote. Those may not, or they would recurse.
+    copies_values: bool,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(schema: &'a Schema, costs: &'a Costs, copies_values: bool) -> Self {
+        let (work, (ending, piece, committed)) =
+            (Work::for_step(&schema.limits), Default::default());
+        Self { schema, costs, work, ending, piece, committed, copies_values }
+    }
+
+    fn finish(mut self, state: State, most_bytes: usize) -> Result<Option<Ending>> {
+        match self.write(state, most_bytes) {
+            Err(error) if error.kind() == ErrorKind::Limit => Ok(None),
+            written => Ok(written?.then_some(self.ending)),
+        }
+    }
+
     /// `false` if no ending was found, or it would be too long.
     fn write(&mut self, mut state: State, most_bytes: usize) -> Result<bool> {
         // A frame whose own part of the ending is being written, and where that part starts.
@@ -91,6 +105,9 @@ impl Writer<'_> {
                 }
                 watched.get_or_insert_with(|| (state.frame.clone(), self.ending.text.len()));
             }
+            if self.copies_values && self.copy_required(&mut state)? {
+                continue;
+            }
             self.piece.clear();
             let price = self.suggest(&state)?;
             let least = self.ending.text.len() + price.saturating_sub(PRICE_SLACK) as usize;
@@ -102,6 +119,52 @@ impl Writer<'_> {
                 return Ok(false);
             }
         }
+    }
+
+    /// Closes an object that needs only its required members, and says whether it did.
+    /// PERF: the same text as piece by piece, without a plan and a step for each.
+    fn copy_required(&mut self, state: &mut State) -> Result<bool> {
+        let frame = &*state.frame;
+        let (Mode::Opened | Mode::After, Kind::Object, [thread], None, Some(outer)) =
+            (&state.mode, frame.kind, &frame.threads[..], &frame.record, &frame.parent)
+        else {
+            return Ok(false);
+        };
+        let rule = self.schema.rules.object(thread.rule);
+        if !rule.is_bare() || !rule.lacks_required(&thread.progress) {
+            return Ok(false);
+        }
+        self.work.spend(1 + rule.keys.len() / 16)?;
+        let (start, mut is_first) = (self.ending.text.len(), matches!(state.mode, Mode::Opened));
+        for (index, member) in (0..).zip(&rule.members) {
+            if !member.is_required || !rule.is_unwritten(&thread.progress, index) {
+                continue;
+            }
+            let Some(value) = self.copied_value(&member.cells)? else {
+                self.ending.text.truncate(start);
+                return Ok(false);
+            };
+            let comma: &[u8] = if std::mem::take(&mut is_first) { b"" } else { b"," };
+            for part in [comma, b"\"", &canonical(rule.key(index).as_bytes()), b"\":", value] {
+                self.ending.text.extend_from_slice(part);
+            }
+        }
+        self.ending.text.push(b'}');
+        let mut outer = outer.clone();
+        self.schema.finish_value(&mut outer, |node| node == rule.node, || Value::Null);
+        *state = State::new(outer, Mode::After);
+        Ok(true)
+    }
+
+    fn copied_value(&self, cells: &[Cell]) -> Result<Option<&'a [u8]>> {
+        let [Cell { node, .. }] = *cells else { return Ok(None) };
+        let known = &self.costs.values[node as usize];
+        if known.get().is_none() && self.costs.prices.node(node) <= LONGEST_COPIED {
+            let start = State::new(Frame::root(node).into(), Mode::Value);
+            let written = Self::new(self.schema, self.costs, false).finish(start, usize::MAX)?;
+            _ = known.set(written.map(|ending| ending.text));
+        }
+        Ok(known.get().and_then(|value| value.as_deref()))
     }
 
     fn write_piece(&mut self, state: &mut State) -> Result<bool> {

@@ -167,6 +167,12 @@ impl ObjectRule {
         (member as usize) < self.keys.len()
     }
 
+    /// Whether its required members are enough for an object.
+    #[inline]
+    pub fn is_bare(&self) -> bool {
+        self.condition.is_none() && self.count.min <= self.required
+    }
+
     /// Each region's place among the members, and its keys.
     #[inline]
     pub fn region_members(&self) -> impl Iterator<Item = (u32, LexemeId)> {

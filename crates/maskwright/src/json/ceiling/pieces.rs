@@ -46,8 +46,7 @@ pub(super) fn whole_values(schema: &Schema, keys: &[Keys]) -> Result<Vec<u64>> {
                 let cells = rule.member(member).cells.iter();
                 key + cells.map(|cell| wholes[cell.node as usize]).max().unwrap_or(0)
             });
-            let is_bare = rule.condition.is_none() && padding(rule) == 0;
-            if is_bare { 2 + members.sum::<u64>() } else { OUT_OF_REACH }
+            if rule.is_bare() { 2 + members.sum::<u64>() } else { OUT_OF_REACH }
         };
         let is_chosen = |&&rule: &&RuleId| prices.objects[rule as usize] == prices.node(id);
         let most = node.objects.iter().filter(is_chosen).map(tokens).max();

@@ -51,6 +51,10 @@ pub(super) fn tables(vocabulary: &Vocabulary, spacing: Spacing) -> Tables {
     let is_odd = |entry: &Entry<'_>| {
         matches!(read_text(entry.0), Some(Body { rest: None, is_canonical: false, .. }))
     };
+    let is_unfinished = |entry: &&Entry<'_>| {
+        let is_plain = entry.0.iter().all(|&byte| byte.is_ascii() && byte != b'\\');
+        !is_plain && read_text(entry.0).is_some_and(|body| body.is_unfinished)
+    };
     let brackets = |entry: Entry<'_>| entry.0.iter().filter(|byte| b"[{".contains(byte)).count();
     let reach = Reach {
         brackets: having(b'[').chain(having(b'{')).map(brackets).max().unwrap_or(0),
@@ -68,6 +72,7 @@ pub(super) fn tables(vocabulary: &Vocabulary, spacing: Spacing) -> Tables {
         text,
         any_text: any_text.ok().flatten(),
         oddly_escaped: having(b'\\').filter(is_odd).map(|entry| entry.1).collect(),
+        unfinished: all.iter().filter(is_unfinished).map(|entry| entry.1).collect(),
         quoted: Trie::new(quoted),
         value_gaps: builder.value_gaps,
         text_tables: builder.text_tables,
@@ -183,7 +188,7 @@ impl Builder {
         let (mut inside, mut at_once, mut closing) = (Vec::new(), Vec::new(), Vec::new());
         let mut table = TextTable::default();
         for &(text, token) in entries {
-            let Some(Body { body, rest, is_canonical }) = read_text(text) else { continue };
+            let Some(Body { body, rest, is_canonical, .. }) = read_text(text) else { continue };
             let Some(rest) = rest else {
                 inside.push((text, token));
                 continue;
@@ -235,6 +240,8 @@ struct Body<'a> {
     /// What follows the closing quote, if there is one.
     rest: Option<&'a [u8]>,
     is_canonical: bool,
+    /// Whether it stops inside a character.
+    is_unfinished: bool,
 }
 
 fn read_text(text: &[u8]) -> Option<Body<'_>> {
@@ -245,6 +252,7 @@ fn read_text(text: &[u8]) -> Option<Body<'_>> {
                 body: &text[..index],
                 rest: Some(&text[index + 1..]),
                 is_canonical,
+                is_unfinished: false,
             });
         }
         match decoder.push(Encoding::JsonString, byte) {
@@ -261,6 +269,7 @@ fn read_text(text: &[u8]) -> Option<Body<'_>> {
         body: text,
         rest: None,
         is_canonical: is_canonical && text.get(start) != Some(&b'\\'),
+        is_unfinished: !decoder.is_idle(),
     })
 }
 

@@ -4,12 +4,15 @@
 //! a token on the way to a rival, or to a text that the stranger's ending writes, can fare
 //! otherwise, and those are tried one by one.
 
+use rustc_hash::FxHashMap;
+
 use super::Filler;
 use crate::TokenId;
 use crate::budget::{Ending, leading_nodes};
 use crate::error::Result;
 use crate::json::state::State;
 use crate::json::text::{Run, Text};
+use crate::lexeme::{Lexeme, LexemeState};
 use crate::mask::Mask;
 use crate::recognizer::allow_inside_where;
 use crate::vocabulary::trie::Trie;
@@ -105,10 +108,8 @@ impl Filler<'_, '_, '_> {
             || self.has_room(sequel, lexeme.ending_ceiling_after(vocabulary, run.state)?)
         {
             lexeme.allow_inside(vocabulary, run.state, &mut own)?;
-        } else {
-            allow_inside_where(lexeme, run.state, vocabulary, &mut own, |at| {
-                self.fits(&state.with_text(text.stranger(Run { state: at, ..run })))
-            })?;
+        } else if let Some(sequel) = sequel {
+            self.allow_before(&sequel.ending, lexeme, run.state, &mut own)?;
         }
         let trie = vocabulary.trie();
         let along = rests.iter().flat_map(|rest| leading_nodes(trie, rest));
@@ -127,6 +128,42 @@ impl Filler<'_, '_, '_> {
             }
         }
         self.mask.allow_words(own.words());
+        Ok(())
+    }
+
+    /// Allows the tokens after which the lexeme's own ending, and then `sequel`, fit.
+    fn allow_before(
+        &mut self,
+        sequel: &Ending,
+        lexeme: &Lexeme,
+        state: LexemeState,
+        mask: &mut Mask<'_>,
+    ) -> Result<()> {
+        let Some(budget) = self.budget.as_deref_mut() else { return Ok(()) };
+        let (mut answers, mut own) = (FxHashMap::<Vec<u8>, bool>::default(), Vec::new());
+        let mut fits = |state| {
+            own.clear();
+            lexeme.ending(state, &mut own)?;
+            Ok(answers.get(&own).copied().unwrap_or_else(|| {
+                let whole =
+                    Ending { text: [&own[..], &sequel.text].concat(), specials: Vec::new() };
+                *answers.entry(own.clone()).or_insert(budget.holds(&whole, 0))
+            }))
+        };
+        if !lexeme.accepts_any_text(state, 0) {
+            return allow_inside_where(lexeme, state, self.vocabulary, mask, fits);
+        }
+        // In free text, only a token that stops inside a character leaves anything to finish.
+        if fits(state)? {
+            lexeme.allow_inside(self.vocabulary, state, mask)?;
+        }
+        for &token in &self.tables.unfinished {
+            let mut next = Some(state);
+            for &byte in self.vocabulary.text(token).unwrap_or_default() {
+                next = next.map(|state| lexeme.step(state, byte)).transpose()?.flatten();
+            }
+            if next.map_or(Ok(false), &mut fits)? { mask.allow(token) } else { mask.deny(token) }
+        }
         Ok(())
     }
 }

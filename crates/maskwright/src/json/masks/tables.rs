@@ -36,6 +36,8 @@ pub(in crate::json) struct Tables {
     pub(super) quoted: Trie,
     /// The tokens with an escape that is unfinished, or that JSON does not require.
     pub(super) oddly_escaped: Vec<TokenId>,
+    /// The tokens that end inside a character of a string.
+    pub(super) unfinished: Vec<TokenId>,
     pub(super) any_text: Option<Lexeme>,
     /// How many [`ValueGap`]s there are, and how many [`TextTable`]s with an index.
     pub(super) value_gaps: usize,
