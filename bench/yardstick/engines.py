@@ -7,7 +7,7 @@ That function takes a token budget, which the peers ignore.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class LLGuidance:
         import llguidance
         import llguidance.tiktoken
 
-        self.lib = llguidance
+        self.lib: Any = llguidance
         self.tokenizer = llguidance.tiktoken.lltokenizer_from_encoding(
             llama3.encoding(), n_vocab=llama3.SIZE, eos_token=llama3.EOS
         )
@@ -154,7 +154,7 @@ class MaskForge:
         return fresh
 
 
-ENGINES = {
+ENGINES: dict[str, Callable[[], Engine]] = {
     "maskwright": Maskwright,
     "llguidance": LLGuidance,
     "xgrammar": XGrammar,

@@ -12,7 +12,7 @@ TICKS = (0, 50, 90, 99, 99.9, 99.99)
 
 
 def stretched(percentiles: np.ndarray) -> np.ndarray:
-    return -np.log10(1 - percentiles / 100)
+    return np.asarray(-np.log10(1 - percentiles / 100))
 
 
 def latency(results: dict[str, list[Result]], path: Path) -> None:

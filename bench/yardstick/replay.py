@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import resource
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from time import perf_counter_ns as now
@@ -20,7 +20,7 @@ class Job:
     kind: str
     source: str
     texts: list[tuple[str, bool]]  # (output, whether the grammar must accept it)
-    options: dict[str, object] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
     slack: int | None = None  # a valid text gets a budget of its own length plus this
 
 
@@ -29,7 +29,9 @@ class Result:
     status: str = "pass"  # or: refused, rejects valid, accepts invalid, mask disagrees, died
     detail: str = ""
     first_mask_ns: int = 0  # compile, make a matcher, fill one mask
-    steps_ns: list[array] = field(default_factory=list)  # for each text: fill + accept, a token
+    steps_ns: list["array[int]"] = field(
+        default_factory=list
+    )  # for each text: fill + accept, a token
     outcomes: list[str] = field(default_factory=list)  # of random walks
     set_up_ns: int = 0  # of the process that ran this job: import, vocabulary, one trivial grammar
     peak_mb: int = 0  # how far that process has grown
@@ -38,7 +40,7 @@ class Result:
 Task = Callable[[Engine, Job], Result]
 
 
-def replay_tokens(steps: Steps, tokens: list[int], times: array) -> bool:
+def replay_tokens(steps: Steps, tokens: list[int], times: "array[int]") -> bool:
     fill, accept = steps
     for token in tokens:
         start = now()
@@ -120,7 +122,8 @@ class Worker:
         self.pipe.send(job)
         try:
             if self.pipe.poll(self.seconds):
-                return self.pipe.recv()
+                result: Result = self.pipe.recv()
+                return result
             reason = f"no answer in {self.seconds} s"
         except EOFError:
             reason = "crashed"

@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from replay import Job, Result, Task, Worker, replay
 
 STATUSES = ("pass", "refused", "rejects valid", "accepts invalid", "mask disagrees", "died")
 FAULTS = ("invalid", "disagrees", "died", "dead end")
-Table = dict[str, dict[str, float]]
+Table = Mapping[str, Mapping[str, float]]
 
 
 def arguments(description: str | None, data_help: str) -> argparse.ArgumentParser:

@@ -37,7 +37,7 @@ def jobs(root: Path) -> Iterator[Job]:
             if isinstance(schema, dict):
                 schema = {"$schema": DRAFTS[name.parts[0]]} | schema
             source = json.dumps(schema)
-            options = {"whitespace": "any", "key_order": "any"}
+            options: dict[str, object] = {"whitespace": "any", "key_order": "any"}
             options["assert_formats"] = "optional" in name.parts
             if "localhost:1234" in source:
                 options["resources"] = remotes

@@ -4,12 +4,13 @@ import argparse
 import json
 import lzma
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from time import thread_time_ns as now
 
 import llama3
-from engines import ENGINES, Steps
+from engines import ENGINES, Engine, Steps
 
 BEGIN, MIDDLE, END = '<tool_call>\n{"name": "', '", "arguments": ', "}\n</tool_call>"
 NESTED = 'root ::= "[" (root | [0-9]+) (", " (root | [0-9]+))* "]"'
@@ -47,7 +48,7 @@ def replay(steps: Steps, tokens: list[int]) -> None:
         assert accept(token)
 
 
-def choose_tools(data: Path, count: int) -> list[tuple[dict, object]]:
+def choose_tools(data: Path, count: int) -> list[tuple[object, object]]:
     """MaskBench's first function schemas that have a valid instance, each with that instance."""
     with lzma.open(data, "rt") as file:
         cases = [json.loads(line) for line in file if "Glaive" in line[:40]]
@@ -57,7 +58,7 @@ def choose_tools(data: Path, count: int) -> list[tuple[dict, object]]:
     return [(schema, texts[0]) for schema, texts in valid if texts][:count]
 
 
-def tools(name: str, chosen: list[tuple[dict, object]]) -> tuple[float, float]:
+def tools(name: str, chosen: list[tuple[object, object]]) -> tuple[float, float]:
     """The first mask of a new engine with these tools, and its mean step over a call of each."""
     engine, options = ENGINES[name](), {}
     engine.start("json_schema", '{"type": "null"}')()[0]()
@@ -84,18 +85,18 @@ def tools(name: str, chosen: list[tuple[dict, object]]) -> tuple[float, float]:
         for n, tool in enumerate(chosen)
     )
     outputs = [llama3.encode(text) for text in texts]
-    total = microseconds(lambda: [replay(fresh(), tokens) for tokens in outputs])
+    total = sum(microseconds(partial(replay, fresh(), tokens)) for tokens in outputs)
     return first, total / sum(map(len, outputs))
 
 
-def growth(engine, case: tuple[str, ...]) -> list[float]:
+def growth(engine: Engine, case: tuple[str, ...]) -> list[float]:
     """The mean step over the 500 tokens up to token 1,000, and up to token 10,000."""
     source, opening, repeat, middle, closing = case
     tokens = llama3.encode(opening + repeat * 5000 + middle + closing * 5000)
     steps, figures = engine.start("gbnf", source)(), []
     for start, end in [(0, 1000), (1000, 10_000)]:
         replay(steps, tokens[start : end - 500])
-        figures.append(microseconds(lambda end=end: replay(steps, tokens[end - 500 : end])) / 500)
+        figures.append(microseconds(partial(replay, steps, tokens[end - 500 : end])) / 500)
     return figures
 
 

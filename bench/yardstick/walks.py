@@ -53,6 +53,7 @@ def walk(steps: Steps, guide: list[int], rng: random.Random, limit: int) -> tupl
     text, free = b"", 0
     for position in range(limit):
         fill()
+        token: int | None
         if not free and position < len(guide) and allows(guide[position]):
             token = guide[position]
         else:
