@@ -56,6 +56,11 @@ impl Message {
         self
     }
 
+    /// For advice that is meant for a library's user.
+    pub fn without_help(self) -> Self {
+        Self { help: Vec::new(), ..self }
+    }
+
     pub fn warn(&self) {
         self.print(Level::WARNING);
     }

@@ -122,6 +122,16 @@ impl Document {
         Ok(Self { source, json, uri })
     }
 
+    /// The file for an address. One beside this document's `$id` stands for a file beside it.
+    fn local_path(&self, uri: &Url) -> Option<PathBuf> {
+        if uri.scheme() == "file" {
+            return uri.to_file_path().ok();
+        }
+        let root: Value = serde_json::from_str(&self.json).ok()?;
+        let id = Url::parse(root["$id"].as_str().or(root["id"].as_str())?).ok()?;
+        self.uri.join(&id.make_relative(uri)?).ok()?.to_file_path().ok()
+    }
+
     /// Places an error. Spans count bytes of the JSON, so they say nothing about a YAML file.
     pub fn locate(&self, error: &maskwright::Error) -> Message {
         Message::from(error)
@@ -198,13 +208,16 @@ impl Schema {
             let missing = error.missing_resource().and_then(|uri| Url::parse(uri).ok());
             let missing =
                 missing.filter(|uri| self.documents.iter().all(|known| known.uri != *uri));
-            match missing.filter(|uri| uri.scheme() == "file").map(|uri| (uri.to_file_path(), uri))
-            {
-                Some((Ok(path), uri)) if path.is_file() => {
+            let Some(uri) = missing else { return Err(root.locate(&error).into()) };
+            let help = match root.local_path(&uri) {
+                Some(path) if path.is_file() => {
                     self.documents.push(Document { uri, ..Document::read(&path)? });
+                    continue;
                 }
-                _ => return Err(root.locate(&error).into()),
-            }
+                Some(path) => format!("there is no file {}", path.display()),
+                None => "nothing is fetched; save it as a file, and refer to it by its path".into(),
+            };
+            return Err(root.locate(&error).without_help().help(help).into());
         }
     }
 
@@ -217,7 +230,8 @@ impl Schema {
         };
         let mut text = compact(&self.documents[0], self.pointer.as_deref());
         for document in &self.documents[1..] {
-            let name = self.documents[0].uri.make_relative(&document.uri).unwrap_or_default();
+            let name = self.documents[0].uri.make_relative(&document.uri);
+            let name = name.as_deref().unwrap_or(document.uri.as_str());
             text += &format!("\n{name}: {}", compact(document, None));
         }
         text

@@ -171,3 +171,19 @@ fn a_schema_that_would_allow_anything_by_mistake_is_pointed_out() {
         assert!(said.contains(phrase), "{said}");
     }
 }
+
+#[test]
+fn an_address_beside_the_id_is_a_file_beside_the_schema() {
+    let folder = Folder::new();
+    let schema = |target| format!(r#"{{"$id": "https://example.com/v1/a", "$ref": "{target}"}}"#);
+    folder.write("s/parts/b.json", r#"{"$ref": "../c.json"}"#).write("s/c.json", r#"{"const": 1}"#);
+    folder.write("s/a.json", schema("parts/b.json"));
+    folder.write("input", "1").run("check --schema s/a.json -").expect(0, &[]);
+    folder.write("input", "2").run("check --schema s/a.json -").expect(1, &[]);
+    for (target, help) in
+        [("d.json", "there is no file"), ("https://example.org/c.json", "save it")]
+    {
+        let refused = folder.write("s/a.json", schema(target)).run("check --schema s/a.json");
+        assert!(!refused.expect(2, &[help]).stderr.contains("resources"));
+    }
+}
