@@ -38,9 +38,6 @@ class PrefixTree:
 
     def __init__(self, start: Matcher, size: int) -> None:
         self._start, self._size = start, size
-        self.reset()
-
-    def reset(self) -> None:
         self._roots: dict[bytes, Node] = {}
         self.prompt_length = 0
         self._latest: list[tuple[bytes, Node]] = []

@@ -16,18 +16,21 @@ class LogitsProcessor(Processor):
     """Holds a completion to a grammar.
 
     Give `max_tokens` the completion's own, and the output finishes within it. The processor can be
-    used again, but by one completion at a time.
+    used again.
     """
 
+    _host_function = "Llama.generate"
+
     def __call__(self, input_ids: Any, scores: Any) -> Any:
+        generation = self._generation()
         try:
-            self._fill(numpy.asarray(input_ids, dtype=numpy.int64)[None])
+            generation.fill(numpy.asarray(input_ids, dtype=numpy.int64)[None])
         except BaseException:
             # The host prints an exception and samples anyway, so leave it nothing but an end token.
-            allow_only(self._bitmask, 0, self._vocabulary.eos_token_ids)
+            allow_only(generation.bitmask, 0, self._vocabulary.eos_token_ids)
             raise
         finally:
-            apply_bitmask(scores, self._bitmask)
+            apply_bitmask(scores, generation.bitmask)
         return scores
 
 

@@ -26,9 +26,10 @@ class LogitsProcessor(Processor, transformers.LogitsProcessor):  # type: ignore[
     """Holds every row of `model.generate` to a grammar.
 
     Give `max_tokens` the value of `max_new_tokens`, and each output finishes within it. The
-    processor can be used again, but by one `generate` call at a time.
+    processor can be used again, and by several threads at once.
     """
 
+    _host_function = "GenerationMixin.generate"
     # That mode shows a processor each request's last token alone.
     supports_continuous_batching = False
 
@@ -44,10 +45,11 @@ class LogitsProcessor(Processor, transformers.LogitsProcessor):  # type: ignore[
         self._record_mass = record_mass
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        nodes = self._fill(input_ids.long().numpy(force=True))
+        generation = self._generation()
+        nodes = generation.fill(input_ids.long().numpy(force=True))
         # `generate` returns the tensor that it passed in as the raw logits.
         masked = scores.clone()
-        apply_bitmask(masked, self._bitmask)
+        apply_bitmask(masked, generation.bitmask)
         if self._record_mass:
             masses = masked.float().logsumexp(-1) - scores.float().logsumexp(-1)
             for node, mass in zip(nodes, masses.tolist(), strict=True):
@@ -65,7 +67,7 @@ class LogitsProcessor(Processor, transformers.LogitsProcessor):  # type: ignore[
 
     def text(self, sequence: torch.Tensor) -> bytes:
         """The output in a row, as the grammar saw it: decoding may strip a leading space."""
-        return self._spell(sequence.tolist()[self._tree.prompt_length :])
+        return self._spell(sequence.tolist()[self._latest.tree.prompt_length :])
 
     def log_masses(self, sequence: torch.Tensor) -> list[float]:
         """log Z_t for each generated token of a row: the model's mass on the allowed tokens."""

@@ -3,16 +3,16 @@
 import json
 import math
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema_rs
+import maskwright as mw
 import pytest
 import torch
 import transformers
-from support import MODEL, allowed, run_examples
-
-import maskwright as mw
 from maskwright import Grammar, Matcher
 from maskwright.hosts.transformers import LogitsProcessor, load_vocabulary
+from support import MODEL, allowed, run_examples
 
 PATTERN = r"( [a-z]{2,5}=\d{1,2};){2,40}"
 PROMPTS = ["Settings: ab=1; cd=2; ab=1; oops", "Hi"]
@@ -85,16 +85,28 @@ def test_batches_and_drafts_do_not_change_the_greedy_output(run, processor, mode
     assert run(PROMPTS)[1] == texts + run(PROMPTS[1:])[1]
 
 
-def test_a_prompt_may_hold_the_last_output(run):
+def test_a_prompt_may_look_like_the_last_generation_going_on(run):
     _, (first,) = run(["Hi"])
-    _, (second,) = run([f"Hi{first} And again:"])
-    assert re.fullmatch(PATTERN, second)
+    for prompt in [f"Hi{first}<|im_end|>", "Hi", "Hi,", "Hi, ab", "Hi, ab="]:
+        assert re.fullmatch(PATTERN, run([prompt])[1][0])
 
 
-def test_reset_is_for_a_prompt_that_looks_like_the_last_generation(run, processor):
-    run(["Hi"])
+def test_threads_share_a_processor(run):
+    with ThreadPoolExecutor() as pool:
+        shared = [texts for _, texts in pool.map(run, [[prompt] for prompt in PROMPTS])]
+    assert shared == [run([prompt])[1] for prompt in PROMPTS]
+
+
+def test_a_loop_of_ones_own_resets_the_processor(vocabulary, tokenizer):
+    processor = LogitsProcessor(vocabulary, Grammar.regex("12"))
+
+    def options(text):
+        scores = processor(torch.tensor([tokenizer.encode(text)]), torch.zeros(1, vocabulary.size))
+        return tokenizer.decode(scores[0].isfinite().nonzero().flatten())
+
+    assert [options("Hi"), options("Hi1"), options("Something else")] == ["1", "2", "1"]
     processor.reset()
-    assert re.fullmatch(PATTERN, run(["Hi,"])[1][0])
+    assert options("Something else1") == "1"
 
 
 def test_masses_are_those_of_the_raw_logits(model, tokenizer, vocabulary, processor):
