@@ -1,0 +1,65 @@
+"""Real llama.cpp, from Python and from C. `scripts/test-hosts` sets `GGUF` and `LLAMA`."""
+
+import json
+import os
+import re
+import subprocess
+
+import llama_cpp
+import maskwright as mw
+import pytest
+from maskwright import Grammar, Vocabulary
+from maskwright.hosts.llama_cpp import LogitsProcessor
+from support import MODEL, ROOT, code_blocks, run_examples
+
+GGUF = os.environ["GGUF"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return llama_cpp.Llama(GGUF, n_threads=1, n_threads_batch=1, verbose=False)
+
+
+def test_the_model_its_file_and_its_source_have_the_same_tokens(model):
+    def tokens(vocabulary):
+        return [
+            (vocabulary.token_bytes(id), vocabulary.is_special(id)) for id in range(vocabulary.size)
+        ]
+
+    expected = tokens(Vocabulary.from_pretrained(MODEL))
+    assert tokens(Vocabulary.from_tokenizer(model)) == expected
+    assert tokens(Vocabulary.from_pretrained(GGUF)) == expected
+
+
+def test_one_processor_serves_several_sampled_completions(model):
+    pattern = r"( [a-zé]{2,5}=\d;){2,40}"
+    processor = LogitsProcessor(
+        Vocabulary.from_tokenizer(model), Grammar.regex(pattern), max_tokens=16
+    )
+    for seed, prompt in enumerate(["Settings", "Settings:", "Settings:", "Something else"]):
+        reply = model(
+            prompt, max_tokens=16, temperature=1.5, seed=seed, logits_processor=[processor]
+        )
+        (choice,) = reply["choices"]
+        assert re.fullmatch(pattern, choice["text"]) and choice["finish_reason"] == "stop"
+
+
+def test_generate_raises_if_the_host_drops_the_processor(model):
+    with pytest.raises(mw.MaskwrightError, match="left the grammar"):
+        mw.generate(model, "Hi", Grammar.regex(r"\d"), max_tokens=4, logit_bias={5: 1.0})
+
+
+def test_the_python_example_in_the_docs():
+    variables = run_examples("hosts/llama-cpp.md", **{"model.gguf": GGUF})
+    assert isinstance(variables["review"], variables["Review"])
+    assert re.fullmatch(r" \d{4}\.", variables["reply"]["choices"][0]["text"])
+
+
+def test_the_c_example_in_the_docs():
+    (script,) = code_blocks("hosts/llama-cpp.md", "sh")
+    # `scripts/test-c` has built the library already, in the quicker profile.
+    script = script.partition("\n")[2].replace("target/release", "target/debug")
+    script = script.replace("model.gguf", '"$GGUF"')
+    assert json.loads(subprocess.check_output(["sh", "-ec", script], cwd=ROOT)) == {
+        "capital": "Paris"
+    }
