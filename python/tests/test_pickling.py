@@ -1,8 +1,7 @@
 import pickle
 
-import pytest
-
 import maskwright as mw
+import pytest
 from maskwright import Grammar, Matcher, Vocabulary
 from support import MODEL, allowed
 

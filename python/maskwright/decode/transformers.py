@@ -30,10 +30,13 @@ class TransformersModel:
         if model.training:
             raise ValueError("the model is in training mode, which is random; call model.eval()")
         self._model = model
-        self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
+        parameters = inspect.signature(model.forward).parameters
+        self._keeps_logits = "logits_to_keep" in parameters
+        # transformers is renaming the argument, and the output's field with it.
+        self._cache_name = "cache" if "cache" in parameters else "past_key_values"
         with torch.no_grad():
             probe = model(input_ids=torch.tensor([[0]], device=model.device), use_cache=True)
-        self._caches = _is_plain(getattr(probe, "past_key_values", None))
+        self._caches = _is_plain(getattr(probe, self._cache_name, None))
         is_made = isinstance(tokenizer, Vocabulary)
         self.vocabulary: Vocabulary = tokenizer if is_made else load_vocabulary(model, tokenizer)
         config = model.config.get_text_config(decoder=True)
@@ -49,21 +52,21 @@ class TransformersModel:
             logits.update(zip(indices, self._run([batch[index] for index in indices]), strict=True))
         return [row for index in range(len(batch)) for row in logits[index]]
 
-    @torch.no_grad()
     def _run(self, queries: list[Query]) -> Any:
         cached, rows = queries[0].cached, queries[0].rows
         tokens = torch.tensor([query.tokens for query in queries], device=self._model.device)
         inputs: dict[str, Any] = {"logits_to_keep": rows} if self._keeps_logits else {}
         if self._caches:
-            inputs["past_key_values"] = _joined([query.cache for query in queries], cached)
-        output = self._model(
-            input_ids=tokens[:, cached:],
-            attention_mask=torch.ones_like(tokens),
-            use_cache=self._caches,
-            **inputs,
-        )
+            inputs[self._cache_name] = _joined([query.cache for query in queries], cached)
+        with torch.no_grad():
+            output = self._model(
+                input_ids=tokens[:, cached:],
+                attention_mask=torch.ones_like(tokens),
+                use_cache=self._caches,
+                **inputs,
+            )
         if self._caches:
-            layers = output.past_key_values.layers
+            layers = getattr(output, self._cache_name).layers
             for index, query in enumerate(queries):
                 query.cache = [(layer.keys[index], layer.values[index]) for layer in layers]
         return output.logits[:, -rows:].float().cpu().numpy()

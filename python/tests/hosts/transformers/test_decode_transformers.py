@@ -12,6 +12,7 @@ import transformers
 from maskwright import Grammar, Vocabulary
 from maskwright.decode import Decoder, Method, Query
 from maskwright.decode.transformers import TransformersModel
+from support import run_examples
 
 VOCABULARY = Vocabulary.from_bytes(
     [bytes([byte]) for byte in b"abcdefg,"] + [b"$"], eos_token_ids=[8]
@@ -84,3 +85,9 @@ def test_a_real_model_fills_in_a_schema() -> None:
     }
     output = Decoder(model, Grammar.json_schema(schema), prompt, temperature=0).sample()
     assert json.loads(output.text) == {"capital": "Paris"}
+
+
+def test_the_examples_in_the_docs() -> None:
+    variables = run_examples("decoding.md")
+    assert (variables["output"].text, variables["output"].exact) == ("Paris", True)
+    assert variables["ranked"] == ["b", "bb", "ab", "ba"]

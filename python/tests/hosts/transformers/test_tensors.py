@@ -1,10 +1,9 @@
 """Masks and logits as torch tensors."""
 
+import maskwright as mw
 import pytest
 import torch
 from support import BYTES, bits
-
-import maskwright as mw
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 
