@@ -30,14 +30,14 @@ use self::rules::Rules;
 use self::searches::Searches;
 use self::spelling::{Spacing, WHITESPACE, canonical};
 use self::state::{Frame, Kind, Mode, State};
-use self::work::Work;
+use self::work::{MaskMeter, Work};
 use crate::budget::{Budget, Ending};
 use crate::byte_set::ByteSet;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::mask::Mask;
 use crate::recognizer::Recognizer;
 use crate::schema::{Formula, Lowered, TypeSet, lower};
-use crate::{JsonSchemaOptions, Limits, Vocabulary};
+use crate::{JsonSchemaOptions, Limits, TokenId, Vocabulary};
 
 /// How many subschemas lenient mode may drop for being too hard. Each costs another compile.
 const MOST_DROPPED: usize = 8;
@@ -58,11 +58,11 @@ pub(crate) struct Schema {
 impl Schema {
     pub fn new(source: &str, options: &JsonSchemaOptions) -> Result<(Self, Vec<Warning>)> {
         let Lowered { mut formulas, root, mut warnings, mut work } = lower(source, options)?;
-        let mut dropped = 0;
+        let (mut dropped, mut limits) = (0, options.limits);
         let rules = loop {
-            let meter = &mut Work::for_compile(&options.limits);
+            let meter = &mut Work::for_compile(&limits);
             let compiled = compile::compile(&formulas, root, options, meter);
-            work = work.saturating_add(options.limits.compile_work - *meter.left_mut());
+            work = work.saturating_add(limits.compile_work - *meter.left_mut());
             let refusal = match compiled {
                 Ok(rules) => break rules,
                 Err(refusal) => refusal,
@@ -78,6 +78,10 @@ impl Schema {
             warnings.push(Warning::new(pointer, format!("dropped: {}", refusal.error.message())));
             formulas.forget(refusal.suspect);
             dropped += 1;
+            // So that all the attempts which run out take no longer than two.
+            if refusal.error.kind() == ErrorKind::Limit {
+                limits.compile_work /= 2;
+            }
         };
         let (spacing, limits) = (Spacing::of(options), options.limits);
         let (costs, searches, shared) = Default::default();
@@ -169,6 +173,15 @@ impl Recognizer for Machine {
     }
 
     #[inline]
+    fn advance_text(&self, state: &mut State, _token: TokenId, text: &[u8]) -> Result<bool> {
+        let is_live = self.advance_all(state, text)?;
+        if is_live && state.text().is_some_and(text::Text::is_long) {
+            self.schema.stow_text(state);
+        }
+        Ok(is_live)
+    }
+
+    #[inline]
     fn advance_all(&self, state: &mut State, mut bytes: &[u8]) -> Result<bool> {
         while self.schema.step_through_text(state, &mut bytes)? {
             let Some(&byte) = bytes.split_off_first() else { return Ok(true) };
@@ -201,6 +214,7 @@ impl Recognizer for Machine {
         mask: &mut Mask<'_>,
         budget: Option<&mut Budget<'_>>,
     ) -> Result<()> {
+        let _meter = MaskMeter::start();
         masks::fill(self, state, vocabulary, mask, budget)
     }
 

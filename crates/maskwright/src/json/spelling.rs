@@ -131,7 +131,7 @@ pub(super) fn canonical(text: &[u8]) -> Cow<'_, [u8]> {
 pub(super) fn texts_of(lexeme: &Lexeme, work: &mut Work) -> Result<Vec<Key>> {
     let (mut texts, mut pending) = (Vec::new(), vec![(lexeme.start(), Vec::new())]);
     while let Some((state, text)) = pending.pop() {
-        work.spend(20 + text.len() / 8)?;
+        work.spend(64 + text.len() / 8)?;
         texts.extend(lexeme.is_accepting(state).then(|| Key::from(String::from_utf8_lossy(&text))));
         let next_bytes = lexeme.next_bytes(state)?;
         let is_escapable = |&byte: &u8| needs_escape(byte) && state.decoder().is_idle();

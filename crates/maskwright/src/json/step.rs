@@ -10,7 +10,7 @@ use super::rules::{NodeId, Repeats};
 use super::spelling::{Blank, WHITESPACE};
 use super::state::{Frame, Kind, Mode, State, Thread, Threads};
 use super::text::Text;
-use super::work::Work;
+use super::work::{Work, check_width, refusal};
 use crate::byte_set::ByteSet;
 use crate::error::{Error, ErrorKind, Result};
 use crate::number::Numeral;
@@ -28,6 +28,8 @@ const FIRST_BYTES: [(TypeSet, ByteSet); 7] = [
     (TypeSet::OBJECT, ByteSet::of(b"{")),
 ];
 pub(super) const NUMBER_BYTES: ByteSet = ByteSet::of(b"0123456789+-.eE");
+/// What an item costs for each earlier array or object that it might equal, memory included.
+const TWIN_WORK: usize = 500;
 
 impl Schema {
     #[inline]
@@ -79,8 +81,8 @@ impl Schema {
                                 .first()
                                 .is_some_and(|l| l.len() == text.finished().len())
                 };
-                let is_live = self
-                    .finish_value(&mut state.frame, is_met, || Value::String(text.as_str().into()));
+                let is_live =
+                    self.finish_value(&mut state.frame, is_met, || Value::String(text.whole()));
                 state.mode = Mode::After;
                 Ok(is_live)
             }
@@ -149,6 +151,7 @@ impl Schema {
                     text.may_be_literal |= node.literals.is_some();
                     node.lexemes.iter().for_each(|&lexeme| text.add_run(rules, lexeme));
                 }
+                check_width(0, text.runs.len(), &self.limits)?;
                 Mode::String(text)
             }
             b'[' if types.contains(TypeSet::ARRAY) => return self.open(state, Kind::Array),
@@ -254,6 +257,10 @@ impl Schema {
                 Error::new(ErrorKind::Limit, message).with_help("raise the `nesting` limit")
             );
         }
+        let twins = record.as_ref().map_or(0, |record| record.agreeing.len());
+        if twins.saturating_mul(TWIN_WORK) > self.limits.step_work {
+            return Err(refusal("a unique array has too many arrays or objects", "step_work"));
+        }
         state.frame = Arc::new(Frame::new(Some(outer.clone()), kind, threads, record));
         state.mode = Mode::Opened;
         Ok(true)
@@ -316,6 +323,7 @@ impl Schema {
         if threads.is_empty() {
             return Ok(None);
         }
+        check_width(threads.len(), 0, &self.limits)?;
         work.spend(16 * threads.len())?;
         let mut next = frame.next(threads, key);
         next.record =
@@ -353,6 +361,7 @@ impl Schema {
                 }
             }
         }
+        check_width(0, text.runs.len(), &self.limits)?;
         Ok(text.is_live(&self.rules, frame)?.then_some(text))
     }
 
@@ -394,8 +403,7 @@ impl Schema {
                 _ => {}
             }
         }
-        let mut next =
-            self.next_frame(frame, threads, is_other.then(|| text.as_str().into()), work)?;
+        let mut next = self.next_frame(frame, threads, is_other.then(|| text.whole()), work)?;
         if let Some(next) = next.as_mut().filter(|next| is_other && !next.has_cramped_key) {
             next.has_cramped_key = text.is_cramped(&self.rules)?;
         }

@@ -1,15 +1,23 @@
 //! A string or key so far: the lexemes that it still matches, and its text where that matters.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use rpds::ListSync;
 use smallvec::SmallVec;
 
+use super::Schema;
 use super::rules::{LexemeId, Rules};
 use super::spelling::canonical;
-use super::state::{AMPLE_KEYS, Frame, Thread};
+use super::state::{AMPLE_KEYS, Frame, Mode, State, Thread};
 use crate::error::Result;
 use crate::lexeme::{Decoded, Decoder, Encoding, LexemeState};
 use crate::schema::Key;
+
+/// No literal, used key or twin is expected to start like this.
+const STRANGE: &str = "\u{10FFFF}\0\u{FDD0}\u{10FFFE}";
+/// A matcher keeps a state for each token, so copying longer texts would take quadratic memory.
+const LONGEST_COPIED: usize = 256;
 
 pub(super) struct Text {
     pub runs: SmallVec<[Run; 1]>,
@@ -17,11 +25,20 @@ pub(super) struct Text {
     /// The finished characters, decoded, and then `pending` bytes of the next as they were written.
     bytes: SmallVec<[u8; 32]>,
     pending: u8,
+    stowed: Option<Arc<Stowed>>,
     /// Whether it may still be a literal or a named key, which have only their canonical spelling.
     pub may_be_literal: bool,
     /// Whether `bytes` is kept up even after that.
     is_kept: bool,
     pub is_key: bool,
+}
+
+/// Where a long text is, if not in its own `bytes`.
+enum Stowed {
+    /// It is the first so many bytes of a literal, a used key or a twin.
+    Along(Key, usize),
+    /// It starts none of those. Its pieces are here, last first, and [`STRANGE`] stands for them.
+    Apart(ListSync<Box<str>>),
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +62,7 @@ impl Clone for Text {
         Self {
             runs: SmallVec::from_slice(&self.runs),
             bytes: SmallVec::from_slice(&self.bytes),
+            stowed: self.stowed.clone(),
             ..*self
         }
     }
@@ -54,7 +72,16 @@ impl Text {
     #[inline]
     pub fn new(is_key: bool, is_kept: bool) -> Self {
         let (runs, bytes, decoder) = (SmallVec::new(), SmallVec::new(), Decoder::default());
-        Self { runs, decoder, bytes, pending: 0, may_be_literal: is_key, is_kept, is_key }
+        Self {
+            runs,
+            decoder,
+            bytes,
+            pending: 0,
+            stowed: None,
+            may_be_literal: is_key,
+            is_kept,
+            is_key,
+        }
     }
 
     #[inline]
@@ -71,8 +98,14 @@ impl Text {
 
     /// A text in the given run that is no literal, used key or twin, and never will be.
     pub fn stranger(&self, run: Run) -> Self {
-        let bytes = SmallVec::from_slice("\u{10FFFF}\0\u{FDD0}\u{10FFFE}".as_bytes());
-        Self { bytes, pending: 0, decoder: run.state.decoder(), ..self.only(Some(run)) }
+        let bytes = SmallVec::from_slice(STRANGE.as_bytes());
+        Self {
+            bytes,
+            pending: 0,
+            stowed: None,
+            decoder: run.state.decoder(),
+            ..self.only(Some(run))
+        }
     }
 
     /// Reads one byte of the string's body. `false` if JSON does not allow it.
@@ -87,6 +120,9 @@ impl Text {
             }
         }
         if self.is_kept || self.may_be_literal {
+            if let Some(Stowed::Along(..)) = self.stowed.as_deref() {
+                (self.bytes, self.stowed) = (SmallVec::from_slice(self.written()), None);
+            }
             self.bytes.push(byte);
             match decoded {
                 // A stranger may start inside a character, with nothing pending.
@@ -111,10 +147,61 @@ impl Text {
         self.bytes.extend_from_slice(decoded);
     }
 
-    /// The finished characters, if the text is kept or may be a literal.
+    #[inline]
+    fn written(&self) -> &[u8] {
+        match self.stowed.as_deref() {
+            Some(Stowed::Along(rival, length)) => &rival.as_bytes()[..*length],
+            _ => &self.bytes,
+        }
+    }
+
+    #[inline]
+    pub fn is_long(&self) -> bool {
+        self.bytes.len() > LONGEST_COPIED
+    }
+
+    /// `rival` is a literal, a used key or a twin that starts as the text does, if there is one.
+    fn stow(&mut self, rival: Option<Key>) {
+        let stowed = match rival.filter(|_| self.stowed.is_none()) {
+            Some(rival) if rival.as_bytes().starts_with(&self.bytes) => {
+                Stowed::Along(rival, std::mem::take(&mut self.bytes).len())
+            }
+            Some(_) => return,
+            None => {
+                let pieces = match self.stowed.as_deref() {
+                    Some(Stowed::Apart(pieces)) => pieces.push_front(self.last_piece().into()),
+                    _ => ListSync::new_sync().push_front(self.as_str().into()),
+                };
+                let pending = &self.bytes[self.finished().len()..];
+                self.bytes = STRANGE.bytes().chain(pending.iter().copied()).collect();
+                self.may_be_literal = false;
+                Stowed::Apart(pieces)
+            }
+        };
+        self.stowed = Some(Arc::new(stowed));
+    }
+
+    fn last_piece(&self) -> &str {
+        self.as_str().strip_prefix(STRANGE).unwrap_or_default()
+    }
+
+    /// All the finished characters of a text that is kept.
+    #[inline]
+    pub fn whole(&self) -> Key {
+        let Some(Stowed::Apart(pieces)) = self.stowed.as_deref() else {
+            return self.as_str().into();
+        };
+        let mut all = vec![self.last_piece()];
+        all.extend(pieces.iter().map(|piece| &**piece));
+        all.reverse();
+        all.concat().into()
+    }
+
+    /// The finished characters, as far as comparing goes, if the text is kept or may be a literal.
     #[inline]
     pub fn finished(&self) -> &[u8] {
-        &self.bytes[..self.bytes.len() - usize::from(self.pending)]
+        let written = self.written();
+        &written[..written.len() - usize::from(self.pending)]
     }
 
     #[inline]
@@ -132,7 +219,7 @@ impl Text {
     /// The canonical bytes that would finish `whole`, which starts with the finished characters.
     #[inline]
     pub fn canonical_rest<'a>(&self, whole: &'a str) -> Option<Cow<'a, [u8]>> {
-        let (finished, pending) = self.bytes.split_at(self.finished().len());
+        let (finished, pending) = self.written().split_at(self.finished().len());
         match canonical(&whole.as_bytes()[finished.len()..]) {
             rest if pending.is_empty() => Some(rest),
             rest => Some(rest.strip_prefix(pending)?.to_vec().into()),
@@ -157,8 +244,8 @@ impl Text {
         frame: &'a Frame,
         mut found: impl FnMut(Literal<'a>) -> bool,
     ) -> bool {
-        let is_escaping = self.bytes.get(self.finished().len()) == Some(&b'\\');
-        let prefix = if is_escaping { self.finished() } else { &self.bytes };
+        let is_escaping = self.written().get(self.finished().len()) == Some(&b'\\');
+        let prefix = if is_escaping { self.finished() } else { self.written() };
         let mut check = |text: &'a Key, thread, member| {
             (!is_escaping || self.canonical_rest(text).is_some())
                 && found(Literal { text, thread, member })
@@ -228,5 +315,26 @@ impl Text {
             matching += u64::from(lexeme.matches(text)?);
         }
         Ok(completions > matching)
+    }
+}
+
+impl Schema {
+    /// Moves a long text out of the state, to where the states after it can share it.
+    #[cold]
+    pub(super) fn stow_text(&self, state: &mut State) {
+        let (Mode::Key(text) | Mode::String(text)) = &mut state.mode else { return };
+        let (rules, frame, prefix) = (&self.rules, &*state.frame, text.finished());
+        let listed = frame.threads.iter().find_map(|thread| match text.is_key {
+            true => {
+                let rule = rules.object(thread.rule);
+                rule.named_from(prefix).first().map(|&member| rule.key(member))
+            }
+            false => rules.node(thread.value).literals_from(prefix).first(),
+        });
+        let rival = listed
+            .or_else(|| frame.other_keys_from(text.as_str()).next().filter(|_| text.is_key))
+            .or_else(|| self.twin_texts(frame, text).first().copied())
+            .cloned();
+        text.stow(rival);
     }
 }

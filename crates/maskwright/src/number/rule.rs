@@ -67,6 +67,11 @@ impl NumberRule {
         })
     }
 
+    /// How many of its sets a numeral may have to be compared with, one by one.
+    pub fn overlaps(&self) -> usize {
+        self.sides[0].layers.len().max(self.sides[1].layers.len())
+    }
+
     /// Whether some continuation of the numeral, perhaps the empty one, is accepted.
     #[inline]
     pub fn is_live(&self, numeral: &Numeral) -> bool {

@@ -43,6 +43,11 @@ impl NumberSet {
         Self { step: Some(Decimal::ONE), ..Self::all() }
     }
 
+    /// Its one member, if its bounds are equal.
+    pub fn only_member(&self) -> Option<&Decimal> {
+        value_of(&self.lower).filter(|&lower| Some(lower) == value_of(&self.upper))
+    }
+
     /// The numbers in both, or `None` if there are none.
     pub fn intersect(&self, other: &Self) -> Option<Self> {
         let lower = tighter(&self.lower, &other.lower, |a, b| a > b);
@@ -64,7 +69,7 @@ impl NumberSet {
         (set.span(false, scale).is_some() || set.span(true, scale).is_some()).then_some(set)
     }
 
-    /// Disjoint sets that together hold every other number.
+    /// Disjoint sets that together hold every other number: first those below, then those above.
     pub fn complement(&self) -> Vec<Self> {
         let mut parts = Vec::new();
         parts.extend(beyond(&self.lower).map(Self::below));

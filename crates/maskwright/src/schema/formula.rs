@@ -106,7 +106,7 @@ pub(crate) enum Formula {
     /// Dropped by `lenient`: both it and its negation hold.
     Unknown,
     Types(TypeSet),
-    /// In one of these sets.
+    /// In one of these sets. If there are several, each is one number and they ascend.
     Numbers(Box<[NumberSet]>),
     /// One of these strings, which are sorted and distinct.
     Strings(Arc<[Key]>),

@@ -3,22 +3,46 @@
 //! A recursive schema has a value only if it has a finite one, so this takes a least fixed point.
 
 use super::Compiler;
+use super::variety::Ration;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::plan::{NEVER, Prices};
-use crate::json::rules::{ArrayRule, NOTHING, NodeId, Repeats};
+use crate::json::rules::{ArrayRule, NOTHING, NodeId, Repeats, RuleId};
+use crate::json::work::Work;
 use crate::schema::{Count, TypeSet};
+
+/// With so many facts, a condition may be too hard for a step to decide.
+const MANY_FACTS: usize = 100;
 
 impl Compiler<'_> {
     pub fn remove_dead_ends(&mut self) -> Result<()> {
-        let stated: Vec<usize> = self.rules.arrays.iter().map(|rule| rule.counters.len()).collect();
-        self.check_repeats()?;
+        let mut rations = Vec::new();
         // Too few distinct values can leave a unique array with none, and so on upwards.
         loop {
+            rations.extend(self.rules.arrays[rations.len()..].iter().map(Ration::new));
+            self.check_repeats()?;
             self.prune()?;
-            if !self.ration_unique_items(&stated)? {
+            if !self.ration_unique_items(&mut rations)? {
                 return Ok(());
             }
+            self.build_wanted()?;
         }
+    }
+
+    /// Takes the first step in each object with a large condition, so that one which no output
+    /// could get through is refused now, with its place.
+    pub fn try_hard_conditions(&mut self) -> Result<()> {
+        let limits = self.options.limits;
+        for id in 0..self.rules.objects.len() as RuleId {
+            let rule = self.rules.object(id);
+            let facts = rule.condition.as_ref().map_or(0, |condition| condition.providers.len());
+            if facts >= MANY_FACTS && self.rules.node(rule.node).objects.contains(&id) {
+                self.blame(rule.node);
+                let (rule, mut step) = (self.rules.object(id), Work::for_step(&limits));
+                rule.offers(&rule.start(), 0, &mut step)?;
+                self.work.spend(limits.step_work - *step.left_mut())?;
+            }
+        }
+        Ok(())
     }
 
     fn prune(&mut self) -> Result<()> {

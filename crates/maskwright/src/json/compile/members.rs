@@ -305,6 +305,7 @@ impl<'a> Builder<'a, '_> {
                     return Ok(Vec::new());
                 }
                 for (pattern, _) in list {
+                    compiler.work.spend(patterns.len() / 8)?;
                     patterns.extend((!patterns.contains(&pattern)).then_some(pattern));
                 }
             }

@@ -5,6 +5,7 @@
 //! done at once and under one work limit, so that no step of an output can meet a surprise.
 
 mod array;
+mod census;
 mod claim;
 mod liveness;
 mod members;
@@ -24,7 +25,7 @@ use self::shape::Shapes;
 use self::term::{Outline, Term, Terms};
 use self::text::{Language, TextShape};
 use super::rules::{Cell, Cells, LexemeId, NOTHING, Node, NodeId, RuleId, Rules};
-use super::work::Work;
+use super::work::{Work, check_width};
 use crate::JsonSchemaOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::number::{NumberRule, NumberSet};
@@ -113,19 +114,25 @@ impl Compiler<'_> {
     fn compile(&mut self, root: FormulaId) -> Result<()> {
         self.add_node(smallvec![Term::loud(FormulaId::FALSE)]);
         self.rules.root = self.wanted_node([Term::loud(root)])?;
-        let mut built = 0;
-        while let Some(&id) = self.unbuilt.get(built) {
-            self.blame(id);
-            self.rules.nodes[id as usize] = self.build(id)?;
-            built += 1;
-        }
-        self.suspect = root;
+        self.build_wanted()?;
         self.note_needs();
         self.remove_dead_ends()?;
         if self.rules.node(self.rules.root).types.is_empty() {
             self.blame(self.first_dead_end());
             return Err(Error::new(ErrorKind::Unsatisfiable, "no value satisfies this schema"));
         }
+        self.try_hard_conditions()
+    }
+
+    fn build_wanted(&mut self) -> Result<()> {
+        let suspect = self.suspect;
+        while !self.unbuilt.is_empty() {
+            for id in std::mem::take(&mut self.unbuilt) {
+                self.blame(id);
+                self.rules.nodes[id as usize] = self.build(id)?;
+            }
+        }
+        self.suspect = suspect;
         Ok(())
     }
 
@@ -196,6 +203,12 @@ impl Compiler<'_> {
         Ok(is_empty)
     }
 
+    /// Whether a quick look proves that no value is in both nodes.
+    fn share_no_value(&mut self, first: NodeId, second: NodeId) -> Result<bool> {
+        let both = [first, second].map(|id| self.entries[id as usize].terms.clone());
+        self.is_empty(both.into_iter().flatten())
+    }
+
     fn expand(&mut self, id: NodeId) -> Result<Expansion> {
         let terms = self.entries[id as usize].terms.clone();
         let may = terms.iter().fold(TypeSet::ALL, |types, &term| types & self.outline(term).may);
@@ -222,6 +235,9 @@ impl Compiler<'_> {
         node.number =
             NumberRule::new(expansion.numbers.into_vec(), self.options.max_digits).map(Box::new);
         self.add_strings(&mut node, &expansion.strings)?;
+        let numbers = node.number.as_ref().map_or(0, |rule| rule.overlaps());
+        let alternatives = numbers.max(expansion.arrays.len()).max(expansion.objects.len());
+        check_width(alternatives, node.lexemes.len(), &self.options.limits)?;
         for shape in &expansion.arrays {
             let rule = self.array_rule(id, shape)?;
             node.arrays.push(self.rules.arrays.len() as RuleId);

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::Compiler;
-use super::term::{Seen, Term, conjuncts, listed_strings};
+use super::term::{Seen, Term, conjuncts, listed_numbers, listed_strings};
 use crate::error::Result;
 use crate::number::NumberSet;
 use crate::schema::{Count, Formula, FormulaId, Key, TypeSet};
@@ -169,6 +169,17 @@ impl Compiler<'_> {
         if own_type == TypeSet::STRING {
             return Ok(are_distinct(branches.iter().map(|b| listed_strings(formulas, b.formula))));
         }
+        if own_type == TypeSet::NUMBER {
+            let mut seen = HashSet::new();
+            for branch in branches {
+                let Some(sets) = listed_numbers(formulas, branch.formula) else { return Ok(false) };
+                self.work.spend(sets.len())?;
+                if !sets.iter().all(|set| seen.insert(set.only_member())) {
+                    return Ok(false);
+                }
+            }
+            return Ok(true);
+        }
         let required = |branch: Term| {
             conjuncts(formulas, branch.formula).flat_map(|formula| match formula {
                 Formula::Required(keys) => &keys[..],
@@ -226,22 +237,29 @@ impl Shape for NumberSet {
 
     fn constrain(self, term: Term, compiler: &mut Compiler, out: &mut Shapes<Self>) -> Result<()> {
         let Formula::Numbers(sets) = compiler.formulas.get(term.formula) else { return Ok(()) };
+        if let (Some(value), [_, _, ..]) = (self.only_member(), &sets[..]) {
+            compiler.work.spend(4)?;
+            let is_listed = sets.binary_search_by_key(&Some(value), Self::only_member).is_ok();
+            out.extend((is_listed != term.is_negated).then_some(self));
+            return Ok(());
+        }
         if !term.is_negated {
             compiler.work.spend(4 * sets.len())?;
             out.extend(sets.iter().filter_map(|set| self.intersect(set)));
             return Ok(());
         }
-        let mut parts = vec![self];
+        // Only the part above one set can meet the next.
+        let mut highest = Some(self);
         for set in sets {
-            compiler.work.spend(12 * parts.len())?;
-            let (touched, apart): (Vec<_>, _) =
-                parts.into_iter().partition(|p| p.intersect(set).is_some());
-            parts = apart;
-            for outside in if touched.is_empty() { Vec::new() } else { set.complement() } {
-                parts.extend(touched.iter().filter_map(|part| part.intersect(&outside)));
-            }
+            compiler.work.spend(12)?;
+            let Some(whole) = highest.take_if(|part| part.intersect(set).is_some()) else {
+                continue;
+            };
+            let mut parts: Vec<_> = set.complement().iter().map(|it| whole.intersect(it)).collect();
+            highest = parts.pop().flatten();
+            out.extend(parts.into_iter().flatten());
         }
-        out.extend(parts);
+        out.extend(highest);
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Compiler;
+use crate::number::NumberSet;
 use crate::schema::{Formula, FormulaId, Formulas, Key, TypeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -155,6 +156,14 @@ pub(super) fn conjuncts(formulas: &Formulas, id: FormulaId) -> impl Iterator<Ite
 pub(super) fn listed_strings(formulas: &Formulas, id: FormulaId) -> Option<&Arc<[Key]>> {
     conjuncts(formulas, id).find_map(|formula| match formula {
         Formula::Strings(strings) => Some(strings),
+        _ => None,
+    })
+}
+
+/// Sets of one number each that hold every number that meets the formula.
+pub(super) fn listed_numbers(formulas: &Formulas, id: FormulaId) -> Option<&[NumberSet]> {
+    conjuncts(formulas, id).find_map(|formula| match formula {
+        Formula::Numbers(sets) if sets.first()?.only_member().is_some() => Some(&sets[..]),
         _ => None,
     })
 }

@@ -133,7 +133,7 @@ impl ArrayRule {
             }
             let progress = Progress { words, ..Progress::default() };
             for cell in self.cells(position) {
-                work.spend(2 + self.counters.len() / 4)?;
+                work.spend(4 + self.counters.len() / 4)?;
                 let each = prices.node(cell.node);
                 // An item that raises no counter brings the end nearer only while items are lacking.
                 let is_idle =

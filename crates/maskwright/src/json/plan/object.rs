@@ -1,5 +1,7 @@
 //! Which members an object may still take, and how it can be finished.
 
+use std::cell::Cell as Counter;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::condition::{Condition, Verdict};
@@ -159,21 +161,15 @@ impl ObjectRule {
                 required = required.with(member, price);
             }
         }
-        let mut search = Search {
-            rule: self,
-            progress: progress.clone(),
-            prices,
-            work,
-            window: self.count,
-            banned: Vec::new(),
-            best: None,
-        };
+        let mut search =
+            Search { rule: self, prices, work, looks: 0.into(), window: self.count, best: None };
         // Each stretch between thresholds gives the facts about the count one value.
         let thresholds = self.condition.iter().flat_map(|condition| &condition.thresholds);
         let mut low = 0;
         for high in thresholds.map(|entry| entry.0 - 1).chain([u32::MAX]) {
             search.window = Count { min: self.count.min.max(low), max: self.count.max.min(high) };
-            search.explore(required, count + progress.missing)?;
+            let (progress, size) = (progress.clone(), count + progress.missing);
+            search.explore(Attempt { progress, banned: Vec::new(), plan: required, size })?;
             low = high.saturating_add(1);
         }
         Ok(search.best)
@@ -190,101 +186,135 @@ impl Plan {
 /// Decides, member by member, which to write, until the condition holds whatever else is.
 struct Search<'a> {
     rule: &'a ObjectRule,
-    /// A named member's bit is set once it is written, planned or left out.
-    progress: Progress,
     prices: &'a Prices,
     work: &'a mut Work,
+    /// The facts and providers looked at since work was last spent.
+    looks: Counter<usize>,
     window: Count,
-    /// The cells of regions that are left out.
-    banned: Vec<(u32, u32)>,
     best: Option<Plan>,
 }
 
+/// The decisions so far.
+#[derive(Clone)]
+struct Attempt {
+    /// A named member's bit is set once it is written, planned or left out.
+    progress: Progress,
+    /// The cells of regions that are left out.
+    banned: Vec<(u32, u32)>,
+    /// These two include every required member.
+    plan: Plan,
+    size: u32,
+}
+
 impl Search<'_> {
-    /// `plan` and `size` include every required member.
-    fn explore(&mut self, plan: Plan, size: u32) -> Result<()> {
-        let is_beaten = |best: Plan| !self.prices.is_in_bytes || best.price <= plan.price;
-        if size.max(self.window.min) > self.window.max || self.best.is_some_and(is_beaten) {
+    /// Depth first, and not by recursion: a condition may have thousands of facts.
+    fn explore(&mut self, first: Attempt) -> Result<()> {
+        let mut pending = Vec::new();
+        self.branch(first, &mut pending)?;
+        while let Some(attempt) = pending.pop() {
+            self.branch(attempt, &mut pending)?;
+        }
+        Ok(())
+    }
+
+    /// Settles an attempt, or adds those that decide one more member, the likeliest last.
+    fn branch(&mut self, mut attempt: Attempt, pending: &mut Vec<Attempt>) -> Result<()> {
+        let is_beaten = |best: Plan| !self.prices.is_in_bytes || best.price <= attempt.plan.price;
+        if attempt.size.max(self.window.min) > self.window.max || self.best.is_some_and(is_beaten) {
             return Ok(());
         }
-        let Some(condition) = &self.rule.condition else { return self.pad(plan, size) };
-        let mut judged = 0;
-        let verdict = condition.claim.judge(&mut |fact| {
-            judged += 1;
-            self.value(condition, fact)
-        });
-        self.work.spend(2 + judged / 8)?;
-        match verdict {
-            Verdict::Known(false) => Ok(()),
-            Verdict::Known(true) => self.pad(plan, size),
-            Verdict::Open { fact, .. } => match self.provider(condition, fact) {
-                Some((member, _)) if self.rule.is_named(member) => self.decide(member, plan, size),
-                Some((region, cell)) => {
-                    self.banned.push((region, cell));
-                    self.explore(plan, size)?;
-                    self.banned.pop();
-                    self.write(region, &self.rule.member(region).cells[cell as usize], plan, size)
-                }
-                None => Ok(()),
-            },
+        let rule = self.rule;
+        let Some(condition) = &rule.condition else { return self.pad(&attempt) };
+        let judge = |only_required| {
+            condition.claim.judge(&mut |fact| self.value(&attempt, condition, fact, only_required))
+        };
+        // Most conditions hold once nothing more is written, which spares deciding each member.
+        let verdict = match (attempt.size >= self.window.min).then(|| judge(true)) {
+            Some(holds @ Verdict::Known(true)) => holds,
+            _ => judge(false),
+        };
+        self.work.spend(2 + self.looks.take() / 6 + attempt.progress.words.len() / 4)?;
+        let provider = match verdict {
+            Verdict::Known(true) => return self.pad(&attempt),
+            Verdict::Known(false) => None,
+            Verdict::Open { fact, .. } => self.providers(&attempt, condition, fact).next(),
+        };
+        let Some((index, cell)) = provider else { return Ok(()) };
+        let member = rule.member(index);
+        if rule.is_named(index) {
+            attempt.progress.set_bit(index as usize);
+            let cells = member.cells.iter().filter(|cell| self.prices.node(cell.node) != NEVER);
+            pending.extend(cells.rev().map(|cell| self.with(&attempt, index, cell)));
+        } else {
+            pending.push(self.with(&attempt, index, &member.cells[cell as usize]));
+            attempt.banned.push((index, cell));
         }
-    }
-
-    fn decide(&mut self, index: u32, plan: Plan, size: u32) -> Result<()> {
-        let (member, before) = (self.rule.member(index), self.progress.clone());
-        self.progress.set_bit(index as usize);
-        if !member.is_required {
-            self.explore(plan, size)?;
-        }
-        for cell in member.cells.iter().filter(|cell| self.prices.node(cell.node) != NEVER) {
-            self.write(index, cell, plan, size)?;
-        }
-        self.progress = before;
+        self.work.spend(member.cells.len() + attempt.banned.len() / 16)?;
+        pending.extend((!member.is_required).then_some(attempt));
         Ok(())
     }
 
-    fn write(&mut self, index: u32, cell: &Cell, plan: Plan, size: u32) -> Result<()> {
-        let (rule, before) = (self.rule, self.progress.clone());
-        cell.marks.iter().for_each(|&fact| self.progress.set_bit(rule.keys.len() + fact as usize));
+    fn with(&self, attempt: &Attempt, index: u32, cell: &Cell) -> Attempt {
+        let (rule, mut next) = (self.rule, attempt.clone());
+        cell.marks.iter().for_each(|&fact| next.progress.set_bit(rule.keys.len() + fact as usize));
         let price = rule.key_price(index, self.prices) + self.prices.node(cell.node);
-        match rule.member_price(index, self.prices).filter(|_| rule.member(index).is_required) {
-            Some(paid) => self.explore(plan.with(index, price - paid), size)?,
-            None => self.explore(plan.with(index, price), size + 1)?,
-        }
-        self.progress = before;
-        Ok(())
+        let paid = rule.member_price(index, self.prices).filter(|_| rule.member(index).is_required);
+        next.plan = next.plan.with(index, price - paid.unwrap_or(0));
+        next.size += u32::from(paid.is_none());
+        next
     }
 
-    fn value(&self, condition: &Condition, fact: u32) -> Option<bool> {
-        if self.progress.bit(self.rule.keys.len() + fact as usize) {
+    /// With `only_required`, as if every optional member that is undecided were left out.
+    fn value(
+        &self,
+        attempt: &Attempt,
+        condition: &Condition,
+        fact: u32,
+        only_required: bool,
+    ) -> Option<bool> {
+        self.looks.update(|looks| looks + 1 + condition.thresholds.len() / 8);
+        if attempt.progress.bit(self.rule.keys.len() + fact as usize) {
             return Some(true);
         }
-        let unprovided = || self.provider(condition, fact).is_none().then_some(false);
-        condition.counted(fact, self.window.min).or_else(unprovided)
+        condition.counted(fact, self.window.min).or_else(|| {
+            let may_come = |(member, _)| !only_required || self.rule.member(member).is_required;
+            (!self.providers(attempt, condition, fact).any(may_come)).then_some(false)
+        })
     }
 
-    fn provider(&self, condition: &Condition, fact: u32) -> Option<(u32, u32)> {
-        let mut providers = condition.providers[fact as usize].iter().copied();
-        providers.find(|&(member, cell)| self.cell_price(member, cell).is_some())
+    fn providers(
+        &self,
+        attempt: &Attempt,
+        condition: &Condition,
+        fact: u32,
+    ) -> impl Iterator<Item = (u32, u32)> {
+        condition.providers[fact as usize].iter().copied().filter(move |&(member, cell)| {
+            self.looks.update(|looks| looks + 1 + attempt.banned.len() / 16);
+            self.is_open(attempt, member, cell)
+        })
     }
 
-    fn cell_price(&self, member: u32, cell: u32) -> Option<u64> {
-        let price = self.prices.node(self.rule.member(member).cells[cell as usize].node);
-        let is_open = price != NEVER
-            && self.rule.is_unwritten(&self.progress, member)
-            && !self.banned.contains(&(member, cell));
-        is_open.then(|| price + self.rule.key_price(member, self.prices))
+    fn value_price(&self, member: u32, cell: u32) -> u64 {
+        self.prices.node(self.rule.member(member).cells[cell as usize].node)
+    }
+
+    fn is_open(&self, attempt: &Attempt, member: u32, cell: u32) -> bool {
+        self.value_price(member, cell) != NEVER
+            && self.rule.is_unwritten(&attempt.progress, member)
+            && !attempt.banned.contains(&(member, cell))
     }
 
     /// Adds the cheapest members until there are enough.
-    fn pad(&mut self, mut plan: Plan, size: u32) -> Result<()> {
-        let mut lacking = self.window.min.saturating_sub(size);
+    fn pad(&mut self, attempt: &Attempt) -> Result<()> {
+        let (mut plan, mut lacking) = (attempt.plan, self.window.min.saturating_sub(attempt.size));
         if lacking > 0 {
             self.work.spend(1 + self.rule.members.len() / 4)?;
             let optional = (0..).zip(&self.rule.members).filter(|entry| !entry.1.is_required);
             let priced = optional.filter_map(|(index, member)| {
                 let cells = 0..member.cells.len() as u32;
-                Some((cells.filter_map(|cell| self.cell_price(index, cell)).min()?, index))
+                let open = cells.filter(|&cell| self.is_open(attempt, index, cell));
+                let value = open.map(|cell| self.value_price(index, cell)).min()?;
+                Some((value + self.rule.key_price(index, self.prices), index))
             });
             let mut spare: SmallVec<[(u64, u32); 16]> = priced.collect();
             spare.sort_unstable();
