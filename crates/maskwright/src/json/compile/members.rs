@@ -286,7 +286,7 @@ impl<'a> Builder<'a, '_> {
         if needed == 0 || lexeme.completions(lexeme.start(), cap)? >= cap {
             return Ok(false);
         }
-        texts_of(lexeme, &mut self.compiler.work)?.iter().for_each(|key| _ = self.named.add(key));
+        texts_of(lexeme, self.compiler.work)?.iter().for_each(|key| _ = self.named.add(key));
         Ok(true)
     }
 

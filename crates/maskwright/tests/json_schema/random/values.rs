@@ -69,7 +69,9 @@ pub fn read(text: &[u8]) -> Option<Value> {
         exponent.len() < scalar.len()
             && str::from_utf8(exponent).unwrap().parse().is_ok_and(|power: i32| power.abs() > 4)
     });
-    if has_long_exponent {
+    // The validator reads `-0` as a float, which in draft 4 is never an integer.
+    let has_negative_zero = outside.split(|byte| b":,[]}".contains(byte)).any(|it| it == b"-0");
+    if has_long_exponent || has_negative_zero {
         return None;
     }
     let shown = String::from_utf8_lossy(text);
