@@ -33,6 +33,7 @@ class Vocabulary:
         special_token_ids: Iterable[int] = (),
         size: int | None = None,
         encode: Callable[[str], Iterable[int]] | None = None,
+        limits: Limits | None = None,
     ) -> Vocabulary:
         """From each token's bytes, in id order.
 
@@ -47,6 +48,7 @@ class Vocabulary:
         special_token_ids: Iterable[int] = (),
         size: int | None = None,
         encode: Callable[[str], Iterable[int]] | None = None,
+        limits: Limits | None = None,
     ) -> Vocabulary:
         """From the text of a Hugging Face `tokenizer.json`."""
     @staticmethod
@@ -69,6 +71,9 @@ class Vocabulary:
         or a llama-cpp-python model. The end tokens are its own, and any that are given."""
     def with_eos_token_ids(self, eos_token_ids: Iterable[int]) -> Vocabulary:
         """The same tokens with exactly these end tokens. It is built anew, so keep it for reuse."""
+
+    def with_limits(self, limits: Limits) -> Vocabulary:
+        """The same tokens with an empty cache of `limits`' `cache_bytes`. It is built anew."""
     @property
     def size(self) -> int:
         """The width of the model's logits."""

@@ -6,43 +6,50 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 
 use crate::error::{OrRaise, in_range, token_ids};
+use crate::limits::Limits;
 use crate::recipe::Recipe;
 
-/// The second field is the `encode` that it was made with.
+/// The later fields are the `encode` and the `limits` that it was made with.
 #[pyclass(frozen, module = "maskwright")]
-pub(crate) struct Vocabulary(pub maskwright::Vocabulary, Option<Py<PyAny>>);
+pub(crate) struct Vocabulary(pub maskwright::Vocabulary, Option<Py<PyAny>>, Option<Py<Limits>>);
 
 #[pymethods]
 impl Vocabulary {
     #[staticmethod]
-    #[pyo3(signature = (tokens, *, eos_token_ids, special_token_ids=None, size=None, encode=None))]
+    #[pyo3(signature = (tokens, *, eos_token_ids, special_token_ids=None, size=None, encode=None,
+                        limits=None))]
     fn from_bytes(
         tokens: &Bound<'_, PyAny>,
         eos_token_ids: &Bound<'_, PyAny>,
         special_token_ids: Option<&Bound<'_, PyAny>>,
         size: Option<&Bound<'_, PyAny>>,
         encode: Option<Py<PyAny>>,
+        limits: Option<Py<Limits>>,
     ) -> PyResult<Self> {
         let py = tokens.py();
         let options = options(eos_token_ids, special_token_ids, size, encode.as_ref())?;
+        let options = options.limits(Limits::or_default(limits.as_ref().map(Py::get)));
         let tokens = tokens.try_iter()?.map(|token| Ok(token?.extract::<PyBackedBytes>()?));
         let tokens = tokens.collect::<PyResult<Vec<_>>>()?;
         let read = || maskwright::Vocabulary::from_bytes(&tokens, &options);
-        Ok(Self(py.detach(read).or_raise()?, encode))
+        Ok(Self(py.detach(read).or_raise()?, encode, limits))
     }
 
     #[staticmethod]
-    #[pyo3(signature = (text, *, eos_token_ids, special_token_ids=None, size=None, encode=None))]
+    #[pyo3(signature = (text, *, eos_token_ids, special_token_ids=None, size=None, encode=None,
+                        limits=None))]
     fn from_tokenizer_json(
         text: &str,
         eos_token_ids: &Bound<'_, PyAny>,
         special_token_ids: Option<&Bound<'_, PyAny>>,
         size: Option<&Bound<'_, PyAny>>,
         encode: Option<Py<PyAny>>,
+        limits: Option<Py<Limits>>,
     ) -> PyResult<Self> {
         let options = options(eos_token_ids, special_token_ids, size, encode.as_ref())?;
+        let options = options.limits(Limits::or_default(limits.as_ref().map(Py::get)));
         let read = || maskwright::Vocabulary::from_tokenizer_json(text, &options);
-        Ok(Self(eos_token_ids.py().detach(read).or_raise()?, encode))
+        Ok(Self(eos_token_ids.py().detach(read).or_raise()?, encode, limits))
     }
 
     #[staticmethod]
@@ -77,6 +84,15 @@ impl Vocabulary {
             return Ok(this.clone().into_any());
         }
         let (tokens, keywords) = this.get().parts(this.py(), &ends)?;
+        this.get_type().call_method("from_bytes", (tokens,), Some(&keywords))
+    }
+
+    fn with_limits<'py>(
+        this: &Bound<'py, Self>,
+        limits: &Bound<'py, Limits>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (tokens, keywords) = this.get().parts(this.py(), this.get().0.eos_token_ids())?;
+        keywords.set_item("limits", limits)?;
         this.get_type().call_method("from_bytes", (tokens,), Some(&keywords))
     }
 
@@ -131,6 +147,7 @@ impl Vocabulary {
         keywords.set_item("special_token_ids", special.collect::<Vec<_>>())?;
         keywords.set_item("size", self.0.size())?;
         keywords.set_item("encode", &self.1)?;
+        keywords.set_item("limits", &self.2)?;
         Ok((tokens.map(|token| PyBytes::new(py, token)).collect(), keywords))
     }
 }
