@@ -46,13 +46,13 @@ SIZES: dict[str, tuple[Callable[[int], Case], int]] = {
     "tokens of one key": (lambda size: ({}, {" word" * size: 1}), 100_000),
     "tokens of unique numbers": (
         lambda size: ({"uniqueItems": True}, [*range(size // 4)]),
-        100_000,
+        10_000,
     ),
     "tokens of unique strings": (
         lambda size: ({"uniqueItems": True}, [f"v{at}" for at in range(size // 5)]),
-        100_000,
+        10_000,
     ),
-    "tokens of unique objects": (partial(rows, unique=True), 20_000),
+    "tokens of unique objects": (partial(rows, unique=True), 10_000),
 }
 
 
