@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::probe::{self, Probe, Wanted};
 use super::{ALARM_NATS, Place};
 use crate::Result;
-use crate::measure::Estimate;
-use crate::measure::estimate::number;
+use crate::measure::estimate::{mean, number};
 use crate::measure::reading::json::State;
 use crate::measure::reading::{Reader, Role};
 use crate::measure::report::quoted;
+use crate::measure::{Estimate, sample};
 
 /// A string that can only be one of this many is taken for an enum.
 const LARGEST_ENUM: usize = 64;
@@ -22,6 +22,9 @@ const ENUM_BYTES: usize = 4096;
 const FREE_TEXT_BYTES: usize = 80;
 /// Text of this many words where a value should start is taken for a preamble.
 const PREAMBLE_WORDS: usize = 4;
+/// The keys that a model writes when it repeats a schema instead of following it.
+const SCHEMA_KEYS: [&str; 5] =
+    ["$schema", "additionalProperties", "properties", "required", "type"];
 
 /// Why the grammar and the model disagree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -68,124 +71,132 @@ pub struct Advice {
     pub place: String,
     /// The evidence and the remedy, in a sentence or two.
     pub message: String,
-    /// What the model wrote when the mask was lifted there, the commonest first.
+    /// What the model wrote when the mask was lifted there, the likeliest first.
     pub wanted: Vec<Wanted>,
+    /// A worse place that comes earlier in the output, of which this may only be an effect.
+    pub follows: Option<String>,
 }
 
-pub(super) fn for_bias(bias: Estimate) -> Option<Advice> {
+/// `weights` holds the log W of each prompt's samples.
+pub(super) fn for_bias(bias: Estimate, weights: &[Vec<f64>]) -> Option<Advice> {
+    let without_lightest = |weights: &Vec<f64>| {
+        let mut sorted = weights.clone();
+        sorted.sort_by(f64::total_cmp);
+        sample::bias(&sorted[1..])
+    };
+    let usual = mean(weights.iter().map(without_lightest));
     let message = format!(
         "Masking is {} nats from the model's own preferences among valid outputs, since some \
-         beginnings lead to much tighter steps than others. Mend the places above, or sample with \
+         beginnings lead to much tighter steps than others. Mend the tightest places, or sample with \
          `--method exact` or `--method smc`.",
         number(bias.value)
     );
-    let advice =
-        Advice { kind: AdviceKind::Bias, place: String::new(), message, wanted: Vec::new() };
-    (bias.value >= ALARM_NATS).then_some(advice)
+    let (place, wanted) = (String::new(), Vec::new());
+    let advice = Advice { kind: AdviceKind::Bias, place, message, wanted, follows: None };
+    (usual >= ALARM_NATS).then_some(advice)
 }
 
-pub(super) fn for_place(place: &Place, probes: &[Probe<'_>]) -> Result<Advice> {
+pub(super) fn for_place(place: &Place, worse: &[&Place], probes: &[Probe<'_>]) -> Result<Advice> {
     let wanted = probe::wanted(probes);
     let typical =
         wanted.first().and_then(|top| probes.iter().find(|probe| probe.text() == top.text));
-    let (kind, message) = match typical {
+    let (kind, mut message) = match typical {
         Some(probe) => explain(place, probe, &listed(&wanted))?,
         None => (AdviceKind::Syntax, format!("The grammar is tight at {}.", place.name())),
     };
-    Ok(Advice { kind, place: place.place.clone(), message, wanted })
+    let cause = worse.iter().find(|worse| typical.is_some_and(|probe| probe.is_after(worse)));
+    if let Some(cause) = cause {
+        message += &format!(" This may only be an effect of {}, so mend that first.", cause.name());
+    }
+    let follows = cause.map(|cause| cause.place.clone());
+    Ok(Advice { kind, place: place.place.clone(), message, wanted, follows })
 }
 
 fn explain(place: &Place, probe: &Probe<'_>, wants: &str) -> Result<(AdviceKind, String)> {
-    use AdviceKind::*;
-    let (at, written) = (&probe.charge.at, String::from_utf8_lossy(&probe.written));
+    let written = String::from_utf8_lossy(&probe.written);
     let name = if place.place.is_empty() { "the top level" } else { &place.place };
     let is_first = probe.charge.offset == 0;
-    let is_wordy = written.split_whitespace().count() >= PREAMBLE_WORDS;
+    let is_preamble = written.split_whitespace().count() >= PREAMBLE_WORDS
+        || place.role == Role::Opening && !written.trim_start().starts_with(['{', '[']);
     Ok(match place.role {
         Role::Budget => {
-            (Budget, "The token budget makes the model finish early. Raise `--max-tokens`.".into())
+            let message = "The token budget makes the model finish early. Raise `--max-tokens`.";
+            (AdviceKind::Budget, message.into())
         }
         _ if written.is_empty() => {
-            (Fewer, format!("At {name} the model wants to stop, but the grammar requires more."))
+            let message =
+                format!("At {name} the model wants to stop, but the grammar requires more.");
+            (AdviceKind::Fewer, message)
         }
-        _ if is_first && written.trim_start().starts_with("```") => (
-            Fence,
-            format!(
+        _ if is_first && written.trim_start().starts_with("```") => {
+            let message = format!(
                 "The model wants to open with a code fence, {wants}. Ask for the answer without \
-             Markdown, or show it an example."
-            ),
-        ),
-        _ if is_first
-            && (is_wordy
-                || place.role == Role::Opening
-                    && !written.trim_start().starts_with(['{', '['])) =>
-        {
-            (
-                Preamble,
-                format!(
-                    "The model wants to start with {wants}. Give it room with `--think`, or ask for the \
-             answer alone."
-                ),
-            )
+                 Markdown, or show it an example."
+            );
+            (AdviceKind::Fence, message)
         }
-        Role::Ending => (
-            Epilogue,
-            format!(
-                "After its answer the model wants to go on with {wants}. The answer is whole by then; \
-             ask for it alone, or add a field for comments."
-            ),
-        ),
-        Role::Layout => (
-            Layout,
-            format!(
+        _ if is_first && is_preamble => {
+            let message = format!(
+                "The model wants to start with {wants}. Give it room with `--think`, or ask for \
+                 the answer alone."
+            );
+            (AdviceKind::Preamble, message)
+        }
+        Role::Ending => {
+            let message = format!(
+                "After its answer the model wants to go on with {wants}. The answer is whole by \
+                 then; ask for it alone, or add a field for comments."
+            );
+            (AdviceKind::Epilogue, message)
+        }
+        Role::Layout => {
+            let message = format!(
                 "The model wants whitespace that is not allowed, as in {}. Loosen `--whitespace`.",
                 quoted(&written)
-            ),
-        ),
+            );
+            (AdviceKind::Layout, message)
+        }
         Role::Key => explain_key(place, probe, wants),
-        Role::Punctuation if probe.charge.refused == Some(b',') && at.scanner.is_in_object() => (
-            More,
-            format!(
-                "At {name} the model wants to add {wants}, but the object may have no more keys. Add \
-             it to `properties`."
-            ),
-        ),
-        Role::Punctuation if probe.charge.refused == Some(b',') => (
-            More,
-            format!(
-                "At {name} the model wants more items than the array may have. Raise `maxItems`."
-            ),
-        ),
-        Role::Punctuation if probe.charge.refused == Some(b'}') => {
-            let missing =
-                probe.reading.next_key(probe.charge.offset, &place.place).unwrap_or("more");
+        Role::Value if probe.charge.at.is_in_json() => explain_value(probe, name, wants)?,
+        Role::Value => {
+            let message = format!("At {name} the model wants {wants}, which the grammar refuses.");
+            (AdviceKind::Value, message)
+        }
+        _ => {
+            let (kind, wish) = explain_punctuation(place, probe, wants);
+            (kind, format!("At {name} the model wants {wish}"))
+        }
+    })
+}
+
+/// The kind, and what the model wants.
+fn explain_punctuation(place: &Place, probe: &Probe<'_>, wants: &str) -> (AdviceKind, String) {
+    let charge = probe.charge;
+    match charge.refused.filter(|_| place.role == Role::Punctuation) {
+        Some(b',') if charge.at.scanner.is_in_object() => {
+            let remedy = "Add it to `properties`.";
             (
-                Fewer,
-                format!(
-                    "At {name} the model wants to close the object, but {missing} is required. Make it \
-                 optional, or ask for it in the prompt."
-                ),
+                AdviceKind::More,
+                format!("to add {wants}, but the object may have no more keys. {remedy}"),
             )
         }
-        Role::Punctuation if probe.charge.refused == Some(b']') => (
-            Fewer,
-            format!(
-                "At {name} the model wants fewer items than the array must have. Lower `minItems`."
-            ),
-        ),
-        Role::Value if at.is_in_json() => explain_value(at, name, wants)?,
-        Role::Value => {
-            (Value, format!("At {name} the model wants {wants}, which the grammar refuses."))
+        Some(b',') => {
+            (AdviceKind::More, "more items than the array may have. Raise `maxItems`.".into())
         }
-        _ => (
-            Syntax,
-            format!(
-                "At {name} the model wants {}, where the grammar fixes other text. Show it the form \
-             in the prompt.",
-                quoted(&written)
-            ),
-        ),
-    })
+        Some(b'}') => {
+            let missing = probe.reading.next_key(charge.offset, &place.place).unwrap_or("more");
+            let remedy = "Make it optional, or ask for it in the prompt.";
+            (AdviceKind::Fewer, format!("to close the object, but {missing} is required. {remedy}"))
+        }
+        Some(b']') => {
+            (AdviceKind::Fewer, "fewer items than the array must have. Lower `minItems`.".into())
+        }
+        _ => {
+            let written = quoted(&String::from_utf8_lossy(&probe.written));
+            let remedy = "Show it the form in the prompt.";
+            (AdviceKind::Syntax, format!("{written}, where the grammar fixes other text. {remedy}"))
+        }
+    }
 }
 
 fn explain_key(place: &Place, probe: &Probe<'_>, wants: &str) -> (AdviceKind, String) {
@@ -200,15 +211,22 @@ fn explain_key(place: &Place, probe: &Probe<'_>, wants: &str) -> (AdviceKind, St
         );
         return (AdviceKind::KeyOrder, message);
     }
+    let remedy = if SCHEMA_KEYS.contains(&&*probe.text()) {
+        "If the prompt shows the schema, the model may be copying it: pass `--hide-grammar`, and \
+         name the keys in words."
+    } else {
+        "Rename the key, or name it in the prompt."
+    };
     let message = format!(
-        "At {} the model wants the key {wants}, not {}. Rename the key, or name it in the prompt.",
+        "At {} the model wants the key {wants}, not {}. {remedy}",
         place.place,
         quoted(key)
     );
     (AdviceKind::KeyName, message)
 }
 
-fn explain_value(at: &Reader, name: &str, wants: &str) -> Result<(AdviceKind, String)> {
+fn explain_value(probe: &Probe<'_>, name: &str, wants: &str) -> Result<(AdviceKind, String)> {
+    let at = &probe.charge.at;
     let is_inside = at.scanner.state == State::InString;
     let mut opened = if is_inside { at.lexeme_start.clone() } else { at.matcher.clone() };
     let is_string = at.scanner.state != State::InWord && at.speller.accept(&mut opened, b'"')?;
@@ -226,9 +244,10 @@ fn explain_value(at: &Reader, name: &str, wants: &str) -> Result<(AdviceKind, St
     if is_inside && starts.len() == FREE_TEXT_BYTES && at.next_bytes(2)? == b"\"" {
         let kept = String::from_utf8_lossy(&at.scanner.lexeme).into_owned();
         let kept = serde_json::from_str(&format!("\"{kept}\"")).unwrap_or(kept);
+        let verb = if probe.lexeme.is_some() { "wants" } else { "wants to go on with" };
         let message = format!(
-            "At {name}, `maxLength` cuts the model off after {} characters, at {}. Raise it, or ask \
-             for a shorter text.",
+            "At {name}, `maxLength` cuts the model off after {} characters, at {}, where it {verb} \
+             {wants}. Raise it, or ask for a shorter text.",
             kept.chars().count(),
             quoted(&kept)
         );
@@ -266,7 +285,7 @@ fn members(at: &Reader, opened: &maskwright::Matcher) -> Result<Option<Vec<Strin
     Ok(None)
 }
 
-/// The commonest wanted texts, as in "`active` (71%) or `on` (40%)".
+/// The likeliest wanted texts, as in "`active` (71%) or `on` (20%)".
 fn listed(wanted: &[Wanted]) -> String {
     let shown = |wanted: &Wanted| match 100.0 * wanted.probability.value {
         ..1.0 => quoted(&wanted.text),

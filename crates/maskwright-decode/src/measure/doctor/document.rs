@@ -57,7 +57,7 @@ impl Report for Diagnosis {
         let mut document = Document::new("Diagnosis");
         document.lead(self.conclusion());
         if self.advice.is_empty() {
-            document.text("No alarm: no place takes as much as one nat an output.");
+            document.text("No alarm: no place usually takes as much as one nat an output.");
         } else {
             document.list(self.advice.iter().map(|advice| advice.message.clone()));
         }
@@ -85,8 +85,8 @@ impl Report for Diagnosis {
         document.note(format!(
             "From {} masked outputs at temperature 1, such as {example}. Brackets are 95% intervals. \
              A grammar dominates if it keeps under half of the mass for a typical value, and a place \
-             raises an alarm if it takes a nat (63% of the mass) or more. The bias and P(valid) read \
-             low when few samples are effective.",
+             raises an alarm if it takes a nat (63% of the mass) or more, its worst sample aside. \
+             The bias and P(valid) read low when few samples are effective.",
             self.samples.len()
         ));
         document

@@ -117,9 +117,10 @@ pub fn doctor(
     let readings = samples.iter().map(read).collect::<Result<Vec<_>>>()?;
     let places = places::tally(&readings);
     let mut advice = Vec::new();
-    for place in places.iter().filter(|place| place.alarm) {
+    let alarms: Vec<_> = places.iter().filter(|place| place.alarm).collect();
+    for (rank, place) in alarms.iter().enumerate() {
         let probes = probe::run(&walker, prompts, &readings, place, &mut || tracker.pulse())?;
-        advice.push(advice::for_place(place, &probes)?);
+        advice.push(advice::for_place(place, &alarms[..rank], &probes)?);
     }
 
     let by_prompt = || samples.chunks(options.samples);
@@ -129,7 +130,7 @@ pub fn doctor(
         Estimate::bootstrap(&weights, |groups| mean(groups.iter().map(|group| statistic(group))))
     };
     let bias = averaged(sample::bias);
-    advice.extend(advice::for_bias(bias));
+    advice.extend(advice::for_bias(bias, &weights));
     let bounds: Vec<_> = by_prompt().map(log_valid_bounds).collect();
     let value_mass = Estimate::ratio(readings.iter().map(Reading::value_distortion));
     let value_mass = value_mass.map(|nats| (-nats).exp()).within(0.0, 1.0);

@@ -29,11 +29,15 @@ pub struct Place {
     pub distortion: Estimate,
     /// `exp(−distortion)`: the share of the model's mass that it keeps.
     pub mass: Estimate,
-    /// Whether it takes a nat or more.
+    /// Whether it takes a nat or more, even without the sample that lost most there.
     pub alarm: bool,
 }
 
 impl Place {
+    pub(super) fn holds(&self, charge: &Charge) -> bool {
+        charge.role == self.role && charge.place == self.place
+    }
+
     /// The place as a person would name it.
     pub(super) fn name(&self) -> String {
         label(self.role, &self.place)
@@ -151,6 +155,9 @@ pub(super) fn tally(readings: &[Reading<'_>]) -> Vec<Place> {
         }
     }
     let place = |((role, place), totals): ((Role, &String), Vec<f64>)| {
+        // Now and then a sample goes astray and loses many nats, through no fault of the place.
+        let worst = totals.iter().copied().fold(0.0, f64::max);
+        let usual = (totals.iter().sum::<f64>() - worst) / (totals.len() - 1) as f64;
         let distortion = Estimate::mean(totals).within(0.0, f64::INFINITY);
         Place {
             place: place.clone(),
@@ -158,7 +165,7 @@ pub(super) fn tally(readings: &[Reading<'_>]) -> Vec<Place> {
             structural: role != Role::Value,
             distortion,
             mass: distortion.map(|nats| (-nats).exp()),
-            alarm: distortion.value >= ALARM_NATS,
+            alarm: usual >= ALARM_NATS,
         }
     };
     let mut places: Vec<_> = totals.into_iter().map(place).collect();

@@ -26,7 +26,8 @@ const PROBE_TOKENS: usize = 12;
 pub struct Wanted {
     /// A key or a value without its quotes, or else the text from the refused byte on.
     pub text: String,
-    /// The model's probability for it from the refused token on, in the probes that found it.
+    /// The model's probability for it from the refused token on. It is the mean over all probes,
+    /// with zero for one that found another text, so it errs low.
     pub probability: Estimate,
     /// How many probes found it.
     pub probes: usize,
@@ -46,6 +47,14 @@ pub(super) struct Probe<'a> {
 impl Probe<'_> {
     pub fn text(&self) -> String {
         self.lexeme.clone().unwrap_or_else(|| String::from_utf8_lossy(&self.written).into_owned())
+    }
+
+    /// Whether its sample had passed `place` by then.
+    pub fn is_after(&self, place: &Place) -> bool {
+        let charges = self.reading.charges.iter();
+        charges
+            .take_while(|charge| charge.offset < self.charge.offset)
+            .any(|charge| place.holds(charge))
     }
 
     /// Reads a token's bytes. Returns whether it added to the wanted text, and whether that is whole.
@@ -119,7 +128,7 @@ pub(super) fn run<'a>(
 fn tight_step<'a>(reading: &'a Reading<'a>, place: &Place) -> Option<(&'a Reading<'a>, usize)> {
     let here = || {
         let charges = reading.charges.iter().enumerate();
-        charges.filter(|(_, charge)| charge.role == place.role && charge.place == place.place)
+        charges.filter(|(_, charge)| place.holds(charge))
     };
     let first = here().find(|(_, charge)| charge.distortion > std::f64::consts::LN_2);
     let worst = here().max_by(|left, right| left.1.distortion.total_cmp(&right.1.distortion));
@@ -130,20 +139,18 @@ fn tight_step<'a>(reading: &'a Reading<'a>, place: &Place) -> Option<(&'a Readin
         .map(|found| (reading, found.0))
 }
 
-/// The distinct texts that the probes found, the commonest first.
+/// The distinct texts that the probes found, the likeliest first.
 pub(super) fn wanted(probes: &[Probe<'_>]) -> Vec<Wanted> {
     let mut texts: Vec<_> = probes.iter().map(Probe::text).collect();
     texts.sort();
     texts.dedup();
     let gather = |text: String| {
-        let same = || probes.iter().filter(|probe| probe.text() == text);
-        let probability = Estimate::mean(same().map(|probe| probe.log_probability.exp()));
-        Wanted { probability: probability.within(0.0, 1.0), probes: same().count(), text }
+        let is_same = |probe: &Probe<'_>| probe.text() == text;
+        let chance = |probe: &Probe<'_>| f64::from(is_same(probe)) * probe.log_probability.exp();
+        let probability = Estimate::mean(probes.iter().map(chance)).within(0.0, 1.0);
+        Wanted { probability, probes: probes.iter().filter(|probe| is_same(probe)).count(), text }
     };
     let mut wanted: Vec<_> = texts.into_iter().map(gather).collect();
-    let weight = |wanted: &Wanted| (wanted.probes, wanted.probability.value);
-    wanted.sort_by(|left, right| {
-        weight(right).partial_cmp(&weight(left)).unwrap_or(std::cmp::Ordering::Equal)
-    });
+    wanted.sort_by(|left, right| right.probability.value.total_cmp(&left.probability.value));
     wanted
 }

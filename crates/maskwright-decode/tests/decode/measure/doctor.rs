@@ -1,10 +1,11 @@
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use maskwright::{Grammar, JsonSchemaOptions, Whitespace};
 use maskwright_decode::measure::{
     AdviceKind, Comparison, Diagnosis, DoctorOptions, Report, Role, Verdict, doctor, trace,
 };
-use maskwright_decode::{DecodeOptions, Decoder, ErrorKind, LanguageModel};
+use maskwright_decode::{DecodeOptions, Decoder, ErrorKind, LanguageModel, NGramModel};
 use serde_json::{Value, json};
 
 use super::scripted::Scripted;
@@ -142,7 +143,12 @@ fn an_unnatural_key_is_ranked_first_as_structure() {
 fn each_other_fault_gets_its_own_advice() {
     use AdviceKind::*;
     let short = with_fault(|members| members[0].1["maxLength"] = json!(4));
-    assert_advises(&short, MaxLength, "/name", "after 4 characters, at `Blue`");
+    assert_advises(
+        &short,
+        MaxLength,
+        "/name",
+        "after 4 characters, at `Blue`, where it wants `Blue Lamp`",
+    );
     assert_advises(&with_fault(|members| members.swap(0, 1)), KeyOrder, "/status", "`name`");
     assert_advises(
         &with_fault(|members| members[2].1["maxItems"] = json!(1)),
@@ -175,6 +181,7 @@ fn each_other_fault_gets_its_own_advice() {
     assert_advises(&wishing(format!("Sure, here: {WISH}")), Preamble, "", "--think");
     assert_advises(&wishing(format!("```\n{WISH}")), Fence, "", "code fence");
     assert_advises(&wishing(format!("{WISH}Done")), Epilogue, "", "`Done`");
+    assert_advises(&wishing(r#"{"type": "object"}"#.into()), KeyName, "/name", "--hide-grammar");
     let compact =
         schema(&sound_members(), &JsonSchemaOptions::default().whitespace(Whitespace::Compact));
     assert_advises(&diagnose(&[(WISH, 1.0)], &compact), Layout, "", "--whitespace");
@@ -184,6 +191,42 @@ fn each_other_fault_gets_its_own_advice() {
     let found =
         doctor(&Scripted::new(&[(WISH, 1.0)]), &sound, &[vec![Scripted::END]], &hurried, silent);
     assert_advises(&found.unwrap(), Budget, "", "--max-tokens");
+}
+
+#[test]
+fn one_stray_sample_raises_no_alarm() {
+    // Only an output that starts with `b` meets a tight step, where it loses 20 nats.
+    let rows = [
+        (vec![], vec![0.9, 0.1, 0.0]),
+        (vec![0], vec![0.0, 0.0, 1.0]),
+        (vec![1], vec![1.0, 0.0, 2e-9]),
+    ];
+    let model = NGramModel::from_table(&toy::vocabulary(), rows).unwrap();
+    let mut seen = BTreeSet::new();
+    for seed in 0..20 {
+        let mut options = options(8);
+        options.seed = seed;
+        let found =
+            doctor(&model, &Grammar::regex("a|b").unwrap(), &[vec![2]], &options, silent).unwrap();
+        let strays = found.samples.iter().filter(|sample| sample.text == "b").count();
+        assert_eq!(found.places[0].alarm, strays > 1);
+        assert_eq!(found.advice.is_empty(), strays <= 1);
+        seen.insert(strays.min(2));
+    }
+    assert_eq!(seen.len(), 3);
+}
+
+#[test]
+fn an_alarm_after_a_worse_one_is_marked_as_its_possible_effect() {
+    let found = with_fault(|members| {
+        members[0].0 = "a_long_and_odd_key";
+        members[2].1["maxItems"] = json!(1);
+    });
+    let follows = |place| {
+        found.advice.iter().find(|advice| advice.place == place).unwrap().follows.as_deref()
+    };
+    assert_eq!(follows("/a_long_and_odd_key"), None);
+    assert_eq!(follows("/tags"), Some("/a_long_and_odd_key"));
 }
 
 #[test]
