@@ -237,7 +237,10 @@ impl Study for Tokenizer<'_> {
         let longest = trials.iter().map(|trial| trial.text.len()).max().unwrap_or(0);
         let summarise = |arm| {
             let own = || trials.iter().filter(move |trial| trial.arm == arm);
-            let within = |bytes| (bytes, Estimate::mean(own().map(|trial| trial.surprise(bytes))));
+            let within = |bytes| {
+                let surprise = Estimate::mean(own().map(|trial| trial.surprise(bytes)));
+                (bytes, surprise.within(0.0, f64::INFINITY))
+            };
             TokenizerArm {
                 arm,
                 outputs: own().count(),

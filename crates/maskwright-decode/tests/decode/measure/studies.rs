@@ -221,14 +221,27 @@ fn two_models_stay_apart_however_little_mass_the_grammar_keeps() {
                 .unwrap(),
         );
         let (open, forced) = (&report.rows[0], &report.rows[1]);
-        assert_near(open.log_z.value, (9.0 * epsilon.ln() + (1.0 - epsilon).ln()) / 10.0, 1e-5);
+        assert_near(open.log_z.value, epsilon.ln(), 1e-5);
+        assert_near(open.per_token.value, 1.758, 1e-3);
         assert_near(open.per_branching_step.value, 1.758, 1e-3);
         // Forced steps make a tight grammar look like convergence.
-        assert_near(forced.per_token.value, 0.1758, 1e-4);
+        assert_near(forced.per_token.value, 1.758 / 9.0, 1e-4);
         assert_near(forced.per_branching_step.value, 1.758, 1e-3);
         let (lower, upper) = open.from_uniform[0];
         assert_near(lower.value, 9.0 * (0.9 * 1.8_f64.ln() + 0.1 * 0.2_f64.ln()), 1e-4);
         assert_near(upper.value, lower.value, 1e-9);
+    }
+}
+
+#[test]
+fn the_built_in_ladder_has_the_sizes_that_its_names_give() {
+    let (model, mut options) = (Scripted::new(&[]), UniversalityOptions::default());
+    options.samples = 1;
+    let subjects = [Subject::new("", &model, &Deaf(Scripted::END)); 2];
+    let (report, _) = finish(&Universality::new(&subjects, None, options).unwrap());
+    let sizes = [95_f64, 32.0, 16.0, 8.0, 4.0, 2.0].map(|width| 16.0 * width.ln());
+    for (row, size) in report.rows.iter().zip(sizes.into_iter().chain([4_f64.ln()])) {
+        assert_near(row.log_size.unwrap(), size, 1e-9);
     }
 }
 

@@ -74,7 +74,8 @@ impl MethodsReport {
             Some(MethodRow {
                 method: draws[0].method.clone(),
                 effort: draws[0].effort,
-                calls: Estimate::mean(draws.iter().map(|draw| draw.calls as f64)),
+                calls: Estimate::mean(draws.iter().map(|draw| draw.calls as f64))
+                    .within(0.0, f64::INFINITY),
                 shares: shares(&texts)
                     .into_iter()
                     .map(|(text, share)| (text.into(), share))
@@ -101,7 +102,8 @@ impl MethodsReport {
         let cheapest = near.min_by(|left, right| left.calls.value.total_cmp(&right.calls.value));
         document.lead(match cheapest {
             Some(row) => format!(
-                "The cheapest method that {} samples cannot tell from the exact conditional is {}, at {} model calls.",
+                "The cheapest method that {} samples cannot tell from the exact conditional is \
+                 {}, at {} model calls.",
                 self.samples,
                 row.name(),
                 number(row.calls.value)

@@ -3,15 +3,17 @@
 //! All models read each output in step. Every step adds its whole KL divergence and entropy, and
 //! not only the drawn token's term, so few outputs are needed.
 
+mod ladder;
 mod report;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use maskwright::{Grammar, TokenId, Vocabulary};
+use maskwright::{TokenId, Vocabulary};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::ladder::Rung;
 pub use self::report::{UniversalityReport, UniversalityRow};
 use super::{Study, Subject};
 use crate::distribution::Distribution;
@@ -19,20 +21,9 @@ use crate::hypothesis::spell;
 use crate::log_space::{entropy, log_sum};
 use crate::measure::progress::Pulse;
 use crate::measure::reading::Reader;
+use crate::measure::require;
 use crate::measure::walk::{Walk, Walker, stream};
-use crate::measure::{MaxEntropy, require};
 use crate::{Error, ErrorKind, Result};
-
-/// Each of the first six is inside the one before. The last is tight because it is mostly forced.
-const LADDER: [&str; 7] = [
-    "[ -~]{16}",
-    "[a-z ]{16}",
-    "[a-z]{16}",
-    "[b-df-hj-np-tv-z]{16}",
-    "[jkqvwxz]{16}",
-    "[jq]{16}",
-    "qzjxqzj[jq]xzqjxzq[jq]",
-];
 
 settings! {
     /// Settings for [`Universality`].
@@ -50,23 +41,6 @@ settings! {
     }
 }
 
-/// One grammar of a ladder.
-#[derive(Clone, Debug)]
-pub struct Rung {
-    name: String,
-    grammar: Grammar,
-    /// The logarithm of the number of its texts, if it is regular and finite.
-    log_size: Option<f64>,
-}
-
-impl Rung {
-    /// Only a regex or a choice with finitely many texts has a distance from maximum entropy.
-    pub fn new(name: impl Into<String>, grammar: Grammar) -> Self {
-        let log_size = MaxEntropy::new(&grammar).ok().and_then(|counts| counts.log_size());
-        Self { name: name.into(), grammar, log_size }
-    }
-}
-
 /// One output of one model, read by them all. Its figures are sums over its steps, in nats.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -79,7 +53,7 @@ pub struct UniversalityTrial {
     pub text: String,
     /// Whether it reached the token limit unfinished.
     pub cut_off: bool,
-    /// Its steps.
+    /// Its steps, but for an ending that the grammar forced.
     pub tokens: usize,
     /// The steps at which the grammar left a choice of text.
     pub branching: usize,
@@ -115,9 +89,7 @@ impl<'a> Universality<'a> {
             "a study needs at least one sample and one token",
         )?;
         subjects[1..].iter().try_for_each(|other| check_tokens(&subjects[0], other))?;
-        let built_in =
-            || LADDER.iter().map(|&regex| Ok(Rung::new(regex, Grammar::regex(regex)?))).collect();
-        let ladder = ladder.map_or_else::<Result<_>, _, _>(built_in, Ok)?;
+        let ladder = ladder.map_or_else(|| ladder::built_in(options.seed), Ok)?;
         require(!ladder.is_empty(), "a ladder needs at least one grammar")?;
         let vocabulary = subjects[0].model.vocabulary();
         let spellings = (0..vocabulary.size() as TokenId)
@@ -161,14 +133,20 @@ impl<'a> Universality<'a> {
         let token = nexts[trial.source].draw(&mut walks[trial.source].rng);
         trial.tokens += 1;
         if vocabulary(trial.source).is_eos(token) {
-            trial.branching += usize::from(!reader.is_forced()?);
+            trial.branching += 1;
             trial.cut_off = false;
             walks.iter_mut().for_each(|walk| walk.stopped = true);
             return Ok(());
         }
         trial.branching +=
             usize::from(reader.push(token)?.iter().any(|mark| !mark.forced && !mark.layout));
-        walks.iter_mut().try_for_each(|walk| walk.push(token))
+        walks.iter_mut().try_for_each(|walk| walk.push(token))?;
+        // A forced ending adds no KL, and its Z would swamp those of a short output's other steps.
+        if reader.matcher.is_complete() && reader.next_bytes(1)?.is_empty() {
+            trial.cut_off = false;
+            walks.iter_mut().for_each(|walk| walk.stopped = true);
+        }
+        Ok(())
     }
 
     fn log_tokenisations(&self, text: &[u8]) -> f64 {

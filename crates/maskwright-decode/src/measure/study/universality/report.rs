@@ -107,7 +107,8 @@ impl Report for UniversalityReport {
             (self.rows.iter().max_by(by_mass), self.rows.iter().min_by(by_mass))
         {
             document.lead(format!(
-                "As mean Z falls from {} to {}, the KL between the models goes from {} to {} nats a branching step.",
+                "As mean Z falls from {} to {}, the KL between the models goes from {} to {} nats \
+                 a branching step.",
                 probability(loose.log_z.value),
                 probability(tight.log_z.value),
                 loose.per_branching_step,
