@@ -33,7 +33,7 @@ export function bars(next, choose) {
     line.classList.toggle("is-masked", !candidate.is_allowed);
     return line;
   });
-  const element = table(["Token", "The model wants", "After the mask"], rows);
+  const element = table(["Token", "Model wants", "After the mask"], rows);
   element.classList.add("bars");
   return element;
 }

@@ -7,7 +7,7 @@ import { Activity } from "../parts/activity.js";
 import { cases, choice, field, page, panel } from "../parts/layout.js";
 import { bars, maskFigures, replaceBars } from "../parts/tokens.js";
 
-const RULES = { "": "None", "Yes|No": "Yes or no", "[0-9]+": "Digits", "[a-z ]+": "Lower case" };
+const RULES = { "": "None", "Yes|No": "Yes/no", "[0-9]+": "Digits", "[a-z ]+": "Letters" };
 
 const CASES = {
   good: {

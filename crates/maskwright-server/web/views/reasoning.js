@@ -47,7 +47,8 @@ export function reasoning() {
   const rows = new Map();
 
   function draw() {
-    fill(reading, describe(lock.valueAsNumber));
+    lock.ariaValueText = describe(lock.valueAsNumber);
+    fill(reading, lock.ariaValueText);
     presets.mark(Object.values(CASES).find((one) => one.lock === lock.valueAsNumber));
     const sorted = [...rows.values()].sort((a, b) => (a.lock ?? Infinity) - (b.lock ?? Infinity));
     const lines = sorted.map((one) =>

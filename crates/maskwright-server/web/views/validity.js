@@ -145,7 +145,7 @@ export function validity() {
   clear();
 
   const element = page(
-    "Three ways to get JSON: ask for it, insist on it, or mask everything else. Each lane sends real requests, and the line on its bar is a 95% interval. For a schema of your own, the stern prompt’s examples are the model’s masked answers to the same question, which flatters it.",
+    "Three ways to get JSON: ask for it, insist on it, or mask everything else. Each lane sends real requests, and the line on its bar is a 95% interval.",
     presets.element,
     panel(
       null,
@@ -169,6 +169,11 @@ export function validity() {
       activity.element,
     ),
     track,
+    h(
+      "p.note",
+      {},
+      "For a schema of your own, the stern prompt’s examples are the model’s masked answers to the same question, which flatters it.",
+    ),
   );
   return { element, leave: () => activity.stop() };
 }
