@@ -102,7 +102,7 @@ def batching(server: Server) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["batching", "mixed"])
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=8)
     arguments = parser.parse_args()
     with serve("--precision", "f32") as running:
         if arguments.only != "mixed":
