@@ -1,13 +1,19 @@
 """Measures the figures in docs/decoding.md, each beside its baseline in the same run.
 
+Everything runs on one thread and is timed in CPU seconds, so other programs disturb it little.
+
 cargo build --release
-pip install torch transformers
+pip install psutil torch transformers
 python crates/maskwright-cli/benchmarks/decoding.py {speed,fast-forward,methods,bias}
+
+Set MASKWRIGHT to measure another build than target/release/maskwright.
 """
 
 import argparse
+import itertools
 import json
 import math
+import os
 import statistics
 import subprocess
 import time
@@ -15,13 +21,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import torch
-import transformers
+import psutil  # type: ignore[import-untyped]
 
 ROOT = Path(__file__).resolve().parents[3]
+COMMAND = os.environ.get("MASKWRIGHT", str(ROOT / "target/release/maskwright"))
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
-ROUNDS = 5
+ROUNDS = 3
 STORY = "Write a long story about a lighthouse keeper."
 TICKET = "Classify this ticket: My order arrived broken and I want my money back."
 PERSON = "Ada Lovelace, born in London on 10 December 1815, wrote in English and French."
@@ -31,24 +36,31 @@ CHOICES = [f"--choice={answer}" for answer in ANSWERS]
 
 
 def generate(*flags: str, model: str = SMALL) -> list[dict[str, Any]]:
-    command = [str(ROOT / "target/release/maskwright"), "generate", "--json", "--model", model]
-    printed = subprocess.run([*command, *flags], cwd=ROOT, stdout=subprocess.PIPE, check=True)
-    return [json.loads(line) for line in printed.stdout.splitlines()]
+    """The outputs, each with the CPU seconds that the command had used when it was printed."""
+    command = [COMMAND, "generate", "--json", "--model", model, *flags]
+    with psutil.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
+        outputs = [json.loads(line) | {"cpu": sum(process.cpu_times())} for line in process.stdout]
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return outputs
 
 
-def rate(*flags: str) -> float:
-    """Tokens a second, after the prompt has been read."""
-    (output,) = generate(*flags)
-    return float(len(output["tokens"]) / output["statistics"]["seconds"])
+def rate(*flags: str) -> tuple[float, int]:
+    """Tokens a second, and their number. The first output's time includes loading."""
+    outputs = generate(*flags, "--temperature=0", f"-n{ROUNDS + 1}")
+    seconds = [later["cpu"] - earlier["cpu"] for earlier, later in itertools.pairwise(outputs)]
+    tokens = len(outputs[0]["tokens"])
+    return tokens / statistics.median(seconds), tokens
 
 
-def print_rates(rounds: list[dict[str, float]], baseline: str) -> None:
-    medians = {name: statistics.median(rates[name] for rates in rounds) for name in rounds[0]}
-    for name, median in medians.items():
-        print(f"{name:32}{median:7.1f} tokens/s{median / medians[baseline]:7.2f} x")
+def print_rates(rates: dict[str, float], baseline: str) -> None:
+    for name, value in rates.items():
+        print(f"{name:32}{value:7.1f} tokens/s{value / rates[baseline]:7.2f} x")
 
 
-def peer(dtype: torch.dtype, prompt: str) -> tuple[Any, Any, list[int]]:
+def peer(dtype: str, prompt: str) -> tuple[Any, Any, list[int]]:
+    import transformers
+
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(SMALL)
     chat = [{"role": "user", "content": prompt}]
     tokens = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
@@ -56,65 +68,60 @@ def peer(dtype: torch.dtype, prompt: str) -> tuple[Any, Any, list[int]]:
 
 
 def peer_rate(model: Any, prompt: list[int], count: int) -> float:
+    import torch
+
     def seconds(tokens: int) -> float:
-        started = time.perf_counter()
+        started = time.process_time()
         inputs = torch.tensor([prompt])
         model.generate(inputs, do_sample=False, min_new_tokens=tokens, max_new_tokens=tokens)
-        return time.perf_counter() - started
+        return time.process_time() - started
 
     reading = min(seconds(1), seconds(1))
-    return count / (seconds(count + 1) - reading)
+    return count / (statistics.median(seconds(count + 1) for _ in range(ROUNDS)) - reading)
 
 
 def speed() -> None:
-    peers = {dtype: peer(dtype, STORY) for dtype in [torch.float32, torch.bfloat16]}
-    rounds = []
-    for _ in range(ROUNDS):
-        rates = {
-            f"transformers, {dtype}": peer_rate(model, prompt, 64)
-            for dtype, (model, _, prompt) in peers.items()
-        }
-        for precision in ["f32", "q8"]:
-            rates[precision] = rate(STORY, "--max-tokens=64", f"--precision={precision}")
-        rounds.append(rates)
-    print_rates(rounds, f"transformers, {torch.float32}")
+    rates = {}
+    for dtype in ["float32", "bfloat16"]:
+        model, _, prompt = peer(dtype, STORY)
+        rates[f"transformers, {dtype}"] = peer_rate(model, prompt, 32)
+    for precision in ["f32", "q8"]:
+        rates[precision], _ = rate(STORY, "--max-tokens=32", f"--precision={precision}")
+    print_rates(rates, "transformers, float32")
 
 
 def fast_forward() -> None:
     schema = json.loads((ROOT / "examples/ticket.json").read_text())
     prompt = [f"{TICKET}\n{json.dumps(schema)}", "--hide-grammar", "--precision=f32"]
     constrained = [*prompt, "--schema=examples/ticket.json", "--whitespace=compact"]
-    length = len(generate(*constrained)[0]["tokens"])
-    runs = {
-        "unconstrained": [*prompt, f"--max-tokens={length}"],
-        "constrained, --no-fast-forward": [*constrained, "--no-fast-forward"],
-        "constrained": constrained,
-    }
-    rounds = [{name: rate(*flags) for name, flags in runs.items()} for _ in range(ROUNDS)]
-    print_rates(rounds, "unconstrained")
+    rates = {}
+    rates["constrained"], length = rate(*constrained)
+    rates["constrained, --no-fast-forward"], _ = rate(*constrained, "--no-fast-forward")
+    rates["unconstrained"], _ = rate(*prompt, f"--max-tokens={length}")
+    print_rates(rates, "unconstrained")
 
 
-def methods(names: list[str]) -> None:
-    """The mean cost of a first output, on the default model."""
-    task = [PERSON, "--schema=examples/person.json", "--max-tokens=128"]
+def methods(names: list[str], model: str) -> None:
+    """The mean cost of a first output, less that of loading the model and reading the prompt."""
+    task = [PERSON, "--schema=examples/person.json"]
+    reading = generate(*task, "--max-tokens=1", "--no-budget", model=model)[0]["cpu"]
     baseline = math.nan
-    for name in ["mask", *names]:
-        method, _, draft_model = name.partition("+")
-        flags = [*task, f"--method={method}", *([f"--draft-model={SMALL}"] if draft_model else [])]
-        outputs = [generate(*flags, f"--seed={seed}", model=LARGE)[0] for seed in range(3)]
-        seconds, calls = (
-            statistics.mean(output["statistics"][key] for output in outputs)
-            for key in ["seconds", "model_calls"]
-        )
-        baseline = seconds if name == "mask" else baseline
+    for method in ["mask", *names]:
+        flags = [*task, "--max-tokens=128", f"--method={method}"]
+        outputs = [generate(*flags, f"--seed={seed}", model=model)[0] for seed in range(2)]
+        seconds = statistics.mean(output["cpu"] for output in outputs) - reading
+        calls = statistics.mean(output["statistics"]["model_calls"] for output in outputs)
+        baseline = seconds if method == "mask" else baseline
         exact = sum(output["exact"] for output in outputs)
         cost = f"{seconds:6.2f} s{seconds / baseline:6.1f} x{calls:6.0f} passes"
-        print(f"{name:20}{cost}, {exact} exact")
+        print(f"{method:20}{cost}, {exact} exact")
 
 
 def bias() -> None:
     """Enumerates every tokenisation of each answer with `transformers`."""
-    model, tokenizer, prompt = peer(torch.float32, QUESTION)
+    import torch
+
+    model, tokenizer, prompt = peer("float32", QUESTION)
     texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
     joint = dict.fromkeys(ANSWERS, 0.0)
     masked = dict.fromkeys(ANSWERS, 0.0)
@@ -150,7 +157,7 @@ def bias() -> None:
     print(f"P(valid) = {sum(joint.values()):.3e}; {ANSWERS}")
     show("conditional, enumerated", joint)
     show("mask, enumerated", masked)
-    for method, count in [("exact", 2000), ("asap", 2000), ("smc", 200), ("mask", 200)]:
+    for method, count in [("exact", 2000), ("asap", 2000), ("smc", 200)]:
         flags = [f"--method={method}", f"-n{count}", "--seed=0", "--no-fast-forward"]
         outputs = generate(QUESTION, "--hide-grammar", *CHOICES, *flags)
         counts = Counter(output["text"] for output in outputs)
@@ -158,13 +165,15 @@ def bias() -> None:
 
 
 def main() -> None:
-    others = ["speculative", "speculative+model", "beam", "smc", "draft", "repair", "asap", "exact"]
+    others = ["speculative", "beam", "smc", "draft", "repair", "asap", "exact"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=["speed", "fast-forward", "methods", "bias"])
     parser.add_argument("--methods", nargs="+", choices=others, default=others)
+    parser.add_argument("--model", default=SMALL, help="the model for `methods`")
     arguments = parser.parse_args()
+    os.environ.update(RAYON_NUM_THREADS="1", OMP_NUM_THREADS="1")
     if arguments.benchmark == "methods":
-        methods(arguments.methods)
+        methods(arguments.methods, arguments.model)
     else:
         {"speed": speed, "fast-forward": fast_forward, "bias": bias}[arguments.benchmark]()
 
