@@ -21,7 +21,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import psutil  # type: ignore[import-untyped]
+import psutil  # type: ignore
 
 ROOT = Path(__file__).resolve().parents[3]
 COMMAND = os.environ.get("MASKWRIGHT", str(ROOT / "target/release/maskwright"))
