@@ -82,7 +82,7 @@ impl Decoder {
 
 /// A `maskwright.decode._model.Bridge`.
 #[derive(FromPyObject)]
-struct PythonModel {
+pub(crate) struct PythonModel {
     vocabulary: Py<Vocabulary>,
     context_length: Option<usize>,
     forward: Py<PyAny>,
@@ -153,7 +153,7 @@ fn read_options(keywords: &Bound<'_, PyDict>) -> PyResult<DecodeOptions> {
     Ok(options)
 }
 
-fn raised(py: Python<'_>, error: &Error) -> PyErr {
+pub(crate) fn raised(py: Python<'_>, error: &Error) -> PyErr {
     if let Some(original) = error.cause::<PyErr>() {
         original.clone_ref(py)
     } else if let Some(refusal) = error.cause::<maskwright::Error>() {

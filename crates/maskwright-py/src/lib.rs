@@ -11,6 +11,7 @@ mod grammar;
 mod grid;
 mod limits;
 mod matcher;
+mod measure;
 mod recipe;
 mod schema;
 mod tools;
@@ -27,6 +28,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<limits::Limits>()?;
     module.add_class::<matcher::Matcher>()?;
+    module.add_class::<measure::Measurement>()?;
     module.add_class::<vocabulary::Vocabulary>()?;
     module.add_function(wrap_pyfunction!(apply::overwrite_masked, module)?)?;
     module.add_function(wrap_pyfunction!(batch::fill_bitmasks, module)?)?;
