@@ -26,7 +26,8 @@ class LogitsProcessor(Processor, transformers.LogitsProcessor):  # type: ignore[
     """Holds every row of `model.generate` to a grammar.
 
     Give `max_tokens` the value of `max_new_tokens`, and each output finishes within it. The
-    processor can be used again, and by several threads at once.
+    processor can be used again, and by several threads at once. `in_place` saves a copy of
+    the scores, but `output_logits` then returns masked ones.
     """
 
     _host_function = "GenerationMixin.generate"
@@ -40,18 +41,20 @@ class LogitsProcessor(Processor, transformers.LogitsProcessor):  # type: ignore[
         *,
         max_tokens: int | None = None,
         record_mass: bool = False,
+        in_place: bool = False,
     ) -> None:
         super().__init__(vocabulary, grammar, max_tokens=max_tokens)
-        self._record_mass = record_mass
+        self._record_mass, self._in_place = record_mass, in_place
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         generation = self._generation()
         nodes = generation.fill(input_ids.long().numpy(force=True))
+        total = scores.float().logsumexp(-1) if self._record_mass else None
         # `generate` returns the tensor that it passed in as the raw logits.
-        masked = scores.clone()
+        masked = scores if self._in_place else scores.clone()
         apply_bitmask(masked, generation.bitmask)
-        if self._record_mass:
-            masses = masked.float().logsumexp(-1) - scores.float().logsumexp(-1)
+        if total is not None:
+            masses = masked.float().logsumexp(-1) - total
             for node, mass in zip(nodes, masses.tolist(), strict=True):
                 node.log_mass = mass
         return masked

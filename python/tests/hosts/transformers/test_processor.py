@@ -128,6 +128,16 @@ def test_masses_are_those_of_the_raw_logits(model, tokenizer, vocabulary, proces
     assert processor.log_masses(result.sequences[0]) == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_scores_are_edited_only_if_asked(vocabulary, in_place):
+    processor = LogitsProcessor(vocabulary, Grammar.regex("1"), record_mass=True, in_place=in_place)
+    scores = torch.zeros(1, vocabulary.size)
+    (token,) = processor(torch.tensor([[9]]), scores)[0].isfinite().nonzero()
+    assert scores.isfinite().sum() == (1 if in_place else vocabulary.size)
+    masses = processor.log_masses(torch.tensor([9, token]))
+    assert masses == pytest.approx([-math.log(vocabulary.size)])
+
+
 def test_spare_beams_are_marked(run, vocabulary):
     processor = LogitsProcessor(vocabulary, Grammar.choice(["1", "2"]))
     rows, texts = run(["Hi"], processor, num_beams=4, num_return_sequences=4)
