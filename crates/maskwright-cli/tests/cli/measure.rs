@@ -31,6 +31,8 @@ fn the_doctor_reports_in_three_forms_and_can_fail_a_build() {
     let failed = folder.run(&format!("{doctor} hi --fail-below 0.5")).expect(1, &["below 0.5"]);
     assert!(failed.stdout.contains("/ok (key)") && !failed.stdout.contains('\u{1b}'));
     folder.run(&format!("{doctor} hi --fail-below 0")).expect(0, &[]);
+    let thought = json(folder.run(&format!("{doctor} hi --think 2 --json")));
+    assert!(thought["samples"][0]["text"].as_str().unwrap().contains("</think>"));
     let compared = json(folder.run("doctor --raw --regex a --against a{9} hi --json"));
     assert!(compared["push_change"]["high"].as_f64().unwrap() < 0.0);
 }
@@ -42,6 +44,8 @@ fn mistakes_are_refused_before_a_model_is_loaded() {
     folder.write("empty.txt", "\n").write("later.json", r#"{"version": 2, "rows": []}"#);
     for (words, phrase) in [
         ("doctor --regex a", "<PROMPT>"),
+        ("doctor hi", "no grammar to examine"),
+        ("pressure --entropy --regex a+ -n 99999999999", "draw fewer"),
         ("doctor --regex a hi --html missing/page.html", "a folder that exists"),
         ("doctor --regex a hi --fail-below 50", "from 0 to 1"),
         ("doctor --regex a --prompts empty.txt", "empty.txt is empty"),
@@ -98,4 +102,28 @@ fn a_trace_is_shown_in_the_terminal_and_as_a_page() {
         folder.run("generate --raw --regex é{2}x --trace --html page.html hi").expect(0, &[]);
     assert!(outcome.stdout.contains("ééx∎") && outcome.stdout.contains("the model wanted"));
     assert!(page(&folder).contains("class=\"shade3\""));
+}
+
+#[test]
+fn on_a_real_model_each_planted_fault_is_ranked_first_and_named() {
+    let folder = Folder::new();
+    folder.write("input", fs::read(repository("examples/doctor/account.txt")).unwrap());
+    let diagnose = |name: &str| {
+        let mut command = folder.command(
+            "doctor - --model HuggingFaceTB/SmolLM2-135M-Instruct --hide-grammar -n 4 --json --schema",
+        );
+        json(Outcome::of(command.arg(repository(&format!("examples/doctor/{name}.json")))))
+    };
+    assert_eq!(diagnose("account")["advice"], Value::Array(Vec::new()));
+    for (name, place, kind, wanted) in [
+        ("account-enum", "/status", "enum", "ctive`"),
+        ("account-key", "/loc_cd", "key_name", "`city`"),
+        ("account-length", "/company", "max_length", "`Northwind"),
+    ] {
+        let found = diagnose(name);
+        let advice = &found["advice"][0];
+        assert_eq!(found["places"][0]["place"], place);
+        assert!(advice["place"] == place && advice["kind"] == kind, "{advice}");
+        assert!(advice["message"].as_str().unwrap().contains(wanted), "{advice}");
+    }
 }
