@@ -64,8 +64,8 @@ struct Writer<'a> {
     work: Work,
     ending: Ending,
     piece: Vec<u8>,
-    /// Where the piece opens a container, the state held to the one thread that it was chosen for.
-    /// Otherwise the cheapest value inside might suit only another thread, again and again.
+    /// Where the piece opens a container or may be a repeat, the state held to the one thread that
+    /// it was chosen for. Otherwise the value might suit only another thread, again and again.
     committed: Option<State>,
     /// Whether it may copy values that other writers wrote. Those may not, or they would recurse.
     copies_values: bool,
@@ -168,12 +168,10 @@ impl<'a> Writer<'a> {
     }
 
     fn write_piece(&mut self, state: &mut State) -> Result<bool> {
-        if let Some(mut committed) = self.committed.take()
-            && self.schema.advance(&mut committed, self.piece[0])?
+        if let Some(committed) = self.committed.take()
+            && self.schema.can_differ(&committed)?
         {
-            self.ending.text.push(self.piece[0]);
             *state = committed;
-            return Ok(true);
         }
         let (schema, mut next) = (self.schema, state.clone());
         let mut taken = 0;
@@ -264,7 +262,8 @@ impl<'a> Writer<'a> {
         }
         let Some((price, thread)) = best else { return Ok(OUT_OF_REACH) };
         self.piece.extend_from_slice(self.costs.opening(thread.value));
-        if frame.threads.len() > 1 && matches!(self.piece[..], [b'[' | b'{']) {
+        let may_stray = frame.record.is_some() || matches!(self.piece[..], [b'[' | b'{']);
+        if frame.threads.len() > 1 && may_stray {
             let alone = frame.with(smallvec![thread.clone()], frame.record.clone());
             self.committed = Some(State::new(alone.into(), Mode::Value));
         }

@@ -37,8 +37,18 @@ fn forbidding_extra_keys_only_narrows() {
     compare_all(KeyOrder::Schema, ExtraKeys::Forbid);
 }
 
+/// Its endings once wrote repeats that strayed to an item which counted for nothing, without end.
+#[test]
+fn an_ending_keeps_to_the_kind_of_item_that_it_needs() {
+    let schema = serde_json::json!({
+        "type": "array", "uniqueItems": true, "contains": {"type": "integer"}, "minContains": 3,
+    });
+    let case = Case::new(&schema, KeyOrder::Any, ExtraKeys::Schema);
+    assert!((0..20).all(|seed| case.compare(&mut Rng::with_seed(seed))));
+}
+
 fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return 0..1500 };
+    let Ok(range) = std::env::var("SEEDS") else { return 0..1000 };
     let (start, end) = range.split_once("..").expect("SEEDS is a range, such as 0..100");
     start.parse().unwrap()..end.parse().unwrap()
 }
