@@ -50,7 +50,8 @@ impl<'a> Printer<'a> {
         self.received.extend_from_slice(bytes);
         let unfinished = self.received.utf8_chunks().last().map_or(0, |last| last.invalid().len());
         let whole = &self.received[..self.received.len() - unfinished];
-        self.advance(&String::from_utf8_lossy(whole).into_owned(), false)
+        let text = String::from_utf8_lossy(whole).into_owned();
+        self.advance(&text, false)
     }
 
     pub fn finish(mut self, output: &Output) -> io::Result<()> {

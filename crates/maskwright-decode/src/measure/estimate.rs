@@ -44,7 +44,7 @@ impl Estimate {
         }
         let freedom = count - 1.0;
         let variance = values.iter().map(|each| (each - value).powi(2)).sum::<f64>() / freedom;
-        let series = NORMAL_QUANTILE + 2.372 / freedom + 3.0 / freedom.powi(2);
+        let series = NORMAL_QUANTILE + (2.3723 + (2.8225 + 2.556 / freedom) / freedom) / freedom;
         let quantile = T_QUANTILES.get(values.len() - 2).copied().unwrap_or(series);
         let margin = quantile * (variance / count).sqrt();
         Self { value, low: value - margin, high: value + margin }

@@ -19,7 +19,9 @@ impl ToolFormat {
     /// ```
     pub fn split_partial<'a>(&self, output: &'a str) -> (&'a str, Vec<ToolCall<'a>>) {
         let may_trigger = |rest: &str| {
-            self.triggers.iter().any(|trigger| rest.starts_with(trigger) || trigger.starts_with(rest))
+            self.triggers
+                .iter()
+                .any(|trigger| rest.starts_with(trigger) || trigger.starts_with(rest))
         };
         let start = output.char_indices().map(|(at, _)| at).find(|&at| may_trigger(&output[at..]));
         let (text, rest) = output.split_at(start.unwrap_or(output.len()));
@@ -30,12 +32,13 @@ impl ToolFormat {
 
     fn calls_so_far<'a>(&self, rest: &'a str) -> Vec<ToolCall<'a>> {
         let (mut calls, mut rest) = (Vec::new(), Some(rest));
-        while let Some((name, json)) = rest
-            .and_then(|rest| rest.strip_prefix(&self.before_name)?.split_once(&self.before_arguments))
-        {
+        while let Some((name, json)) = rest.and_then(|rest| {
+            rest.strip_prefix(&self.before_name)?.split_once(&self.before_arguments)
+        }) {
             let mut values = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
             let whole = values.next().and_then(Result::ok);
-            calls.push(ToolCall { name, arguments: whole.map_or(json.trim_start(), RawValue::get) });
+            calls
+                .push(ToolCall { name, arguments: whole.map_or(json.trim_start(), RawValue::get) });
             rest = whole
                 .and_then(|_| json[values.byte_offset()..].strip_prefix(&self.after_arguments))
                 .and_then(|rest| rest.strip_prefix(&self.separator));
