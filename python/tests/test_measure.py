@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
-
 from maskwright import ArgumentError, Grammar, UnsupportedError, Vocabulary, measure
 from maskwright.decode import Decoder, Query
 from maskwright.measure import study

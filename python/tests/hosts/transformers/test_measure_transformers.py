@@ -1,7 +1,6 @@
 """The instruments on a real model from `transformers`."""
 
 import pytest
-
 from maskwright.measure import study
 from support import ROOT, run_examples
 
