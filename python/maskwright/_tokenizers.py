@@ -51,17 +51,21 @@ class _JsonEncoder:
         self._source = source
 
     @cached_property
-    def _tokenizer(self) -> Any:
+    def _encode(self) -> Any:
         from tokenizers import Tokenizer
 
         tokenizer: Any = Tokenizer.from_str(self._source)
+        if hasattr(tokenizer, "compile"):
+            encode = tokenizer.compile().encode
+            return partial(encode, encode_special_tokens=True, padding=None, truncation=None)
+        # Before version 1, which transformers does not yet allow.
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True
-        return tokenizer
+        return tokenizer.encode
 
     def __call__(self, text: str) -> Any:
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
+        return self._encode(text, add_special_tokens=False).ids
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _JsonEncoder, (self._source,)

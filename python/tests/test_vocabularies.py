@@ -52,11 +52,12 @@ def check(vocabulary, encode, decode, *, special, text=TEXT):
 def test_hub_models(name, size, end, text):
     vocabulary = Vocabulary.from_pretrained(name)
     tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
-    added = tokenizer.get_added_tokens_decoder()
+    compiled = tokenizer.compile()
+    added = compiled.get_added_tokens_decoder()
     check(
         vocabulary,
-        lambda text: tokenizer.encode(text, add_special_tokens=False).ids,
-        tokenizer.decode,
+        lambda text: compiled.encode(text, add_special_tokens=False).ids,
+        compiled.decode,
         special={token for token in added if added[token].special},
         text=text,
     )
@@ -88,11 +89,11 @@ def test_mistral_common(path):
 
 def test_forced_tokens_are_the_tokenizers_own():
     tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_truncation(2)
-    vocabulary = Vocabulary.from_tokenizer(tokenizer, eos_token_ids=[2])
     text = "Unconstitutionality of thermonuclear whatchamacallits"
-    tokenizer.no_truncation()
-    assert Matcher(vocabulary, Grammar.choice([text])).forced_tokens() == tokenizer.encode(text).ids
+    expected = tokenizer.compile().encode(text).ids
+    tokenizer.truncation = tokenizers.Truncation(max_length=2)
+    vocabulary = Vocabulary.from_tokenizer(tokenizer, eos_token_ids=[2])
+    assert Matcher(vocabulary, Grammar.choice([text])).forced_tokens() == expected
 
 
 def write_gguf(path, family, tokens, types):
@@ -121,7 +122,7 @@ def test_sentencepiece_as_an_object_a_folder_and_a_gguf_file(tmp_path):
 
 def test_a_byte_level_gguf_file(tmp_path):
     tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokens = [tokenizer.id_to_token(token) for token in range(3000)]
+    tokens = list(map(tokenizer.compile().id_to_token, range(3000)))
     types = [gguf.TokenType.CONTROL] * 17 + [gguf.TokenType.NORMAL] * 2983
     vocabulary = Vocabulary.from_pretrained(write_gguf(tmp_path / "a.gguf", "gpt2", tokens, types))
     expected = text_tokens(Vocabulary.from_pretrained(MODEL))
