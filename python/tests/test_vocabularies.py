@@ -53,7 +53,7 @@ def test_hub_models(name, size, end, text):
     vocabulary = Vocabulary.from_pretrained(name)
     tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
     compiled = tokenizer.compile()
-    added = compiled.get_added_tokens_decoder()
+    added = compiled.added_tokens
     check(
         vocabulary,
         lambda text: compiled.encode(text, add_special_tokens=False).ids,
