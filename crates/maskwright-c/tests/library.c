@@ -130,6 +130,37 @@ static void refusals_have_codes_and_places(const mw_vocabulary *vocabulary) {
     mw_options_free(lenient);
 }
 
+// `start` and then very many of `bracket`. The caller frees it.
+static char *deeply_nested(const char *start, char bracket) {
+    const size_t length = strlen(start), depth = 100000;
+    char *text = calloc(length + depth + 1, 1);
+    memset(strcpy(text, start) + length, bracket, depth);
+    return text;
+}
+
+static void deep_sources_reach_a_limit(void) {
+    char *groups = deeply_nested("", '(');
+    char *sources[] = {deeply_nested("{\"const\": ", '['), deeply_nested(groups, ')'),
+                       deeply_nested("root ::= ", '('), deeply_nested("start: ", '(')};
+    mw_grammar *grammar;
+    FAILS(mw_grammar_json_schema(TEXT(sources[0]), NULL, &grammar), MW_ERROR_LIMIT, "nest");
+    FAILS(mw_grammar_regex(TEXT(sources[1]), &grammar), MW_ERROR_LIMIT, "nest");
+    FAILS(mw_grammar_gbnf(TEXT(sources[2]), &grammar), MW_ERROR_LIMIT, "nest");
+    FAILS(mw_grammar_lark(TEXT(sources[3]), &grammar), MW_ERROR_LIMIT, "nest");
+    for (int index = 0; index < 4; index++) free(sources[index]);
+    free(groups);
+}
+
+static void an_output_may_nest_as_deep_as_it_is_long(const mw_vocabulary *vocabulary) {
+    mw_grammar *grammar;
+    char *opened = deeply_nested("", '['), *text = deeply_nested(opened, ']');
+    OK(mw_grammar_json_schema(TEXT("{\"type\": \"array\"}"), NULL, &grammar));
+    CHECK(matches(vocabulary, grammar, text));
+    mw_grammar_free(grammar);
+    free(opened);
+    free(text);
+}
+
 static void a_tokenizer_file_makes_a_vocabulary(void) {
     const char *json = "{\"model\": {\"vocab\": {\"Ġa\": 0, \"</s>\": 1}},"
                        " \"decoder\": {\"type\": \"ByteLevel\"}}";
@@ -171,6 +202,8 @@ int main(void) {
     every_front_end_compiles(vocabulary);
     a_dialect_changes_what_a_keyword_means(vocabulary);
     refusals_have_codes_and_places(vocabulary);
+    deep_sources_reach_a_limit();
+    an_output_may_nest_as_deep_as_it_is_long(vocabulary);
     a_tokenizer_file_makes_a_vocabulary();
     threads_share_grammars_but_not_errors(vocabulary);
     mw_vocabulary_free(vocabulary);
