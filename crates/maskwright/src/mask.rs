@@ -54,7 +54,7 @@ impl<'a> Mask<'a> {
         if std::mem::replace(&mut self.started, true) {
             widely(|| self.words.iter_mut().zip(set).for_each(|(word, bits)| *word |= bits));
         } else {
-            self.words.copy_from_slice(set);
+            copy(self.words, set);
         }
     }
 
@@ -93,6 +93,18 @@ impl TokenSet {
     }
 }
 
+/// PERF: on AMD's Zen 3, `memcpy` is twenty times slower if the target lies just after the source
+/// within a page, and the caller chooses the target. The opaque zero keeps this from becoming one.
+#[inline]
+fn copy(target: &mut [u32], source: &[u32]) {
+    let unaligned = target.as_ptr().align_offset(32).min(target.len());
+    let ((head, target), (start, source)) =
+        (target.split_at_mut(unaligned), source.split_at(unaligned));
+    head.copy_from_slice(start);
+    let zero = std::hint::black_box(0);
+    widely(move || target.iter_mut().zip(source).for_each(|(word, bits)| *word = bits | zero));
+}
+
 /// Runs a loop over words with the widest vectors that pay on this processor.
 #[inline]
 pub(crate) fn widely<T>(work: impl FnOnce() -> T) -> T {
@@ -125,6 +137,17 @@ mod tests {
             mask.allow_words(&noise(3));
             let expected = (0..width as usize).map(|i| a[i] & (b[i] | c[i])).zip(noise(3));
             assert_eq!(mask.words(), expected.map(|(x, y)| x | y).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_first_dense_set_replaces_the_row_at_any_alignment() {
+        for (offset, width) in (0..8).flat_map(|offset| [0, 3, 8, 77].map(|w| (offset, w))) {
+            let (mut row, set) = (vec![u32::MAX; 100], Vec::from_iter(0..width as u32));
+            let mut expected = row.clone();
+            expected[offset..offset + width].copy_from_slice(&set);
+            Mask::new(&mut row[offset..offset + width]).allow_words(&set);
+            assert_eq!(row, expected);
         }
     }
 }
