@@ -16,9 +16,10 @@ import llama3
 Case = tuple[object, object]  # a schema and an instance
 
 
-def keys(size: int) -> Case:
+def keys(size: int, required: bool = True) -> Case:
     names = [f"field_{at}" for at in range(size)]
-    schema = {"properties": {name: {"type": "integer"} for name in names}, "required": names}
+    properties = {name: {"type": "integer"} for name in names}
+    schema = {"properties": properties, "required": names if required else []}
     return schema, dict.fromkeys(names, 1)
 
 
@@ -37,7 +38,8 @@ def rows(size: int, unique: bool = False) -> Case:
 
 
 SIZES: dict[str, tuple[Callable[[int], Case], int]] = {
-    "keys, all written": (keys, 5000),
+    "required keys": (keys, 5000),
+    "optional keys": (partial(keys, required=False), 5000),
     "strings in an enum": (strings, 50_000),
     "numbers in an enum": (numbers, 50_000),
     "tokens of objects": (rows, 100_000),

@@ -18,6 +18,8 @@ use crate::schema::Key;
 const STRANGE: &str = "\u{10FFFF}\0\u{FDD0}\u{10FFFE}";
 /// A matcher keeps a state for each token, so copying longer texts would take quadratic memory.
 const LONGEST_COPIED: usize = 256;
+/// PERF: so few keys are quicker to try one by one than to pick out of the sorted ones.
+const FEW_KEYS: usize = 8;
 
 pub(super) struct Text {
     pub runs: SmallVec<[Run; 1]>,
@@ -260,11 +262,16 @@ impl Text {
                         .any(|text| check(text, thread, 0));
                 }
                 let rule = rules.object(thread.rule);
-                let mut offered = rule
-                    .named_from(prefix)
-                    .iter()
-                    .filter(|&&m| thread.offers(rule, frame.count, m));
-                offered.any(|&member| check(rule.key(member), thread, member))
+                let is_found = |member| {
+                    thread.offers(rule, frame.count, member)
+                        && check(rule.key(member), thread, member)
+                };
+                match rule.due(&thread.progress).filter(|due| due.len() <= FEW_KEYS) {
+                    Some(due) => {
+                        due.filter(|&m| rule.key(m).as_bytes().starts_with(prefix)).any(is_found)
+                    }
+                    None => rule.named_from(prefix).iter().copied().any(is_found),
+                }
             })
     }
 

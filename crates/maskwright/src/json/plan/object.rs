@@ -1,6 +1,7 @@
 //! Which members an object may still take, and how it can be finished.
 
 use std::cell::Cell as Counter;
+use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -35,6 +36,13 @@ impl ObjectRule {
             && self.is_unwritten(progress, index)
             && !member.cells.is_empty()
             && (member.is_required || count + progress.missing < self.count.max)
+    }
+
+    /// The only members that may come next, if the order has a required one still ahead.
+    #[inline]
+    pub fn due(&self, progress: &Progress) -> Option<Range<u32>> {
+        let barrier = self.members[..self.ordered as usize].get(progress.floor as usize)?.barrier;
+        (barrier < self.ordered).then_some(progress.floor..barrier + 1)
     }
 
     #[inline]
