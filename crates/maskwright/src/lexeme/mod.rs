@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(crate) use self::decoder::{Decoded, Decoder, Encoding};
-pub(crate) use self::masks::Tables;
+pub(crate) use self::masks::{Candidates, Tables};
 use crate::Limits;
 use crate::byte_set::ByteSet;
 use crate::error::Result;

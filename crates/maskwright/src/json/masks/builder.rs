@@ -3,7 +3,7 @@
 use super::tables::{Blanks, Gap, Reach, Scalars, Tables, TextTable, Tokens, ValueGap};
 use crate::json::spelling::{Blank, Ends, Line, Spacing, WHITESPACE, canonical};
 use crate::json::step::{NUMBER_BYTES, WORDS};
-use crate::lexeme::{Decoded, Decoder, Encoding, Lexeme};
+use crate::lexeme::{Candidates, Decoded, Decoder, Encoding, Lexeme};
 use crate::mask::TokenSet;
 use crate::number::Numeral;
 use crate::regex::Expr;
@@ -220,8 +220,8 @@ impl Builder {
                 table.alone.push(([prefix, b"\""].concat().into(), gap));
             }
         }
-        table.prefixes =
-            Trie::new(table.alone.iter().map(|(spelt, _)| &spelt[..spelt.len() - 1]).zip(0..));
+        let prefixes = table.alone.iter().map(|(spelt, _)| &spelt[..spelt.len() - 1]);
+        table.prefixes = Candidates::new(Trie::new(prefixes.zip(0..)));
         if inside.len() >= FEWEST_IN_INDEXED_TEXT && self.text_tables < MOST_INDEXED_TEXTS {
             table.index = Some(self.text_tables);
             self.text_tables += 1;

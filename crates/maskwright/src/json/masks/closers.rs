@@ -10,13 +10,11 @@ use smallvec::{SmallVec, smallvec};
 use super::Filler;
 use super::tables::{Gap, TextTable};
 use crate::TokenId;
-use crate::byte_set::ByteSet;
 use crate::error::Result;
 use crate::json::state::{Closers, State};
 use crate::json::text::Text;
-use crate::lexeme::{Lexeme, LexemeState};
 use crate::schema::Key;
-use crate::vocabulary::trie::{NodeIndex, Trie};
+use crate::vocabulary::trie::Trie;
 
 /// A group of so few prefixes is quicker taken one at a time.
 const FEW_PREFIXES: usize = 2;
@@ -68,7 +66,7 @@ impl Filler<'_, '_, '_> {
         if text.runs.is_empty() {
             return Ok(());
         }
-        let longest = table.prefixes.height(Trie::ROOT);
+        let longest = table.prefixes.trie.height(Trie::ROOT);
         let is_free = text
             .runs
             .iter()
@@ -83,14 +81,9 @@ impl Filler<'_, '_, '_> {
         }
         let mut verdicts: Verdicts = smallvec![0; table.alone.len()];
         for (index, run) in text.runs.iter().enumerate() {
-            let mut accept = |prefix: u32| verdicts[prefix as usize] |= 1 << index.min(15);
-            accepted_prefixes(
-                rules.lexeme(run.lexeme),
-                run.state,
-                &table.prefixes,
-                Trie::ROOT,
-                &mut accept,
-            )?;
+            let accept = |prefix: u32| verdicts[prefix as usize] |= 1 << index.min(15);
+            let lexeme = rules.lexeme(run.lexeme);
+            lexeme.accepted_among(self.vocabulary, run.state, &table.prefixes, accept)?;
         }
         special.iter().for_each(|&prefix| verdicts[prefix as usize] = 0);
         self.close_in_groups(closing, &mut verdicts, is_uniform && text.runs.len() <= 16)
@@ -240,37 +233,11 @@ impl Filler<'_, '_, '_> {
 /// The prefixes that make the text one of `wholes`.
 fn prefixes_among(wholes: &[&Key], text: &Text, table: &TextTable) -> Prefixes {
     let near = wholes.iter().filter(|whole| table.prefix_ends.meets(whole.as_bytes().into()));
-    let nodes =
-        near.filter_map(|whole| table.prefixes.descend(Trie::ROOT, &text.canonical_rest(whole)?));
+    let nodes = near
+        .filter_map(|whole| table.prefixes.trie.descend(Trie::ROOT, &text.canonical_rest(whole)?));
     let mut prefixes: Prefixes =
-        nodes.flat_map(|node| table.prefixes.values(node)).copied().collect();
+        nodes.flat_map(|node| table.prefixes.trie.values(node)).copied().collect();
     prefixes.sort_unstable();
     prefixes.dedup();
     prefixes
-}
-
-fn accepted_prefixes(
-    lexeme: &Lexeme,
-    state: LexemeState,
-    trie: &Trie,
-    node: NodeIndex,
-    accept: &mut impl FnMut(u32),
-) -> Result<()> {
-    let bytes = if node == Trie::ROOT { lexeme.next_bytes(state)? } else { ByteSet::ALL };
-    for (byte, child) in trie.children_in(node, &bytes) {
-        let Some(next) = lexeme.step(state, byte)? else { continue };
-        if lexeme.accepts_any_text(next, trie.height(child)) {
-            trie.subtree_values(child).iter().copied().for_each(&mut *accept);
-            continue;
-        }
-        trie.values(child)
-            .iter()
-            .copied()
-            .filter(|_| lexeme.is_accepting(next))
-            .for_each(&mut *accept);
-        if trie.height(child) > 0 {
-            accepted_prefixes(lexeme, next, trie, child, accept)?;
-        }
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::builder;
 use crate::json::spelling::{Blank, Ends, Spacing};
 use crate::json::text::Text;
-use crate::lexeme::Lexeme;
+use crate::lexeme::{Candidates, Lexeme};
 use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};
 
@@ -107,7 +107,7 @@ pub(super) struct TextTable {
     /// Whether one of those goes on to close another item, or another key, which might be a repeat.
     pub repeats_at_once: [bool; 2],
     /// The texts before the quote in the others. A value is an index into `alone`.
-    pub prefixes: Trie,
+    pub prefixes: Candidates,
     pub prefix_ends: Ends,
     /// Each prefix with its quote, and what is left after that.
     pub alone: Vec<(Box<[u8]>, Gap)>,

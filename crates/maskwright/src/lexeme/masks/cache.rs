@@ -1,4 +1,4 @@
-//! A vocabulary's cache of blocks and recipes, under one limit on bytes.
+//! A vocabulary's cache of blocks, recipes and accepted candidates, under one limit on bytes.
 //!
 //! A hit takes only a shared lock, on its own thread's shard, so hits do not contend. Recipes hold
 //! blocks, so a full cache is emptied whole, which keeps the count of bytes true. Keys hold
@@ -48,6 +48,9 @@ impl RecipeKey {
     }
 }
 
+/// A state, and the id of some candidates.
+pub(super) type AcceptedKey = (RecipeKey, u64);
+
 pub(super) struct Cache {
     entries: ShardedLock<Entries>,
     bytes: AtomicUsize,
@@ -58,6 +61,7 @@ pub(super) struct Cache {
 struct Entries {
     blocks: FxHashMap<BlockKey, Arc<[u32]>>,
     recipes: FxHashMap<RecipeKey, Arc<Recipe>>,
+    accepted: FxHashMap<AcceptedKey, Box<[u32]>>,
 }
 
 impl Cache {
@@ -124,5 +128,14 @@ impl Cache {
 
     pub fn keep(&self, key: RecipeKey, recipe: Arc<Recipe>) {
         self.insert(recipe.bytes(), |entries| drop(entries.recipes.insert(key, recipe)));
+    }
+
+    #[inline]
+    pub fn with_accepted(&self, key: &AcceptedKey, with: impl FnOnce(&[u32])) -> Option<()> {
+        self.read().accepted.get(key).map(|numbers| with(numbers))
+    }
+
+    pub fn keep_accepted(&self, key: AcceptedKey, numbers: Box<[u32]>) {
+        self.insert(size_of_val(&*numbers), |entries| drop(entries.accepted.insert(key, numbers)));
     }
 }

@@ -3,6 +3,7 @@
 //! The answer is always exactly the tokens whose bytes all step. Free text comes from prebuilt
 //! sets. Any other state has a recipe, which is made on first use and cached in the vocabulary.
 
+mod accepted;
 mod cache;
 mod explorer;
 mod plan;
@@ -15,6 +16,7 @@ mod walk;
 
 use std::sync::Arc;
 
+pub(crate) use self::accepted::Candidates;
 use self::cache::RecipeKey;
 use self::recipe::{Base, Recipe};
 pub(crate) use self::tables::Tables;
