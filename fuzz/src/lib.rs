@@ -41,7 +41,11 @@ pub fn exercise(input: &[u8], compile: impl FnOnce(&str, u8) -> Result<Grammar>)
     let (options, budget) = (choices.next().unwrap_or(0), choices.next().unwrap_or(0));
     let outcome = compile(source, options).and_then(|grammar| {
         let budget = (budget % 2 == 1).then_some(usize::from(budget) / 2 % STEPS + 1);
-        walk(&grammar, budget, choices.chain((1..).map(|step: u8| step.wrapping_mul(167))))
+        // A grammar that names or counts tokens does not take a token as it takes its bytes.
+        let naive =
+            if source.contains("<[") || source.contains("token") { takes } else { takes_bytes };
+        let choices = choices.chain((1..).map(|step: u8| step.wrapping_mul(167)));
+        walk(&grammar, budget, choices, naive)
     });
     if let Err(error) = outcome {
         assert!(!error.message().is_empty());
@@ -58,7 +62,12 @@ pub fn exercise_source(input: &[u8], compile: impl FnOnce(&str, u8) -> Result<Gr
     });
 }
 
-fn walk(grammar: &Grammar, budget: Option<usize>, choices: impl Iterator<Item = u8>) -> Result<()> {
+fn walk(
+    grammar: &Grammar,
+    budget: Option<usize>,
+    choices: impl Iterator<Item = u8>,
+    naively_takes: fn(&Matcher, TokenId) -> Result<bool>,
+) -> Result<()> {
     let options = budget.into_iter().fold(MatcherOptions::default(), MatcherOptions::max_tokens);
     let mut matcher = Matcher::with_options(&VOCABULARY, grammar, &options)?;
     let mut naive = Matcher::new(&VOCABULARY, grammar)?;
@@ -68,7 +77,7 @@ fn walk(grammar: &Grammar, budget: Option<usize>, choices: impl Iterator<Item = 
         let mut allowed = Vec::new();
         for token in 0..=end_token() {
             let is_allowed = mask[token as usize / 32] >> (token % 32) & 1 == 1;
-            let is_possible = takes_bytes(&naive, token)?;
+            let is_possible = naively_takes(&naive, token)?;
             let may_narrow = budget.is_some() && !is_allowed;
             assert!(
                 is_allowed == is_possible || may_narrow,
@@ -90,6 +99,10 @@ fn walk(grammar: &Grammar, budget: Option<usize>, choices: impl Iterator<Item = 
     }
     assert!(budget.is_none(), "the budget ran out after {}", text.escape_ascii());
     Ok(())
+}
+
+fn takes(matcher: &Matcher, token: TokenId) -> Result<bool> {
+    Ok(matcher.validate_tokens(&[token])? == 1)
 }
 
 fn takes_bytes(matcher: &Matcher, token: TokenId) -> Result<bool> {
