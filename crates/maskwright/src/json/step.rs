@@ -48,6 +48,7 @@ impl Schema {
     pub(super) fn step_through_text(&self, state: &mut State, bytes: &mut &[u8]) -> Result<bool> {
         let (Mode::Key(text) | Mode::String(text)) = &mut state.mode else { return Ok(true) };
         let before = bytes.len();
+        text.push_verbatim(&self.rules, bytes);
         while let Some((&byte, rest)) = bytes.split_first()
             && (byte != b'"' || !text.decoder.is_idle())
         {

@@ -140,6 +140,21 @@ impl Text {
         Ok(decoded != Decoded::Invalid)
     }
 
+    /// PERF: reads the plain ASCII that `bytes` starts with all at once, if no run can change on it.
+    #[inline]
+    pub fn push_verbatim(&mut self, rules: &Rules, bytes: &mut &[u8]) {
+        let is_still = |run: &Run| rules.lexeme(run.lexeme).is_free(run.state);
+        if !self.decoder.is_idle() || self.stowed.is_some() || !self.runs.iter().all(is_still) {
+            return;
+        }
+        let plain = bytes.iter().take_while(|&&byte| Encoding::JsonString.is_verbatim(byte));
+        let (plain, rest) = bytes.split_at(plain.count());
+        if self.is_kept || self.may_be_literal {
+            plain.iter().for_each(|&byte| self.bytes.push(byte));
+        }
+        *bytes = rest;
+    }
+
     fn decode(&mut self, character: char) {
         let start = self.bytes.len() - 1 - usize::from(std::mem::take(&mut self.pending));
         let mut buffer = [0; 4];

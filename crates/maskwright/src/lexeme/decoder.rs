@@ -60,7 +60,7 @@ impl Encoding {
     }
 
     #[inline]
-    pub(super) fn is_verbatim(self, byte: u8) -> bool {
+    pub fn is_verbatim(self, byte: u8) -> bool {
         byte.is_ascii() && (self == Self::Utf8 || (byte >= 0x20 && byte != b'"' && byte != b'\\'))
     }
 }

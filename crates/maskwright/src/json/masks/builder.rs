@@ -17,6 +17,9 @@ const FEWEST_IN_VALUE_GAP: usize = 3;
 /// The same for a [`TextTable`] and every lexeme.
 const MOST_INDEXED_TEXTS: usize = 12;
 const FEWEST_IN_INDEXED_TEXT: usize = 12;
+/// The same for the tokens in one that can close a key, and every object.
+const MOST_KEY_TABLES: usize = 24;
+const FEWEST_IN_KEY_TABLE: usize = 3;
 
 /// What is left of a token, and the token.
 type Entry<'a> = (&'a [u8], TokenId);
@@ -26,14 +29,21 @@ struct Builder {
     mask_words: usize,
     value_gaps: usize,
     text_tables: usize,
+    key_tables: usize,
     /// Whether this is inside a [`ValueGap`], where no other is made.
     is_split: bool,
 }
 
 pub(super) fn tables(vocabulary: &Vocabulary, spacing: Spacing) -> Tables {
     let mask_words = vocabulary.mask_words();
-    let mut builder =
-        Builder { spacing, mask_words, value_gaps: 0, text_tables: 0, is_split: false };
+    let mut builder = Builder {
+        spacing,
+        mask_words,
+        value_gaps: 0,
+        text_tables: 0,
+        key_tables: 0,
+        is_split: false,
+    };
     let ids = 0..vocabulary.size() as TokenId;
     let all: Vec<Entry<'_>> = ids.filter_map(|id| Some((vocabulary.text(id)?, id))).collect();
     let having = |byte: u8| all.iter().copied().filter(move |entry| entry.0.contains(&byte));
@@ -76,6 +86,7 @@ pub(super) fn tables(vocabulary: &Vocabulary, spacing: Spacing) -> Tables {
         quoted: Trie::new(quoted),
         value_gaps: builder.value_gaps,
         text_tables: builder.text_tables,
+        key_tables: builder.key_tables,
         reach,
     }
 }
@@ -124,7 +135,7 @@ impl Builder {
             rest => b"\"[{".contains(&rest[0]) || starts_with_scalar(rest),
         };
         let (leaving, within): (Vec<_>, Vec<_>) =
-            entries.iter().filter(starts_value).partition(|e| leaves_value(e.0));
+            entries.iter().filter(starts_value).partition(|e| after_value(e.0).is_some());
         if self.is_split || self.value_gaps == MOST_VALUE_GAPS || within.len() < FEWEST_IN_VALUE_GAP
         {
             return None;
@@ -186,7 +197,7 @@ impl Builder {
 
     fn text(&mut self, entries: &[Entry<'_>]) -> TextTable {
         let (mut inside, mut at_once, mut closing) = (Vec::new(), Vec::new(), Vec::new());
-        let mut table = TextTable::default();
+        let (mut table, mut key_closers) = (TextTable::default(), 0);
         for &(text, token) in entries {
             let Some(Body { body, rest, is_canonical, .. }) = read_text(text) else { continue };
             let Some(rest) = rest else {
@@ -196,10 +207,15 @@ impl Builder {
             let closes_key = rest.trim_ascii_start().starts_with(b":");
             let after_comma = rest.iter().skip_while(|&&byte| byte != b',');
             let may_repeat = after_comma.filter(|&&byte| byte == b'"').count() > 1;
+            key_closers += usize::from(closes_key || rest.trim_ascii().is_empty());
+            let is_regular = body.is_empty() || is_canonical && !may_repeat;
+            if closes_key && is_regular && leaves_member(rest) {
+                table.past_member[usize::from(!body.is_empty())].push((rest.into(), token));
+            }
             if body.is_empty() {
                 table.repeats_at_once[usize::from(closes_key)] |= may_repeat;
                 at_once.push((rest, token));
-            } else if is_canonical && !may_repeat {
+            } else if is_regular {
                 closing.push((body, (rest, token)));
             } else if closes_key || can_follow_value(rest) {
                 table.irregular.push((text.into(), token));
@@ -225,6 +241,10 @@ impl Builder {
         if inside.len() >= FEWEST_IN_INDEXED_TEXT && self.text_tables < MOST_INDEXED_TEXTS {
             table.index = Some(self.text_tables);
             self.text_tables += 1;
+        }
+        if key_closers >= FEWEST_IN_KEY_TABLE && self.key_tables < MOST_KEY_TABLES {
+            table.key_index = Some(self.key_tables);
+            self.key_tables += 1;
         }
         TextTable {
             all_inside: self.tokens(inside.iter().map(|entry| entry.1)),
@@ -273,19 +293,27 @@ fn read_text(text: &[u8]) -> Option<Body<'_>> {
     })
 }
 
-/// Whether a text that starts a value has a comma or a bracket of the container around it.
-fn leaves_value(mut text: &[u8]) -> bool {
+/// A text that starts a value, from its first comma or bracket of the container around that value.
+fn after_value(mut text: &[u8]) -> Option<&[u8]> {
     let mut depth = 0;
-    while let Some(&byte) = text.split_off_first() {
-        match byte {
-            b'"' => text = read_text(text).and_then(|body| body.rest).unwrap_or_default(),
+    loop {
+        let from_here = text;
+        match *text.split_off_first()? {
+            b'"' => text = read_text(text)?.rest?,
             b'[' | b'{' => depth += 1,
-            b',' | b']' | b'}' if depth == 0 => return true,
+            b',' | b']' | b'}' if depth == 0 => return Some(from_here),
             b']' | b'}' => depth -= 1,
             _ => {}
         }
     }
-    false
+}
+
+/// Whether a text that follows a key closes the object, or goes past the next key's opening quote.
+fn leaves_member(text: &[u8]) -> bool {
+    after_value(text).is_some_and(|rest| match rest {
+        [b',', next @ ..] => !matches!(next.trim_ascii_start(), b"" | b"\""),
+        _ => true,
+    })
 }
 
 fn can_follow_value(text: &[u8]) -> bool {

@@ -8,12 +8,13 @@ use std::borrow::Cow;
 use smallvec::{SmallVec, smallvec};
 
 use super::Filler;
+use super::openings::KeyClosers;
 use super::tables::{Gap, TextTable};
 use crate::TokenId;
 use crate::error::Result;
 use crate::json::state::{Closers, State};
 use crate::json::text::Text;
-use crate::schema::Key;
+use crate::schema::{Count, Key};
 use crate::vocabulary::trie::Trie;
 
 /// A group of so few prefixes is quicker taken one at a time.
@@ -33,9 +34,11 @@ struct Closing<'c> {
     /// Where earlier steps in this text left what they found, if it holds for this one.
     /// PERF: most steps are inside a text, and all those in one text have the same closers.
     memo: Option<&'c Closers>,
+    /// The same for all the keys of one rule, if what its object holds so far has no bearing.
+    shared: Option<&'c KeyClosers>,
 }
 
-impl Filler<'_, '_, '_> {
+impl<'a> Filler<'a, '_, '_> {
     pub(super) fn closers(&mut self, state: &State, text: &Text, table: &TextTable) -> Result<()> {
         for (bytes, token) in &table.irregular {
             if self.takes(state, bytes)? {
@@ -56,7 +59,8 @@ impl Filler<'_, '_, '_> {
             }
             _ => None,
         };
-        let closing = Closing { state, text, table, memo };
+        let shared = (is_uniform && text.is_key).then(|| self.key_closers(state, table)).flatten();
+        let closing = Closing { state, text, table, memo, shared };
         self.close_at_once(closing)?;
         if !table.together.can_follow(text) {
             return Ok(());
@@ -73,7 +77,7 @@ impl Filler<'_, '_, '_> {
             .all(|run| rules.lexeme(run.lexeme).accepts_any_text(run.state, longest));
         if is_free && is_uniform && special.is_empty() {
             if memo.is_none() {
-                return self.follow(self.closed(closing, 0)?, &table.together);
+                return self.close_ordinary(closing, Some(0));
             }
             let tokens = self.together(closing, 0)?;
             self.allow_all(&tokens);
@@ -89,6 +93,19 @@ impl Filler<'_, '_, '_> {
         self.close_in_groups(closing, &mut verdicts, is_uniform && text.runs.len() <= 16)
     }
 
+    /// The rule's slot, if any other key has one kind of value and can be followed by yet another.
+    #[inline]
+    fn key_closers(&self, state: &State, table: &TextTable) -> Option<&'a KeyClosers> {
+        let ([thread], None, None) = (&state.frame.threads[..], &state.frame.record, &self.budget)
+        else {
+            return None;
+        };
+        let (rule, index) = (self.schema.rules.object(thread.rule), table.key_index?);
+        let slots = &self.machine.shared.openings.other_keys;
+        (rule.is_plain() && rule.regions.len() == 1 && rule.count.max == Count::ANY.max)
+            .then(|| &**slots.get(thread.rule, index).get_or_init(Box::default))
+    }
+
     /// Whether all the texts that the same runs accept have the same future, rivals aside.
     #[inline]
     fn is_uniform(&self, state: &State, text: &Text) -> bool {
@@ -102,26 +119,51 @@ impl Filler<'_, '_, '_> {
     }
 
     #[inline]
-    fn close_at_once(&mut self, Closing { state, text, table, memo }: Closing<'_>) -> Result<()> {
-        let rules = &self.schema.rules;
+    fn close_at_once(&mut self, closing: Closing<'_>) -> Result<()> {
+        let (rules, Closing { state, text, table, memo, shared }) = (&self.schema.rules, closing);
         let is_accepted =
             text.runs.iter().any(|run| rules.lexeme(run.lexeme).is_accepting(run.state));
         if !table.at_once.can_follow(text) || !is_accepted && !text.may_be_literal {
             return Ok(());
         }
+        if memo.is_none() && shared.is_none() || !is_accepted || self.is_special(state, text) {
+            return self.follow(self.after(state, b"\"")?, &table.at_once);
+        }
         let is_compared = text.is_key || state.frame.record.is_some();
         let may_repeat = is_compared && table.repeats_at_once[usize::from(text.is_key)];
-        let Some(memo) =
-            memo.filter(|_| is_accepted && !may_repeat && !self.is_special(state, text))
-        else {
-            return self.follow(self.after(state, b"\"")?, &table.at_once);
+        let Some(memo) = memo.filter(|_| !may_repeat) else {
+            return self.close_ordinary(closing, None);
         };
         if memo.at_once.get().is_none() {
-            let tokens =
-                self.stage(|filler| filler.follow(filler.after(state, b"\"")?, &table.at_once))?;
-            _ = memo.at_once.set(tokens);
+            _ = memo.at_once.set(self.stage(|filler| filler.close_ordinary(closing, None))?);
         }
         self.allow_all(memo.at_once.get().map_or(&[], |tokens| tokens));
+        Ok(())
+    }
+
+    /// The tokens that close at once or, given a prefix, all the others as if they had that one.
+    /// The text that this closes must be accepted, and be no literal or rival.
+    fn close_ordinary(&mut self, closing: Closing<'_>, prefix: Option<u32>) -> Result<()> {
+        let Closing { state, table, shared, .. } = closing;
+        let (quote, gap) = match prefix {
+            None => (&b"\""[..], &table.at_once),
+            Some(prefix) => (&*table.alone[prefix as usize].0, &table.together),
+        };
+        let Some(shared) = shared else { return self.follow(self.after(state, quote)?, gap) };
+        let kind = usize::from(prefix.is_some());
+        let (known, past_member) = (&shared[kind], &table.past_member[kind]);
+        if known.get().is_none() {
+            let mut tokens =
+                self.stage(|filler| filler.follow(filler.after(state, quote)?, gap))?;
+            tokens.retain(|&token| past_member.iter().all(|entry| entry.1 != token));
+            _ = known.set(tokens);
+        }
+        self.allow_all(known.get().map_or(&[], |tokens| tokens));
+        for (rest, token) in past_member {
+            if self.takes(state, &[quote, rest].concat())? {
+                self.allow_all(&[*token]);
+            }
+        }
         Ok(())
     }
 
@@ -201,18 +243,11 @@ impl Filler<'_, '_, '_> {
         if let Some(tokens) = closing.memo.and_then(|memo| memo.together.get()) {
             return Ok(Cow::Borrowed(tokens));
         }
-        let tokens = self.stage(|filler| {
-            filler.follow(filler.closed(closing, prefix)?, &closing.table.together)
-        })?;
+        let tokens = self.stage(|filler| filler.close_ordinary(closing, Some(prefix)))?;
         Ok(match closing.memo {
             Some(memo) => Cow::Borrowed(memo.together.get_or_init(|| tokens)),
             None => Cow::Owned(tokens),
         })
-    }
-
-    #[inline]
-    fn closed(&self, closing: Closing<'_>, prefix: u32) -> Result<Option<State>> {
-        self.after(closing.state, &closing.table.alone[prefix as usize].0)
     }
 
     #[inline]
@@ -221,9 +256,9 @@ impl Filler<'_, '_, '_> {
     }
 
     fn close_alone(&mut self, closing: Closing<'_>, prefix: u32) -> Result<()> {
-        let gap = &closing.table.alone[prefix as usize].1;
+        let (quote, gap) = &closing.table.alone[prefix as usize];
         if gap.can_follow(closing.text) {
-            self.follow(self.closed(closing, prefix)?, gap)
+            self.follow(self.after(closing.state, quote)?, gap)
         } else {
             Ok(())
         }

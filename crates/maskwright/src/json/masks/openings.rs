@@ -1,6 +1,6 @@
-//! For one schema and one vocabulary, the tokens that start a value or a text and stay within it.
+//! For one schema and one vocabulary, the tokens that stay within a value, a text or a member.
 //!
-//! They do not depend on the container around, so each set is found once.
+//! They do not depend on what the container holds so far, so each set is found once.
 
 use std::sync::OnceLock;
 
@@ -13,7 +13,12 @@ pub(in crate::json) struct Openings {
     pub(super) values: Slots<Box<[Tokens]>>,
     /// By lexeme, then by text table.
     pub(super) texts: Slots<Vec<TokenId>>,
+    /// By object rule, then by text table.
+    pub(super) other_keys: Slots<Box<KeyClosers>>,
 }
+
+/// The tokens that close a key which the rule does not name: at once, and with text first.
+pub(super) type KeyClosers = [OnceLock<Vec<TokenId>>; 2];
 
 /// A table whose rows take no room until they are used.
 pub(super) struct Slots<T> {
@@ -28,6 +33,7 @@ impl Openings {
         Self {
             values: Slots::new(rules.nodes.len(), tables.value_gaps),
             texts: Slots::new(rules.lexemes.len(), tables.text_tables),
+            other_keys: Slots::new(rules.objects.len(), tables.key_tables),
         }
     }
 }

@@ -39,9 +39,10 @@ pub(in crate::json) struct Tables {
     /// The tokens that end inside a character of a string.
     pub(super) unfinished: Vec<TokenId>,
     pub(super) any_text: Option<Lexeme>,
-    /// How many [`ValueGap`]s there are, and how many [`TextTable`]s with an index.
+    /// How many [`ValueGap`]s there are, and how many [`TextTable`]s with each kind of index.
     pub(super) value_gaps: usize,
     pub(super) text_tables: usize,
+    pub(super) key_tables: usize,
     pub reach: Reach,
 }
 
@@ -116,6 +117,10 @@ pub(super) struct TextTable {
     pub prefix_of: FxHashMap<TokenId, u32>,
     /// Those whose prefix is not canonical, or could equal a later key in the same token.
     pub irregular: Vec<(Box<[u8]>, TokenId)>,
+    /// Present if so many can close a key that each object's share of them is worth keeping.
+    pub key_index: Option<usize>,
+    /// Those in `at_once`, and those in `together`, that close a key and go on past its member.
+    pub past_member: [Vec<(Box<[u8]>, TokenId)>; 2],
 }
 
 impl TableCache {
