@@ -136,6 +136,8 @@ def test_importing_loads_no_large_library():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
-@pytest.mark.parametrize("page", ["python.md", "regex.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "json-schema.md", "limits.md", "python.md", "regex.md"]
+)
 def test_the_examples_in_the_docs(page):
     run_examples(page)
