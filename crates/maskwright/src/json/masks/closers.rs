@@ -134,10 +134,9 @@ impl<'a> Filler<'a, '_, '_> {
         let Some(memo) = memo.filter(|_| !may_repeat) else {
             return self.close_ordinary(closing, None);
         };
-        if memo.at_once.get().is_none() {
-            _ = memo.at_once.set(self.stage(|filler| filler.close_ordinary(closing, None))?);
-        }
-        self.allow_all(memo.at_once.get().map_or(&[], |tokens| tokens));
+        let close = |filler: &mut Self| filler.close_ordinary(closing, None);
+        let tokens = self.kept(&memo.at_once, |filler| filler.stage(close))?;
+        self.allow_all(tokens);
         Ok(())
     }
 
@@ -151,14 +150,14 @@ impl<'a> Filler<'a, '_, '_> {
         };
         let Some(shared) = shared else { return self.follow(self.after(state, quote)?, gap) };
         let kind = usize::from(prefix.is_some());
-        let (known, past_member) = (&shared[kind], &table.past_member[kind]);
-        if known.get().is_none() {
+        let past_member = &table.past_member[kind];
+        let tokens = self.kept(&shared[kind], |filler| {
             let mut tokens =
-                self.stage(|filler| filler.follow(filler.after(state, quote)?, gap))?;
+                filler.stage(|filler| filler.follow(filler.after(state, quote)?, gap))?;
             tokens.retain(|&token| past_member.iter().all(|entry| entry.1 != token));
-            _ = known.set(tokens);
-        }
-        self.allow_all(known.get().map_or(&[], |tokens| tokens));
+            Ok(tokens)
+        })?;
+        self.allow_all(tokens);
         for (rest, token) in past_member {
             if self.takes(state, &[quote, rest].concat())? {
                 self.allow_all(&[*token]);
@@ -240,14 +239,12 @@ impl<'a> Filler<'a, '_, '_> {
 
     /// The tokens, whatever their own prefix, that would be allowed if they had this one.
     fn together<'c>(&mut self, closing: Closing<'c>, prefix: u32) -> Result<Cow<'c, [TokenId]>> {
-        if let Some(tokens) = closing.memo.and_then(|memo| memo.together.get()) {
-            return Ok(Cow::Borrowed(tokens));
+        let find =
+            |filler: &mut Self| filler.stage(|filler| filler.close_ordinary(closing, Some(prefix)));
+        match closing.memo {
+            Some(memo) => self.kept(&memo.together, find).map(Cow::Borrowed),
+            None => find(self).map(Cow::Owned),
         }
-        let tokens = self.stage(|filler| filler.close_ordinary(closing, Some(prefix)))?;
-        Ok(match closing.memo {
-            Some(memo) => Cow::Borrowed(memo.together.get_or_init(|| tokens)),
-            None => Cow::Owned(tokens),
-        })
     }
 
     #[inline]

@@ -74,13 +74,10 @@ impl<'a> Filler<'a, '_, '_> {
                 return Ok(());
             } else if let Some(index) = table.index {
                 let known = self.machine.shared.openings.texts.get(run.lexeme, index);
-                if known.get().is_none() {
-                    let walk = |filler: &mut Self| {
-                        filler.within_lexeme(lexeme, run.state, trie, Trie::ROOT)
-                    };
-                    _ = known.set(self.stage(walk)?);
-                }
-                self.allow_all(known.get().map_or(&[], |tokens| tokens));
+                let walk =
+                    |filler: &mut Self| filler.within_lexeme(lexeme, run.state, trie, Trie::ROOT);
+                let tokens = self.kept(known, |filler| filler.stage(walk))?;
+                self.allow_all(tokens);
             } else {
                 self.within_lexeme(lexeme, run.state, trie, Trie::ROOT)?;
             }

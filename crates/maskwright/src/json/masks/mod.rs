@@ -10,6 +10,8 @@ mod openings;
 mod tables;
 mod value;
 
+use std::sync::OnceLock;
+
 pub(super) use self::openings::Openings;
 pub(crate) use self::tables::TableCache;
 use self::tables::{Gap, Tokens};
@@ -90,6 +92,20 @@ impl Filler<'_, '_, '_> {
     /// The tokens that `fill` would allow.
     fn stage(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<TokenId>> {
         Ok(self.stage_in(Staged { tokens: Vec::with_capacity(240), wide: None }, fill)?.tokens)
+    }
+
+    /// The tokens in `slot`, which `find` gives the first time.
+    #[inline]
+    fn kept<'s>(
+        &mut self,
+        slot: &'s OnceLock<Vec<TokenId>>,
+        find: impl FnOnce(&mut Self) -> Result<Vec<TokenId>>,
+    ) -> Result<&'s [TokenId]> {
+        if let Some(tokens) = slot.get() {
+            return Ok(tokens);
+        }
+        let tokens = find(self)?;
+        Ok(slot.get_or_init(|| tokens))
     }
 
     fn stage_in(
