@@ -30,9 +30,7 @@ impl ObjectRule {
     #[inline]
     pub fn is_next(&self, progress: &Progress, count: u32, index: u32) -> bool {
         let member = self.member(index);
-        let is_in_order = progress.floor >= self.ordered
-            || index.min(self.ordered) <= self.member(progress.floor).barrier;
-        is_in_order
+        self.due(progress).is_none_or(|due| index < due.end)
             && self.is_unwritten(progress, index)
             && !member.cells.is_empty()
             && (member.is_required || count + progress.missing < self.count.max)
