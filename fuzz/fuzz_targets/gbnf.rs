@@ -3,8 +3,8 @@
 #![no_main]
 
 use maskwright::Grammar;
-use maskwright_fuzz::{exercise_source, limits};
+use maskwright_fuzz::{exercise_with_tokens, limits};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    exercise_source(input, |source, _| Grammar::gbnf_with_limits(source, &limits()));
+    exercise_with_tokens(input, |source, _| Grammar::gbnf_with_limits(source, &limits()));
 });

@@ -3,9 +3,9 @@
 #![no_main]
 
 use maskwright::{Grammar, JsonSchemaOptions};
-use maskwright_fuzz::{exercise_source, limits};
+use maskwright_fuzz::{exercise_with_tokens, limits};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let options = JsonSchemaOptions::default().limits(limits());
-    exercise_source(input, |source, _| Grammar::lark_with_options(source, &options));
+    exercise_with_tokens(input, |source, _| Grammar::lark_with_options(source, &options));
 });

@@ -3,10 +3,10 @@
 #![no_main]
 
 use maskwright::{Grammar, JsonSchemaOptions, ToolChoice, ToolFormat, ToolOptions};
-use maskwright_fuzz::{exercise_source, limits};
+use maskwright_fuzz::{exercise_with_tokens, limits};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    exercise_source(input, |source, bits| {
+    exercise_with_tokens(input, |source, bits| {
         let options = JsonSchemaOptions::default().limits(limits());
         if !source.starts_with('[') {
             return Grammar::structural_tag(source, &options);

@@ -12,6 +12,9 @@ const PIECES: &str = r#"aa ab ba abc aaaa 00 12 1. .5 e1 -1 é 😀 () ); {" ": 
     [] {} [" ]} "" a" a": "a true null \" \u00 \ud83d\ude00"#;
 const STEPS: usize = 24;
 
+/// Whether a token may come next.
+type Oracle = fn(&Matcher, TokenId) -> Result<bool>;
+
 /// The bytes come first, each at its own value, and the end token is last.
 static TOKENS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let pieces = PIECES.split_whitespace().chain(["  ", "\n ", " a", "\": ", "</s>"]);
@@ -35,17 +38,22 @@ pub fn limits() -> Limits {
 /// An input is a source text and, after a zero byte, a byte of options, a budget and a byte to
 /// choose each token. `compile` is given the first two.
 pub fn exercise(input: &[u8], compile: impl FnOnce(&str, u8) -> Result<Grammar>) {
+    exercise_with(input, |_| takes_bytes, compile);
+}
+
+fn exercise_with(
+    input: &[u8],
+    oracle_for: fn(&str) -> Oracle,
+    compile: impl FnOnce(&str, u8) -> Result<Grammar>,
+) {
     let mut parts = input.splitn(2, |&byte| byte == 0);
     let Some(Ok(source)) = parts.next().map(str::from_utf8) else { return };
     let mut choices = parts.next().unwrap_or_default().iter().copied();
     let (options, budget) = (choices.next().unwrap_or(0), choices.next().unwrap_or(0));
     let outcome = compile(source, options).and_then(|grammar| {
         let budget = (budget % 2 == 1).then_some(usize::from(budget) / 2 % STEPS + 1);
-        // A grammar that names or counts tokens does not take a token as it takes its bytes.
-        let naive =
-            if source.contains("<[") || source.contains("token") { takes } else { takes_bytes };
         let choices = choices.chain((1..).map(|step: u8| step.wrapping_mul(167)));
-        walk(&grammar, budget, choices, naive)
+        walk(&grammar, budget, choices, oracle_for(source))
     });
     if let Err(error) = outcome {
         assert!(!error.message().is_empty());
@@ -55,18 +63,33 @@ pub fn exercise(input: &[u8], compile: impl FnOnce(&str, u8) -> Result<Grammar>)
 
 /// [`exercise`], for a `compile` whose errors point into the source.
 pub fn exercise_source(input: &[u8], compile: impl FnOnce(&str, u8) -> Result<Grammar>) {
-    exercise(input, |source, options| {
+    exercise(input, placed(compile));
+}
+
+/// [`exercise_source`], for a syntax that can name or count tokens. A source that may do so does
+/// not take a token as it takes its bytes, so its masks are held to trying each token whole.
+pub fn exercise_with_tokens(input: &[u8], compile: impl FnOnce(&str, u8) -> Result<Grammar>) {
+    let oracle_for = |source: &str| -> Oracle {
+        if source.contains("<[") || source.contains("token") { takes } else { takes_bytes }
+    };
+    exercise_with(input, oracle_for, placed(compile));
+}
+
+fn placed(
+    compile: impl FnOnce(&str, u8) -> Result<Grammar>,
+) -> impl FnOnce(&str, u8) -> Result<Grammar> {
+    |source, options| {
         compile(source, options).inspect_err(|error| {
             assert!(error.span().is_none_or(|span| source.get(span).is_some()), "{error:?}");
         })
-    });
+    }
 }
 
 fn walk(
     grammar: &Grammar,
     budget: Option<usize>,
     choices: impl Iterator<Item = u8>,
-    naively_takes: fn(&Matcher, TokenId) -> Result<bool>,
+    naively_takes: Oracle,
 ) -> Result<()> {
     let options = budget.into_iter().fold(MatcherOptions::default(), MatcherOptions::max_tokens);
     let mut matcher = Matcher::with_options(&VOCABULARY, grammar, &options)?;
