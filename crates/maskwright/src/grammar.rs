@@ -1,41 +1,13 @@
-//! A compiled constraint, whatever it was written in. It knows no vocabulary.
+//! Every public constructor and method of [`Grammar`]. Each hands its job to a lower layer.
 
-use std::fmt;
-use std::sync::Arc;
-
-use crate::cfg::ContextFree;
-use crate::error::{Error, ErrorKind, Result, Warning};
-use crate::regex::{Expr, syntax};
-use crate::regular::Regular;
-use crate::{JsonSchemaOptions, Limits, json};
-
-/// The texts that an output may be. Cloning is cheap, and threads may share one.
-///
-/// ```
-/// use maskwright::Grammar;
-///
-/// let grammar = Grammar::regex(r"\d{4}-\d{2}")?;
-/// assert!(grammar.check(b"2024-05")?.is_none());
-/// # Ok::<(), maskwright::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct Grammar {
-    language: Language,
-    warnings: Arc<[Warning]>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Language {
-    Regular(Arc<Regular>),
-    ContextFree(Arc<ContextFree>),
-    Json(Arc<json::Schema>),
-}
+use crate::base::error::{Result, Warning};
+use crate::frontend::{compose, gbnf, json_schema, lark, regex, structural_tag};
+use crate::matcher::check::{self, Mismatch};
+use crate::recognizer::byte_automaton::{self, ByteAutomaton};
+use crate::turn::{Thinking, ToolOptions, thinking, tools};
+use crate::{Grammar, JsonSchemaOptions, Limits, TokenId};
 
 impl Grammar {
-    pub(crate) fn new(language: Language, warnings: Vec<Warning>) -> Self {
-        Self { language, warnings: warnings.into() }
-    }
-
     /// The JSON texts that a JSON Schema allows, in the spellings that `options` allow.
     ///
     /// ```
@@ -45,8 +17,7 @@ impl Grammar {
     /// # Ok::<(), maskwright::Error>(())
     /// ```
     pub fn json_schema(schema: &str, options: &JsonSchemaOptions) -> Result<Self> {
-        let (schema, warnings) = json::Schema::new(schema, options)?;
-        Ok(Self::new(Language::Json(Arc::new(schema)), warnings))
+        json_schema::compile(schema, options)
     }
 
     /// The texts that `pattern` matches from end to end. The syntax is the `regex` crate's, with
@@ -57,7 +28,7 @@ impl Grammar {
 
     /// [`Grammar::regex`] under other limits than the default ones.
     pub fn regex_with_limits(pattern: &str, limits: &Limits) -> Result<Self> {
-        Self::regular(syntax::whole(pattern, limits)?, limits, "no text matches the regex")
+        regex::compile(pattern, limits)
     }
 
     /// Exactly these texts.
@@ -68,19 +39,149 @@ impl Grammar {
     /// # Ok::<(), maskwright::Error>(())
     /// ```
     pub fn choice<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Result<Self> {
-        let (texts, limits) = (texts.into_iter().collect::<Vec<T>>(), Limits::default());
-        if texts.iter().map(|text| text.as_ref().len()).sum::<usize>() > limits.source_bytes {
-            let message = format!("the choices are longer than {} bytes", limits.source_bytes);
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
-        let expr = Expr::literals(texts.iter().map(T::as_ref));
-        Self::regular(expr, &limits, "there is nothing to choose from")
+        regex::choice(&Vec::from_iter(texts), &Limits::default())
     }
 
-    fn regular(expr: Expr, limits: &Limits, if_empty: &str) -> Result<Self> {
-        let regular = Regular::new(expr, limits)?;
-        let regular = regular.ok_or_else(|| Error::new(ErrorKind::Unsatisfiable, if_empty))?;
-        Ok(Self::new(Language::Regular(Arc::new(regular)), Vec::new()))
+    /// A grammar in GBNF, the format of llama.cpp. Its start rule is `root`.
+    ///
+    /// ```
+    /// let grammar = maskwright::Grammar::gbnf(r#"root ::= "(" root* ")""#)?;
+    /// assert!(grammar.check(b"(()())")?.is_none());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn gbnf(text: &str) -> Result<Self> {
+        Self::gbnf_with_limits(text, &Limits::default())
+    }
+
+    /// [`Grammar::gbnf`] under other limits than the default ones.
+    pub fn gbnf_with_limits(text: &str, limits: &Limits) -> Result<Self> {
+        gbnf::compile(text, limits)
+    }
+
+    /// A grammar in Lark's format. Its start rule is `start`, and Python's `lark` parses every
+    /// output with Earley and the dynamic lexer.
+    ///
+    /// ```
+    /// let grammar = maskwright::Grammar::lark("start: INT (\"+\" INT)*\n%import common.INT")?;
+    /// assert!(grammar.check(b"1+20")?.is_none());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn lark(text: &str) -> Result<Self> {
+        Self::lark_with_options(text, &JsonSchemaOptions::default())
+    }
+
+    /// [`Grammar::lark`] with options for each `%json`. Their limits hold for the whole grammar.
+    pub fn lark_with_options(text: &str, options: &JsonSchemaOptions) -> Result<Self> {
+        lark::compile(text, options)
+    }
+
+    /// A structural tag, in either form: `structures` with `triggers`, or a tree under `format`.
+    /// `options` are those of each schema in it.
+    ///
+    /// ```
+    /// let tag = r#"{"triggers": ["<call"], "structures":
+    ///     [{"begin": "<call=roll>", "schema": {"type": "integer"}, "end": "</call>"}]}"#;
+    /// let turn = maskwright::Grammar::structural_tag(tag, &Default::default())?;
+    /// assert!(turn.check(b"Rolling <call=roll>6</call> now")?.is_none());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn structural_tag(json: &str, options: &JsonSchemaOptions) -> Result<Self> {
+        structural_tag::compile(json, options)
+    }
+
+    /// A turn that may call the tools in `json`: a list of OpenAI-style definitions, or a request
+    /// with such a list under `tools`. An error names the tool and points at the field.
+    ///
+    /// ```
+    /// use maskwright::{Grammar, ToolChoice, ToolFormat, ToolOptions};
+    ///
+    /// let tools = r#"[{"type": "function", "function": {"name": "weather", "parameters":
+    ///     {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}}}]"#;
+    /// let options = ToolOptions::new(ToolFormat::preset("llama3")?).choice(ToolChoice::Required);
+    /// let turn = Grammar::tools(tools, &options)?;
+    /// assert!(turn.check(br#"{"name": "weather", "parameters": {"city": "Oslo"}}"#)?.is_none());
+    /// assert!(turn.check(br#"{"name": "weather", "parameters": {}}"#)?.is_some());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn tools(json: &str, options: &ToolOptions) -> Result<Self> {
+        tools::compile(json, options)
+    }
+
+    /// A thought in free text, its closing marker, up to two line breaks, and then the `answer`.
+    ///
+    /// ```
+    /// use maskwright::{Grammar, Thinking};
+    ///
+    /// let thinking = Thinking::default().max_tokens(512);
+    /// let turn = Grammar::think(&thinking, &Grammar::choice(["yes", "no"])?)?;
+    /// let output = "<think>7 has no factors.</think>\n\nyes";
+    /// assert!(turn.check(output.as_bytes())?.is_none());
+    /// assert_eq!(thinking.split(output), ("7 has no factors.", "yes"));
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn think(thinking: &Thinking, answer: &Self) -> Result<Self> {
+        thinking::compile(thinking, answer)
+    }
+
+    /// Exactly this text.
+    pub fn literal(text: &str) -> Result<Self> {
+        Self::choice([text])
+    }
+
+    /// This text, in which a special token may stand for its name. One grammar then serves a
+    /// model whose `</think>` is a special token and one that spells it out.
+    pub fn marker(text: &str) -> Result<Self> {
+        compose::marker(text)
+    }
+
+    /// The one token with this name or text. Making a matcher fails if the vocabulary has none.
+    pub fn token(name: &str) -> Result<Self> {
+        compose::token(name)
+    }
+
+    /// The token with this id.
+    pub fn token_id(id: TokenId) -> Result<Self> {
+        compose::token_id(id)
+    }
+
+    /// Any text that holds none of the `excluded` strings.
+    pub fn free_text(excluded: &[&str]) -> Result<Self> {
+        compose::free_text(excluded)
+    }
+
+    /// Any text, up to and including the first occurrence of a [`marker`](Grammar::marker).
+    ///
+    /// ```
+    /// use maskwright::Grammar;
+    ///
+    /// let turn = Grammar::sequence([&Grammar::text_until("Answer: ")?, &Grammar::regex(r"\d+")?])?;
+    /// assert!(turn.check(b"Six sevens. Answer: 42")?.is_none());
+    /// assert!(turn.check(b"Answer: none. Answer: 42")?.is_some());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn text_until(marker: &str) -> Result<Self> {
+        compose::text_until(marker)
+    }
+
+    /// A text of each grammar, one after another.
+    pub fn sequence<'a>(members: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        compose::sequence(members)
+    }
+
+    /// A text of any one of the grammars.
+    pub fn alternatives<'a>(members: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        compose::alternatives(members)
+    }
+
+    /// From `min` to `max` texts of this grammar; `None` sets no limit.
+    ///
+    /// ```
+    /// let lines = maskwright::Grammar::regex("- [a-z]+\n")?.repeat(1, Some(3))?;
+    /// assert!(lines.check(b"- tea\n- milk\n")?.is_none());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn repeat(&self, min: u32, max: Option<u32>) -> Result<Self> {
+        compose::repeat(self, min, max)
     }
 
     /// What was ignored in the source or, in lenient mode, dropped from it.
@@ -88,13 +189,26 @@ impl Grammar {
         &self.warnings
     }
 
-    pub(crate) fn language(&self) -> &Language {
-        &self.language
+    /// `None` if the text could be generated, spelling rules included.
+    ///
+    /// ```
+    /// let mismatch = maskwright::Grammar::regex("a[0-9]+")?.check(b"a1x")?.unwrap();
+    /// assert_eq!((mismatch.offset(), mismatch.expected()), (2, "`0`-`9` or the end"));
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn check(&self, text: &[u8]) -> Result<Option<Mismatch>> {
+        check::check(self, text)
     }
-}
 
-impl fmt::Debug for Grammar {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Grammar").field("warnings", &self.warnings).finish_non_exhaustive()
+    /// The automaton of a regex or a choice, if it has at most `max_states` states.
+    ///
+    /// ```
+    /// let automaton = maskwright::Grammar::regex("ab*")?.byte_automaton(100)?;
+    /// assert!(automaton.read(0, b"abb").is_some_and(|state| automaton.is_accepting(state)));
+    /// assert_eq!(automaton.read(0, b"b"), None);
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn byte_automaton(&self, max_states: usize) -> Result<ByteAutomaton> {
+        byte_automaton::write_out(self, max_states)
     }
 }

@@ -25,35 +25,34 @@
 //! # Ok::<(), maskwright::Error>(())
 //! ```
 
-mod budget;
-mod byte_automaton;
-mod byte_set;
-mod cfg;
-mod check;
-mod compose;
-mod error;
-mod grammar;
-mod json;
-mod lexeme;
-mod limits;
-mod mask;
-mod matcher;
-mod number;
-mod recognizer;
-mod regex;
-mod regular;
-mod schema;
-mod structural_tag;
-mod tools;
+// The layers, from the bottom up. Each imports only those before it; see `ARCHITECTURE.md`.
+mod base;
+
 mod vocabulary;
 
-pub use byte_automaton::ByteAutomaton;
-pub use check::Mismatch;
-pub use compose::{Thinking, ThinkingMode};
-pub use error::{Error, ErrorKind, Result, Warning};
-pub use grammar::Grammar;
-pub use limits::Limits;
+mod language;
+
+mod recognizer;
+
+mod frontend;
+
+mod matcher;
+
+mod turn;
+
+mod grammar;
+mod tokenizer;
+
+mod constraint;
+
+pub use base::error::{Error, ErrorKind, Result, Warning};
+pub use base::limits::Limits;
+pub use base::mask::TokenId;
+pub use constraint::{Constraint, OptionInfo, Options, Source};
+pub use language::json_options::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
+pub use matcher::check::Mismatch;
 pub use matcher::{Matcher, MatcherOptions};
-pub use schema::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
-pub use tools::{ToolCall, ToolChoice, ToolFormat, ToolOptions};
-pub use vocabulary::{TokenId, Vocabulary, VocabularyOptions};
+pub use recognizer::byte_automaton::ByteAutomaton;
+pub use recognizer::compiled::Grammar;
+pub use turn::*;
+pub use vocabulary::{Vocabulary, VocabularyOptions};

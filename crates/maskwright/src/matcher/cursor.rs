@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::deadline::{Deadline, shortest_ending};
 use super::history::History;
 use super::{Progress, forced};
-use crate::budget::Budget;
-use crate::error::{Error, ErrorKind, Result};
-use crate::mask::Mask;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::mask::Mask;
 use crate::recognizer::Recognizer;
+use crate::recognizer::budget::Budget;
 use crate::{TokenId, Vocabulary};
 
 pub(super) struct Cursor<R: Recognizer> {
@@ -80,13 +80,13 @@ impl<R: Recognizer> Cursor<R> {
         let mut next = step.clone();
         next.token_count += 1;
         next.last_token = Some(token);
+        if vocabulary.is_eos(token) {
+            next.is_finished = true;
+            return Ok(step.is_complete.then_some(next));
+        }
         let is_live = match vocabulary.text(token) {
             Some(text) => {
                 !step.is_finished && recognizer.advance_text(&mut next.state, token, text)?
-            }
-            None if vocabulary.is_eos(token) => {
-                next.is_finished = true;
-                return Ok(step.is_complete.then_some(next));
             }
             None if token as usize >= vocabulary.size() => {
                 let message = format!("token {token} is outside the {} tokens", vocabulary.size());
@@ -122,12 +122,33 @@ impl<R: Recognizer> Cursor<R> {
             }
             mask.allow_all(now.deadline.ending().get(..1).unwrap_or_default());
         }
+        self.settle_end_tokens(mask);
         if !now.budget_shaped {
             let mut unlimited = vec![0; vocabulary.mask_words()];
-            recognizer.fill(&now.state, vocabulary, &mut Mask::new(&mut unlimited), None)?;
+            self.fill_from_grammar(&mut Mask::new(&mut unlimited))?;
             self.now.budget_shaped = unlimited != mask.words();
         }
         Ok(())
+    }
+
+    #[inline]
+    fn fill_from_grammar(&self, mask: &mut Mask<'_>) -> Result<()> {
+        if !self.now.is_finished {
+            self.recognizer.fill(&self.now.state, &self.vocabulary, mask, None)?;
+        }
+        self.settle_end_tokens(mask);
+        Ok(())
+    }
+
+    /// Allows the end tokens exactly if the text is complete.
+    #[inline]
+    fn settle_end_tokens(&self, mask: &mut Mask<'_>) {
+        let end_tokens = self.vocabulary.eos_token_ids();
+        mask.allow_all(if self.now.is_complete { end_tokens } else { &[] });
+        // Tables are shared by all sets of end tokens, so they may have allowed one as text.
+        if self.vocabulary.has_text_end_token() && !self.now.is_complete {
+            end_tokens.iter().for_each(|&token| mask.deny(token));
+        }
     }
 }
 
@@ -148,16 +169,16 @@ where
     R: Recognizer<State: Send + Sync> + Send + Sync + 'static,
 {
     fn fill(&mut self, words: &mut [u32]) -> Result<()> {
-        let mut mask = Mask::new(words);
-        match self.now.deadline {
-            _ if self.now.is_finished => {}
-            Deadline::Far => {
-                self.recognizer.fill(&self.now.state, &self.vocabulary, &mut mask, None)?;
-            }
-            Deadline::Near { .. } => self.fill_near_the_limit(&mut mask)?,
+        let mask = &mut Mask::new(words);
+        if self.is_near_limit() {
+            self.fill_near_the_limit(mask)
+        } else {
+            self.fill_from_grammar(mask)
         }
-        mask.allow_all(if self.now.is_complete { self.vocabulary.eos_token_ids() } else { &[] });
-        Ok(())
+    }
+
+    fn fill_without_budget(&self, words: &mut [u32]) -> Result<()> {
+        self.fill_from_grammar(&mut Mask::new(words))
     }
 
     fn accept(&mut self, token: TokenId) -> Result<bool> {
@@ -216,6 +237,14 @@ where
 
     fn is_finished(&self) -> bool {
         self.now.is_finished
+    }
+
+    fn is_near_limit(&self) -> bool {
+        !self.now.is_finished && !matches!(self.now.deadline, Deadline::Far)
+    }
+
+    fn eos_token_ids(&self) -> &[TokenId] {
+        self.vocabulary.eos_token_ids()
     }
 
     fn budget_shaped(&self) -> bool {

@@ -6,9 +6,9 @@
 
 use std::sync::Arc;
 
-use crate::budget::Budget;
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 use crate::recognizer::Recognizer;
+use crate::recognizer::budget::Budget;
 use crate::{TokenId, Vocabulary};
 
 #[derive(Clone)]

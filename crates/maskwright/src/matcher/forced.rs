@@ -1,8 +1,8 @@
 //! Finds what a grammar forces next, and splits it as the model's tokeniser would.
 
-use crate::budget::leading_tokens;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::recognizer::Recognizer;
+use crate::recognizer::budget::leading_tokens;
 use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};
 
@@ -72,8 +72,10 @@ fn specials<R: Recognizer>(
     state: &R::State,
     vocabulary: &Vocabulary,
 ) -> Result<Vec<TokenId>> {
-    let candidates = if recognizer.takes_specials() { vocabulary.special_token_ids() } else { &[] };
-    let taken = candidates.iter().filter_map(|&token| {
+    if !recognizer.takes_specials() {
+        return Ok(Vec::new());
+    }
+    let taken = vocabulary.special_token_ids().filter_map(|token| {
         let taken = recognizer.advance_special(&mut state.clone(), token);
         taken.map(|taken| taken.then_some(token)).transpose()
     });
@@ -113,7 +115,7 @@ fn split(vocabulary: &Vocabulary, context: &[u8], text: &[u8]) -> Vec<TokenId> {
     encoded.unwrap_or_else(|| {
         let mut rest = text;
         let longest_first = std::iter::from_fn(|| {
-            let (length, token) = leading_tokens(vocabulary.trie(), rest).last()?;
+            let (length, token) = leading_tokens(vocabulary, rest).last()?;
             rest = &rest[length..];
             Some(token)
         });

@@ -1,5 +1,6 @@
 //! The matcher: one output under one grammar, for one vocabulary.
 
+pub(crate) mod check;
 mod cursor;
 mod deadline;
 mod forced;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 use self::cursor::Cursor;
 pub use self::options::MatcherOptions;
 use self::prefix::Prefixed;
-use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::Language;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::recognizer::Recognizer;
-use crate::{Grammar, TokenId, Vocabulary, json};
+use crate::recognizer::compiled::Language;
+use crate::recognizer::json;
+use crate::{Grammar, TokenId, Vocabulary};
 
 /// Follows one output, and says which tokens may come next.
 ///
@@ -39,6 +41,7 @@ pub struct Matcher {
 /// A [`Cursor`] over any kind of recogniser.
 trait Progress: Send + Sync {
     fn fill(&mut self, words: &mut [u32]) -> Result<()>;
+    fn fill_without_budget(&self, words: &mut [u32]) -> Result<()>;
     fn accept(&mut self, token: TokenId) -> Result<bool>;
     fn validate(&self, tokens: &[TokenId]) -> Result<usize>;
     fn rollback(&mut self, count: usize) -> Result<()>;
@@ -47,7 +50,9 @@ trait Progress: Send + Sync {
     fn forced_tokens(&self) -> Result<Vec<TokenId>>;
     fn is_complete(&self) -> bool;
     fn is_finished(&self) -> bool;
+    fn is_near_limit(&self) -> bool;
     fn budget_shaped(&self) -> bool;
+    fn eos_token_ids(&self) -> &[TokenId];
     fn place(&self) -> String;
     fn describe(&self) -> String;
 }
@@ -66,13 +71,16 @@ impl Matcher {
         grammar: &Grammar,
         options: &MatcherOptions,
     ) -> Result<Self> {
+        let own_ends = options.eos_token_ids.as_deref().map(|ids| vocabulary.with_end_tokens(ids));
+        let own_ends = own_ends.transpose()?;
+        let vocabulary = own_ends.as_ref().unwrap_or(vocabulary);
         match grammar.language() {
             Language::Regular(regular) => Self::over(regular.clone(), vocabulary, options),
             Language::ContextFree(language) => {
                 Self::over(language.parser(vocabulary)?, vocabulary, options)
             }
             Language::Json(schema) => Self::over(
-                Arc::new(json::Machine::new(schema.clone(), vocabulary)),
+                Arc::new(json::Machine::new(schema.clone(), vocabulary)?),
                 vocabulary,
                 options,
             ),
@@ -99,13 +107,31 @@ impl Matcher {
     /// reaches a limit, the row allows nothing and the matcher can still be rolled back.
     #[inline]
     pub fn fill_bitmask(&mut self, row: &mut [u32]) -> Result<()> {
-        let Some((words, padding)) = row.split_at_mut_checked(self.mask_words) else {
-            let (given, needed) = (row.len(), self.mask_words);
+        let words = self.without_padding(row)?;
+        self.progress.fill(words).inspect_err(|_| words.fill(0))
+    }
+
+    /// Writes the mask that there would be with no `max_tokens`.
+    ///
+    /// A sampler can tell from it whether the limit overrules the model. Draw from this mask, and
+    /// offer the token to [`Matcher::accept_token`]. Only the limit can refuse it. If it does, draw
+    /// again from [`Matcher::fill_bitmask`], and report that the output was closed early. The two
+    /// draws together have the distribution of one draw from the second mask.
+    pub fn fill_bitmask_without_budget(&self, row: &mut [u32]) -> Result<()> {
+        let words = self.without_padding(row)?;
+        self.progress.fill_without_budget(words).inspect_err(|_| words.fill(0))
+    }
+
+    /// Zeroes the words that stand for no token, and gives the others.
+    #[inline]
+    fn without_padding<'a>(&self, row: &'a mut [u32]) -> Result<&'a mut [u32]> {
+        let (given, needed) = (row.len(), self.mask_words);
+        let Some((words, padding)) = row.split_at_mut_checked(needed) else {
             let message = format!("the mask has {given} words, but the vocabulary needs {needed}");
             return Err(Error::new(ErrorKind::Argument, message));
         };
         padding.fill(0);
-        self.progress.fill(words).inspect_err(|_| words.fill(0))
+        Ok(words)
     }
 
     /// Appends a token if the mask allows it. `false` or an error changes nothing.
@@ -154,7 +180,20 @@ impl Matcher {
         self.progress.is_finished()
     }
 
-    /// Whether `max_tokens` has removed a token from a mask of this output.
+    /// The tokens that end this output, in ascending order.
+    pub fn eos_token_ids(&self) -> &[TokenId] {
+        self.progress.eos_token_ids()
+    }
+
+    /// Whether `max_tokens` may remove a token from the next mask. If not, that mask is the same
+    /// as [`Matcher::fill_bitmask_without_budget`]'s.
+    pub fn is_near_limit(&self) -> bool {
+        self.progress.is_near_limit()
+    }
+
+    /// Whether `max_tokens` has removed a token from a mask of this output. A matcher sees no
+    /// logits, so it cannot say whether the model wanted that token: see
+    /// [`Matcher::fill_bitmask_without_budget`].
     pub fn budget_shaped(&self) -> bool {
         self.progress.budget_shaped()
     }

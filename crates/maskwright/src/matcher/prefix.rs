@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::budget::{Budget, Ending};
-use crate::byte_set::ByteSet;
-use crate::error::Result;
-use crate::mask::Mask;
+use crate::base::byte_set::ByteSet;
+use crate::base::error::Result;
+use crate::base::mask::Mask;
+use crate::recognizer::budget::{Budget, Ending};
 use crate::recognizer::{Recognizer, walk};
 use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};

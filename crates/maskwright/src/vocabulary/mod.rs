@@ -4,22 +4,20 @@
 //! special, empty or padding id by accident.
 
 mod options;
-mod tokenizer_json;
+pub(crate) mod tokenizer_json;
 pub(crate) mod trie;
 
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use self::options::Encode;
 pub use self::options::VocabularyOptions;
 use self::trie::Trie;
-use crate::byte_set::ByteSet;
-use crate::error::{Error, ErrorKind, Result};
-use crate::json::TableCache;
-use crate::lexeme::Tables;
-
-/// A token's index in the model's logits.
-pub type TokenId = u32;
+use crate::TokenId;
+use crate::base::byte_set::ByteSet;
+use crate::base::error::{Error, ErrorKind, Result};
 
 /// Walks recurse as deep as the longest token. Real ones are at most 256 bytes.
 const MAX_TOKEN_BYTES: usize = 1024;
@@ -37,34 +35,51 @@ const MAX_SIZE: usize = 1 << 24;
 /// # Ok::<(), maskwright::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Vocabulary(Arc<Shared>);
+pub struct Vocabulary {
+    tokens: Arc<Tokens>,
+    ends: Arc<Ends>,
+}
 
-struct Shared {
+/// All that does not depend on which tokens end an output.
+struct Tokens {
+    /// No other vocabulary of this process has the same.
+    id: u64,
     bytes: Vec<u8>,
     /// Token `t` is `bytes[starts[t]..starts[t + 1]]`.
     starts: Vec<usize>,
     roles: Vec<Role>,
-    eos_token_ids: Vec<TokenId>,
     special_token_ids: Vec<TokenId>,
     encode: Option<Encode>,
     trie: Trie,
+    cache_bytes: usize,
+    attachments: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
+}
+
+/// The end tokens, and what follows from them. A matcher may have a set of its own.
+struct Ends {
+    /// In ascending order.
+    ids: Vec<TokenId>,
+    /// Whether one of them is also a text token, and so in the trie.
+    has_text: bool,
     spellable: ByteSet,
-    lexeme_tables: Tables,
-    json_tables: TableCache,
+}
+
+/// The tables that a higher layer builds once from the tokens, and keeps with them.
+pub(crate) enum Attachment {
+    Lexemes,
+    Json,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Text,
     Special,
-    End,
     Padding,
 }
 
 impl Vocabulary {
-    /// Makes a vocabulary from each token's bytes, in the order of their ids.
-    /// A token may hold part of a UTF-8 character. An empty one is always masked.
-    pub fn from_bytes<T: AsRef<[u8]>>(
+    /// [`Vocabulary::from_bytes`], with no tables attached yet.
+    pub(crate) fn new<T: AsRef<[u8]>>(
         tokens: impl IntoIterator<Item = T>,
         options: &VocabularyOptions,
     ) -> Result<Self> {
@@ -77,43 +92,35 @@ impl Vocabulary {
             starts.push(bytes.len());
         }
         let roles = roles(&starts, options)?;
-        let texts: Vec<&[u8]> = (roles.iter().enumerate())
-            .map(|(id, &role)| match role {
-                Role::Text => &bytes[starts[id]..starts[id + 1]],
-                _ => &[],
-            })
-            .collect();
-        let trie = Trie::new(texts.iter().copied().zip(0..).filter(|(text, _)| !text.is_empty()));
-        let single_bytes = trie.children(Trie::ROOT).filter(|&(_, at)| !trie.values(at).is_empty());
-        let spellable = single_bytes.map(|(byte, _)| byte).collect();
-        let lexeme_tables = Tables::new(&trie, &texts, options.limits.cache_bytes);
         let ids = |wanted| (0..).zip(&roles).filter(move |(_, role)| **role == wanted);
-        Ok(Self(Arc::new(Shared {
-            eos_token_ids: ids(Role::End).map(|(id, _)| id).collect(),
+        let text = |id: TokenId| &bytes[starts[id as usize]..starts[id as usize + 1]];
+        let trie = Trie::new(ids(Role::Text).map(|(id, _)| (text(id), id)));
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let tokens = Tokens {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             special_token_ids: ids(Role::Special).map(|(id, _)| id).collect(),
             encode: options.encode.clone(),
             bytes,
             starts,
             roles,
             trie,
-            spellable,
-            lexeme_tables,
-            json_tables: TableCache::default(),
-        })))
+            cache_bytes: options.limits.cache_bytes,
+            attachments: Default::default(),
+        };
+        Ok(Self {
+            ends: Arc::new(Ends::new(&tokens, &options.eos_token_ids)?),
+            tokens: Arc::new(tokens),
+        })
     }
 
-    /// Reads the text of a Hugging Face `tokenizer.json`: byte-level BPE, or
-    /// SentencePiece with or without byte fallback, where `▁` is a space. Its
-    /// special tokens join those of `options`.
-    pub fn from_tokenizer_json(json: &str, options: &VocabularyOptions) -> Result<Self> {
-        let mut table = tokenizer_json::parse(json).map_err(refuse)?;
-        table.fit(options.size.unwrap_or(usize::MAX));
-        Self::from_bytes(table.tokens, &options.clone().special_token_ids(table.special))
+    /// The same tokens, tables and caches, with other end tokens.
+    pub(crate) fn with_end_tokens(&self, ids: &[TokenId]) -> Result<Self> {
+        Ok(Self { tokens: self.tokens.clone(), ends: Arc::new(Ends::new(&self.tokens, ids)?) })
     }
 
     /// The width of the model's logits.
     pub fn size(&self) -> usize {
-        self.0.roles.len()
+        self.tokens.roles.len()
     }
 
     /// The number of 32-bit words in one mask.
@@ -124,69 +131,102 @@ impl Vocabulary {
     /// A text token's bytes or a special token's name; `None` past the tokenizer's last id.
     #[inline]
     pub fn token_bytes(&self, id: TokenId) -> Option<&[u8]> {
-        let end = *self.0.starts.get(id as usize + 1)?;
-        Some(&self.0.bytes[self.0.starts[id as usize]..end])
+        let end = *self.tokens.starts.get(id as usize + 1)?;
+        Some(&self.tokens.bytes[self.tokens.starts[id as usize]..end])
     }
 
     /// Whether the token ends an output.
     #[inline]
     pub fn is_eos(&self, id: TokenId) -> bool {
-        self.0.roles.get(id as usize) == Some(&Role::End)
+        self.ends.ids.binary_search(&id).is_ok()
     }
 
     /// Whether the token is never text. End tokens are special too.
     #[inline]
     pub fn is_special(&self, id: TokenId) -> bool {
-        matches!(self.0.roles.get(id as usize), Some(Role::Special | Role::End))
+        self.tokens.roles.get(id as usize) == Some(&Role::Special)
     }
 
     /// The tokens that end an output, in ascending order.
     pub fn eos_token_ids(&self) -> &[TokenId] {
-        &self.0.eos_token_ids
+        &self.ends.ids
     }
 
-    /// Whether both are clones of one vocabulary.
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// Whether an end token is also a text token, which the tables would allow as text.
+    #[inline]
+    pub(crate) fn has_text_end_token(&self) -> bool {
+        self.ends.has_text
+    }
+
+    /// The same for every clone, whatever its end tokens.
+    pub(crate) fn id(&self) -> u64 {
+        self.tokens.id
     }
 
     /// The special tokens other than the end tokens, in ascending order.
-    pub(crate) fn special_token_ids(&self) -> &[TokenId] {
-        &self.0.special_token_ids
+    pub(crate) fn special_token_ids(&self) -> impl Iterator<Item = TokenId> {
+        self.tokens.special_token_ids.iter().copied().filter(|&id| !self.is_eos(id))
     }
 
     /// A token's bytes, if it is text.
     #[inline]
     pub(crate) fn text(&self, id: TokenId) -> Option<&[u8]> {
-        self.token_bytes(id).filter(|_| self.0.roles[id as usize] == Role::Text)
+        self.token_bytes(id).filter(|_| self.tokens.roles[id as usize] == Role::Text)
     }
 
     #[inline]
     pub(crate) fn trie(&self) -> &Trie {
-        &self.0.trie
+        &self.tokens.trie
     }
 
+    /// The tables in one slot, built on first use. They must not depend on the end tokens.
     #[inline]
-    pub(crate) fn lexeme_tables(&self) -> &Tables {
-        &self.0.lexeme_tables
+    pub(crate) fn attached<T: Any + Send + Sync>(
+        &self,
+        slot: Attachment,
+        build: impl FnOnce() -> T,
+    ) -> &T {
+        let tables = self.tokens.attachments[slot as usize].get_or_init(|| Box::new(build()));
+        tables.downcast_ref().expect("each slot is used with one type")
     }
 
-    pub(crate) fn json_tables(&self) -> &TableCache {
-        &self.0.json_tables
+    /// The limit on the cache of masks.
+    pub(crate) fn cache_bytes(&self) -> usize {
+        self.tokens.cache_bytes
     }
 
     pub(crate) fn longest_token(&self) -> usize {
-        self.0.trie.height(Trie::ROOT)
+        self.tokens.trie.height(Trie::ROOT)
     }
 
-    /// The bytes that are a token on their own.
+    /// The bytes that are a token on their own, other than an end token.
     pub(crate) fn spellable(&self) -> &ByteSet {
-        &self.0.spellable
+        &self.ends.spellable
     }
 
     /// The model's own tokenisation of `text`, if its tokeniser was given.
     pub(crate) fn encode(&self, text: &str) -> Option<Vec<TokenId>> {
-        self.0.encode.as_ref().map(|encode| encode(text))
+        self.tokens.encode.as_ref().map(|encode| encode(text))
+    }
+}
+
+impl Ends {
+    fn new(tokens: &Tokens, ids: &[TokenId]) -> Result<Self> {
+        let (mut ids, size) = (ids.to_vec(), tokens.roles.len());
+        ids.sort_unstable();
+        ids.dedup();
+        let last =
+            ids.last().ok_or_else(|| refuse("there is no end token, so no output could finish"))?;
+        if *last as usize >= size {
+            return Err(refuse(format!("end token {last} is outside the {size} tokens")));
+        }
+        let has_text = ids.iter().any(|&id| tokens.roles[id as usize] == Role::Text);
+        let goes_on = |token: &TokenId| ids.binary_search(token).is_err();
+        let first_bytes = tokens.trie.children(Trie::ROOT);
+        let single_bytes =
+            first_bytes.filter(|&(_, node)| tokens.trie.values(node).iter().any(goes_on));
+        let spellable = single_bytes.map(|(byte, _)| byte).collect();
+        Ok(Self { ids, has_text, spellable })
     }
 }
 
@@ -199,25 +239,19 @@ fn roles(starts: &[usize], options: &VocabularyOptions) -> Result<Vec<Role>> {
     if size > MAX_SIZE {
         return Err(refuse(format!("the size is {size}; the limit is {MAX_SIZE}")));
     }
-    if options.eos_token_ids.is_empty() {
-        return Err(refuse("there is no end token, so no output could finish"));
-    }
     let role = |span: &[usize]| if span[0] == span[1] { Role::Padding } else { Role::Text };
     let mut roles: Vec<Role> = starts.windows(2).map(role).collect();
     roles.resize(size, Role::Padding);
-    for (ids, role, name) in [
-        (&options.special_token_ids, Role::Special, "special"),
-        (&options.eos_token_ids, Role::End, "end"),
-    ] {
+    for (ids, name) in [(&options.special_token_ids, "special"), (&options.eos_token_ids, "end")] {
         for &id in ids {
             let outside = || refuse(format!("{name} token {id} is outside the {size} tokens"));
-            *roles.get_mut(id as usize).ok_or_else(outside)? = role;
+            *roles.get_mut(id as usize).ok_or_else(outside)? = Role::Special;
         }
     }
     Ok(roles)
 }
 
-fn refuse(message: impl Into<String>) -> Error {
+pub(crate) fn refuse(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Vocabulary, message)
 }
 
@@ -226,7 +260,7 @@ impl fmt::Debug for Vocabulary {
         formatter
             .debug_struct("Vocabulary")
             .field("size", &self.size())
-            .field("eos_token_ids", &self.0.eos_token_ids)
+            .field("eos_token_ids", &self.ends.ids)
             .finish_non_exhaustive()
     }
 }

@@ -16,7 +16,7 @@ pub(super) type Encode = Arc<dyn Fn(&str) -> Vec<TokenId> + Send + Sync>;
 pub struct VocabularyOptions {
     pub(super) eos_token_ids: Vec<TokenId>,
     pub(super) special_token_ids: Vec<TokenId>,
-    pub(super) size: Option<usize>,
+    pub(crate) size: Option<usize>,
     pub(super) encode: Option<Encode>,
     pub(super) limits: Limits,
 }

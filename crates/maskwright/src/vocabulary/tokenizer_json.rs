@@ -11,7 +11,7 @@ use serde_json::Value;
 const MAX_TOKENS: u64 = 1 << 24;
 
 /// Every token's bytes by id (empty where an id is unused), and the ids that are not text.
-pub(super) struct TokenTable {
+pub(crate) struct TokenTable {
     pub tokens: Vec<Vec<u8>>,
     pub special: Vec<u32>,
     /// The tokens from this id on were added after training.
@@ -19,7 +19,7 @@ pub(super) struct TokenTable {
 }
 
 /// Parses the text of a `tokenizer.json`. The error is a message for the user.
-pub(super) fn parse(json: &str) -> Result<TokenTable, String> {
+pub(crate) fn parse(json: &str) -> Result<TokenTable, String> {
     let root: Value = serde_json::from_str(json)
         .map_err(|error| format!("the tokenizer is not JSON: {error}"))?;
     let model = &root["model"];

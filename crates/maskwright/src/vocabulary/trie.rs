@@ -3,7 +3,7 @@
 //! A node's children are adjacent and sorted, and the values of a whole subtree
 //! are one slice, so a walk can take or drop a subtree without visiting it.
 
-use crate::byte_set::ByteSet;
+use crate::base::byte_set::ByteSet;
 
 /// The index of a node in its trie.
 pub(crate) type NodeIndex = u32;

@@ -1,0 +1,191 @@
+//! The one table of options and limits, by the names that every surface uses.
+
+use std::sync::Arc;
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::suggest::suggest;
+use crate::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Limits, Whitespace};
+
+/// The options and limits of a [`Constraint`](crate::Constraint), which are set by name.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    schema: JsonSchemaOptions,
+}
+
+/// One entry of [`Options::ALL`], from which a surface can make a flag or a field.
+#[derive(Clone, Copy, Debug)]
+pub struct OptionInfo {
+    /// Its name, such as `key_order`.
+    pub name: &'static str,
+    /// One sentence for a user.
+    pub help: &'static str,
+    /// Whether it is one of the [`Limits`]. A server lets only its operator set those.
+    pub is_limit: bool,
+    field: Field,
+}
+
+/// Where a value goes, which also says how it is read.
+#[derive(Clone, Copy, Debug)]
+enum Field {
+    Whitespace,
+    KeyOrder,
+    ExtraKeys,
+    Dialect,
+    BaseUri,
+    Flag(fn(&mut JsonSchemaOptions) -> &mut bool),
+    Count(fn(&mut JsonSchemaOptions) -> &mut usize),
+}
+
+const FLAGS: &[(&str, bool)] = &[("true", true), ("false", false)];
+
+const fn option(name: &'static str, field: Field, help: &'static str) -> OptionInfo {
+    OptionInfo { name, help, is_limit: false, field }
+}
+
+const fn limit(
+    name: &'static str,
+    field: fn(&mut JsonSchemaOptions) -> &mut usize,
+    help: &'static str,
+) -> OptionInfo {
+    OptionInfo { name, help, is_limit: true, field: Field::Count(field) }
+}
+
+impl Options {
+    /// Every option, and then every limit.
+    pub const ALL: &[OptionInfo] = &[
+        option("whitespace", Field::Whitespace, "The whitespace between JSON tokens"),
+        option("key_order", Field::KeyOrder, "The order of an object's keys"),
+        option("extra_keys", Field::ExtraKeys, "Keys that an object's `properties` do not name"),
+        option(
+            "assert_formats",
+            Field::Flag(|all| &mut all.assert_formats),
+            "Whether `format` is enforced",
+        ),
+        option(
+            "lenient",
+            Field::Flag(|all| &mut all.lenient),
+            "Drops and lists what cannot be enforced, instead of refusing the schema",
+        ),
+        option("dialect", Field::Dialect, "How to read a source that does not say its dialect"),
+        option("base_uri", Field::BaseUri, "The URI that relative references start from"),
+        option(
+            "max_whitespace",
+            Field::Count(|all| &mut all.max_whitespace),
+            "The most bytes in a run of bounded whitespace",
+        ),
+        option(
+            "max_digits",
+            Field::Count(|all| &mut all.max_digits),
+            "The most digits on each side of a number's point",
+        ),
+        limit("source_bytes", |all| &mut all.limits.source_bytes, "The longest source, in bytes"),
+        limit("nesting", |all| &mut all.limits.nesting, "The deepest nesting in a source"),
+        limit(
+            "automaton_states",
+            |all| &mut all.limits.automaton_states,
+            "The most states in one regex's automaton",
+        ),
+        limit(
+            "compile_work",
+            |all| &mut all.limits.compile_work,
+            "The most work in one compile, in units of about 100 ns",
+        ),
+        limit(
+            "step_work",
+            |all| &mut all.limits.step_work,
+            "The most work in one search during a step, in the same units",
+        ),
+        limit("cache_bytes", |all| &mut all.limits.cache_bytes, "The most bytes in each cache"),
+    ];
+
+    /// Sets an option or a limit from text: a value's name, `true`, `false` or a whole number.
+    /// An error says what would have been right, and changes nothing.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let schema = &mut self.schema;
+        match OptionInfo::named(name)?.field {
+            Field::Whitespace => schema.whitespace = one_of(Whitespace::NAMES, name, value)?,
+            Field::KeyOrder => schema.key_order = one_of(KeyOrder::NAMES, name, value)?,
+            Field::ExtraKeys => schema.extra_keys = one_of(ExtraKeys::NAMES, name, value)?,
+            Field::Dialect => schema.dialect = one_of(Dialect::NAMES, name, value)?,
+            Field::BaseUri => schema.base_uri = Some(value.to_owned()),
+            Field::Flag(field) => *field(schema) = one_of(FLAGS, name, value)?,
+            Field::Count(field) => {
+                *field(schema) =
+                    value.parse().map_err(|_| bad_value(name, value, "a whole number"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a document that `$ref` or `$schema` may name. Nothing is ever fetched.
+    pub fn add_resource(&mut self, uri: impl Into<String>, json_text: impl Into<Arc<str>>) {
+        self.schema.resources.push((uri.into(), json_text.into()));
+    }
+
+    /// Sets all the limits at once.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.schema.limits = limits;
+    }
+
+    /// The limits.
+    pub fn limits(&self) -> Limits {
+        self.schema.limits
+    }
+
+    /// The options for each JSON Schema, limits included.
+    pub fn json_schema(&self) -> &JsonSchemaOptions {
+        &self.schema
+    }
+}
+
+impl From<JsonSchemaOptions> for Options {
+    fn from(schema: JsonSchemaOptions) -> Self {
+        Self { schema }
+    }
+}
+
+impl OptionInfo {
+    /// The entry with this name. The error suggests one that is spelt much like it.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        Options::ALL.iter().find(|info| info.name == name).ok_or_else(|| {
+            let error = Error::new(ErrorKind::Argument, format!("`{name}` is not an option"));
+            suggest(error, name, Options::ALL.iter().map(|info| info.name))
+        })
+    }
+
+    /// The values that it takes. There are none for a number or a URI.
+    pub fn values(&self) -> Vec<&'static str> {
+        match self.field {
+            Field::Whitespace => names(Whitespace::NAMES),
+            Field::KeyOrder => names(KeyOrder::NAMES),
+            Field::ExtraKeys => names(ExtraKeys::NAMES),
+            Field::Dialect => names(Dialect::NAMES),
+            Field::Flag(_) => names(FLAGS),
+            Field::BaseUri | Field::Count(_) => Vec::new(),
+        }
+    }
+
+    /// Its value where nobody sets it, as [`Options::set`] would read it.
+    pub fn default_value(&self) -> Option<String> {
+        let defaults = &mut JsonSchemaOptions::default();
+        match self.field {
+            Field::BaseUri => None,
+            Field::Flag(field) => Some(field(defaults).to_string()),
+            Field::Count(field) => Some(field(defaults).to_string()),
+            _ => self.values().first().map(ToString::to_string),
+        }
+    }
+}
+
+fn names<T>(table: &[(&'static str, T)]) -> Vec<&'static str> {
+    table.iter().map(|(name, _)| *name).collect()
+}
+
+fn one_of<T: Copy>(table: &[(&'static str, T)], option: &str, value: &str) -> Result<T> {
+    let found = table.iter().find(|(name, _)| *name == value).map(|(_, meaning)| *meaning);
+    found.ok_or_else(|| bad_value(option, value, &format!("one of {:?}", names(table))))
+}
+
+fn bad_value(option: &str, value: &str, expected: &str) -> Error {
+    Error::new(ErrorKind::Argument, format!("{option} is {value:?}; it must be {expected}"))
+}

@@ -1,0 +1,83 @@
+//! Shares automata between grammars, so that formats and common patterns are built once.
+//!
+//! Automata grow after they are cached. All growth is counted, and a lookup sweeps the cache when
+//! there has been enough. Whoever holds an evicted automaton keeps it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+
+use super::Automaton;
+use crate::Limits;
+use crate::base::error::Result;
+use crate::base::work::{Task, Work};
+use crate::language::Expr;
+
+const CACHE_BYTES: usize = 16 << 20;
+
+/// An automaton this large is not handed out again: it may be close to its limit on states.
+const CROWDED_BYTES: usize = 4 << 20;
+
+/// Bytes added to any automaton since the last sweep.
+pub(super) static GROWTH: AtomicUsize = AtomicUsize::new(0);
+
+static CACHE: LazyLock<RwLock<FxHashMap<(Expr, Limits), Entry>>> = LazyLock::new(RwLock::default);
+
+struct Entry {
+    automaton: Arc<Automaton>,
+    reused: AtomicBool,
+}
+
+impl Automaton {
+    /// The process's automaton for `expr`. `work` pays for it if it must be made.
+    pub fn shared(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Arc<Self>> {
+        static ANY_TEXT: LazyLock<Result<Arc<Automaton>>> = LazyLock::new(|| {
+            let limits = Limits::default();
+            Automaton::new(
+                &Expr::any_text(),
+                &limits,
+                &mut Work::new(limits.compile_work, Task::AnalyseRegex),
+            )
+            .map(Arc::new)
+        });
+        if expr.is_any_text() {
+            return ANY_TEXT.clone();
+        }
+        if GROWTH.load(Relaxed) > CACHE_BYTES / 4 {
+            sweep();
+        }
+        let key = (expr.clone(), *limits);
+        if let Some(entry) = CACHE.read().unwrap_or_else(PoisonError::into_inner).get(&key)
+            && entry.automaton.bytes.load(Relaxed) < CROWDED_BYTES
+            && entry.automaton.states.count() <= limits.automaton_states / 2
+        {
+            entry.reused.store(true, Relaxed);
+            return Ok(entry.automaton.clone());
+        }
+        let automaton = Arc::new(Self::new(expr, limits, work)?);
+        let entry = Entry { automaton: automaton.clone(), reused: AtomicBool::new(false) };
+        CACHE.write().unwrap_or_else(PoisonError::into_inner).insert(key, entry);
+        Ok(automaton)
+    }
+}
+
+/// If the cache is too large, keeps only some of the entries reused since it last was.
+fn sweep() {
+    GROWTH.store(0, Relaxed);
+    let mut cache = CACHE.write().unwrap_or_else(PoisonError::into_inner);
+    let bytes = |entry: &Entry| entry.automaton.bytes.load(Relaxed);
+    if cache.values().map(bytes).sum::<usize>() <= CACHE_BYTES {
+        return;
+    }
+    let mut room = CACHE_BYTES / 2;
+    let evicted = cache.extract_if(|_, entry| {
+        let left = room.checked_sub(bytes(entry)).filter(|_| entry.reused.swap(false, Relaxed));
+        room = left.unwrap_or(room);
+        left.is_none()
+    });
+    let evicted = Vec::from_iter(evicted);
+    // Freeing is slow, so other threads should not wait for it.
+    drop((cache, evicted));
+}

@@ -1,0 +1,254 @@
+//! Fixed points over a grammar's graph. None of them recurses.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use smallvec::SmallVec;
+
+use super::{Graph, Kind, Node, NodeId, SymbolId};
+use crate::base::byte_set::ByteSet;
+use crate::recognizer::earley::guest::VALUE_STARTS;
+
+/// The distance from a node that cannot finish. Finite distances saturate below it.
+pub(crate) const NEVER: u32 = u32::MAX;
+
+pub(crate) fn add(first: u32, second: u32) -> u32 {
+    if first == NEVER || second == NEVER {
+        NEVER
+    } else {
+        first.saturating_add(second).min(NEVER - 1)
+    }
+}
+
+/// Each vertex's targets, as linked lists in one allocation.
+struct Edges {
+    /// For each vertex, its newest link.
+    heads: Vec<u32>,
+    /// A target, and the link before it. The first stands for the end of every list.
+    links: Vec<(u32, u32)>,
+}
+
+impl Edges {
+    fn new(vertices: usize) -> Self {
+        let mut links = Vec::with_capacity(2 * vertices);
+        links.push((0, 0));
+        Self { heads: vec![0; vertices], links }
+    }
+
+    fn add(&mut self, from: u32, to: u32) {
+        let earlier = std::mem::replace(&mut self.heads[from as usize], self.links.len() as u32);
+        self.links.push((to, earlier));
+    }
+
+    fn targets(&self, from: u32) -> impl Iterator<Item = u32> {
+        let mut link = self.heads[from as usize];
+        std::iter::from_fn(move || {
+            let (target, earlier) = self.links[link as usize];
+            (std::mem::replace(&mut link, earlier) != 0).then_some(target)
+        })
+    }
+}
+
+/// The shortest way from each node to the end of its symbol.
+pub(crate) struct Distances {
+    pub lengths: Vec<u32>,
+    /// For a fork, the branch to take. Following these never goes in a circle.
+    pub branches: Vec<NodeId>,
+}
+
+impl Distances {
+    /// Knuth's generalisation of Dijkstra's algorithm, given the length of each class
+    /// and of each symbol that is matched outside the graph.
+    pub fn new(
+        graph: &Graph,
+        class_length: impl Fn(u32) -> u32,
+        outside_length: impl Fn(SymbolId) -> u32,
+    ) -> Self {
+        let count = graph.nodes.len();
+        let (mut users, mut queue) = (Edges::new(count), BinaryHeap::new());
+        let entry = |length: u32, id: NodeId| Reverse(u64::from(length) << 32 | u64::from(id));
+        for (id, node) in (0..).zip(&graph.nodes) {
+            node.successors().iter().for_each(|&next| users.add(next, id));
+            match node {
+                Node::Call { symbol, .. } => users.add(graph.symbol(*symbol).start, id),
+                Node::Accept => {
+                    let length = match graph.symbol(graph.owner(id)).kind {
+                        Kind::Rule | Kind::Text { .. } => 0,
+                        Kind::Tokens(_) | Kind::Guest(_) => outside_length(graph.owner(id)),
+                    };
+                    queue.push(entry(length, id));
+                }
+                _ => {}
+            }
+        }
+        let (mut lengths, mut branches) = (vec![NEVER; count], vec![0; count]);
+        // A fork is as near as its nearest branch, so it need not wait in the queue.
+        let mut settled = Vec::new();
+        while let Some(Reverse(nearest)) = queue.pop() {
+            let (length, id) = ((nearest >> 32) as u32, nearest as NodeId);
+            if length != NEVER && lengths[id as usize] == NEVER {
+                lengths[id as usize] = length;
+                settled.push(id);
+            }
+            while let Some(id) = settled.pop() {
+                for user in users.targets(id) {
+                    let length = match *graph.node(user) {
+                        _ if lengths[user as usize] != NEVER => NEVER,
+                        Node::Char { class, .. } => add(class_length(class), length),
+                        Node::Call { symbol, next } => {
+                            let callee = lengths[graph.symbol(symbol).start as usize];
+                            add(callee, lengths[next as usize])
+                        }
+                        _ => {
+                            (lengths[user as usize], branches[user as usize]) = (length, id);
+                            settled.push(user);
+                            continue;
+                        }
+                    };
+                    if length != NEVER {
+                        queue.push(entry(length, user));
+                    }
+                }
+            }
+        }
+        Self { lengths, branches }
+    }
+}
+
+/// For each symbol, the bytes that it can start with and those that can come after it.
+pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Vec<(ByteSet, ByteSet)> {
+    let count = graph.nodes.len() as u32;
+    // One set for each node, then one for what follows each symbol.
+    let mut sets = vec![ByteSet::EMPTY; graph.nodes.len() + graph.symbols.len()];
+    let (mut seen, mut sources) = (vec![false; graph.nodes.len()], Vec::new());
+    for symbol in graph.symbols.iter().filter(|symbol| !matches!(symbol.kind, Kind::Rule)) {
+        sets[symbol.start as usize] = match symbol.kind {
+            Kind::Guest(_) => VALUE_STARTS,
+            _ => terminal_first(graph, symbol.start, &mut seen),
+        };
+        sources.push(symbol.start);
+    }
+    let is_in_rule = |id| matches!(graph.symbol(graph.owner(id)).kind, Kind::Rule);
+    let in_rules = || (0..).zip(&graph.nodes).filter(|&(id, _)| is_in_rule(id));
+
+    let mut edges = Edges::new(sets.len());
+    for (id, node) in in_rules() {
+        match *node {
+            Node::Call { symbol, next } => {
+                edges.add(graph.symbol(symbol).start, id);
+                if nullable[symbol as usize] {
+                    edges.add(next, id);
+                }
+            }
+            _ => node.successors().iter().for_each(|&next| edges.add(next, id)),
+        }
+    }
+    propagate(&mut sets, &edges, sources);
+    let firsts: Vec<ByteSet> = graph.symbols.iter().map(|s| sets[s.start as usize]).collect();
+
+    // What follows a callee must not flow back into its callers, so those edges go.
+    let (mut edges, mut sources) = (Edges::new(sets.len()), Vec::new());
+    for (id, node) in in_rules() {
+        match *node {
+            Node::Call { symbol, next } => {
+                edges.add(next, count + symbol);
+                sources.push(next);
+                if nullable[symbol as usize] {
+                    edges.add(next, id);
+                }
+            }
+            Node::Accept => edges.add(count + graph.owner(id), id),
+            _ => node.successors().iter().for_each(|&next| edges.add(next, id)),
+        }
+    }
+    propagate(&mut sets, &edges, sources);
+    firsts.into_iter().zip(sets[count as usize..].iter().copied()).collect()
+}
+
+/// The bytes that a terminal can start with. Terminals share no nodes, so they share `seen`.
+fn terminal_first(graph: &Graph, start: NodeId, seen: &mut [bool]) -> ByteSet {
+    let (mut first, mut pending) = (ByteSet::EMPTY, SmallVec::<[_; 16]>::from_slice(&[start]));
+    while let Some(id) = pending.pop() {
+        match graph.node(id) {
+            _ if std::mem::replace(&mut seen[id as usize], true) => {}
+            Node::Char { class, .. } => first |= graph.classes[*class as usize].first_bytes,
+            node => pending.extend_from_slice(node.successors()),
+        }
+    }
+    first
+}
+
+/// Adds each set to all those that it leads to, starting from the `sources`.
+fn propagate(sets: &mut [ByteSet], edges: &Edges, sources: Vec<u32>) {
+    let (mut pending, mut is_pending) = (VecDeque::from(sources), vec![false; sets.len()]);
+    pending.retain(|&source| !std::mem::replace(&mut is_pending[source as usize], true));
+    while let Some(from) = pending.pop_front() {
+        is_pending[from as usize] = false;
+        let set = sets[from as usize];
+        for to in edges.targets(from) {
+            if !set.is_subset(&sets[to as usize]) {
+                sets[to as usize] |= set;
+                if !std::mem::replace(&mut is_pending[to as usize], true) {
+                    pending.push_back(to);
+                }
+            }
+        }
+    }
+}
+
+/// The components of "may start with", which hold each cycle of left recursion.
+pub(crate) fn left_corner_groups(graph: &Graph, nullable: &[bool]) -> Vec<u32> {
+    let mut corners = vec![Vec::new(); graph.symbols.len()];
+    let mut seen = vec![false; graph.nodes.len()];
+    let rules = graph.symbols.iter().filter(|symbol| matches!(symbol.kind, Kind::Rule));
+    let mut pending: Vec<NodeId> = rules.map(|symbol| symbol.start).collect();
+    while let Some(id) = pending.pop() {
+        match graph.node(id) {
+            _ if std::mem::replace(&mut seen[id as usize], true) => {}
+            Node::Call { symbol, next } => {
+                corners[graph.owner(id) as usize].push(*symbol);
+                pending.extend(nullable[*symbol as usize].then_some(*next));
+            }
+            node => pending.extend(node.successors()),
+        }
+    }
+    components(&corners)
+}
+
+/// Tarjan's algorithm: the strongly connected component of each vertex, numbered so
+/// that no edge leads to a higher one.
+pub(crate) fn components(edges: &[Vec<u32>]) -> Vec<u32> {
+    const UNSET: u32 = u32::MAX;
+    let unset = || vec![UNSET; edges.len()];
+    let (mut component, mut order, mut lowest) = (unset(), unset(), unset());
+    let (mut open, mut visited, mut closed) = (Vec::new(), 0, 0);
+    for root in 0..edges.len() {
+        let mut path = Vec::from_iter((order[root] == UNSET).then_some((root, 0)));
+        while let Some((vertex, edge)) = path.pop() {
+            if order[vertex] == UNSET {
+                (order[vertex], lowest[vertex]) = (visited, visited);
+                visited += 1;
+                open.push(vertex);
+            }
+            match edges[vertex].get(edge).map(|&next| next as usize) {
+                Some(next) if order[next] == UNSET => path.extend([(vertex, edge), (next, 0)]),
+                Some(next) => {
+                    if component[next] == UNSET {
+                        lowest[vertex] = lowest[vertex].min(lowest[next]);
+                    }
+                    path.push((vertex, edge + 1));
+                }
+                None if lowest[vertex] == order[vertex] => {
+                    while component[vertex] == UNSET
+                        && let Some(member) = open.pop()
+                    {
+                        component[member] = closed;
+                    }
+                    closed += 1;
+                }
+                None => {}
+            }
+        }
+    }
+    component
+}

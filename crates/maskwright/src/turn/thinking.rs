@@ -1,0 +1,121 @@
+//! Think, then lock: free reasoning between two markers, and then a constrained answer.
+
+use crate::Grammar;
+use crate::base::error::{Error, ErrorKind, Result, Warning};
+use crate::frontend::builder::Builder;
+use crate::frontend::builder::free_text::FreeText;
+use crate::frontend::builder::part::Part;
+use crate::frontend::compose::compose;
+use crate::matcher::check::check;
+
+/// Reasoning models are trained to leave an empty line after their thought.
+const MAX_LINE_BREAKS: u32 = 2;
+
+/// Who opens the thought.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ThinkingMode {
+    /// The output starts with the opening marker.
+    #[default]
+    Required,
+    /// The output starts with the opening marker, or with the answer.
+    Optional,
+    /// The prompt ends with the opening marker, so the output starts inside the thought.
+    Opened,
+}
+
+/// How a model thinks before it answers. See [`Grammar::think`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Thinking {
+    mode: ThinkingMode,
+    open: String,
+    close: String,
+    max_tokens: Option<u32>,
+}
+
+impl Default for Thinking {
+    fn default() -> Self {
+        let (open, close) = ("<think>".to_owned(), "</think>".to_owned());
+        Self { mode: ThinkingMode::default(), open, close, max_tokens: None }
+    }
+}
+
+impl Thinking {
+    /// Sets who opens the thought; the model must, by default.
+    pub fn mode(self, mode: ThinkingMode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Sets the [markers](Grammar::marker) around the thought; `<think>` and `</think>` by default.
+    pub fn markers(self, open: impl Into<String>, close: impl Into<String>) -> Self {
+        Self { open: open.into(), close: close.into(), ..self }
+    }
+
+    /// Forces the closing marker after this many tokens of thought, or as soon after as a
+    /// character is whole.
+    pub fn max_tokens(self, max_tokens: u32) -> Self {
+        Self { max_tokens: Some(max_tokens), ..self }
+    }
+
+    /// The thought and the answer in an output, without the markers and the line breaks between
+    /// them. Until the closing marker is whole, the answer is empty.
+    pub fn split<'a>(&self, output: &'a str) -> (&'a str, &'a str) {
+        let inside = match (self.mode, output.strip_prefix(&self.open)) {
+            (ThinkingMode::Opened, _) => output,
+            (_, Some(inside)) => inside,
+            (ThinkingMode::Required, None) => "",
+            (ThinkingMode::Optional, None) => return ("", output),
+        };
+        let (thought, rest) = inside.split_once(&self.close).unwrap_or((inside, ""));
+        let breaks = rest.bytes().take(MAX_LINE_BREAKS as usize).take_while(|&byte| byte == b'\n');
+        (thought, &rest[breaks.count()..])
+    }
+
+    /// The opening marker, if the answer may come in its place and so should not start with it.
+    pub(crate) fn optional_marker(&self) -> Option<&str> {
+        (self.mode == ThinkingMode::Optional).then_some(&self.open)
+    }
+
+    /// All that comes before the answer.
+    pub(crate) fn part(&self, builder: &mut Builder) -> Result<Part> {
+        if self.optional_marker() == Some("") {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "an optional thought needs an opening marker",
+            ));
+        }
+        let (excluded, max_tokens) = (&[&*self.close], self.max_tokens);
+        let text = FreeText { excluded, before: &self.close, max_tokens, max_characters: None };
+        let opened = Part::sequence([
+            builder.free_text("thought", text)?,
+            Part::marker(&self.close),
+            Part::text("\n").repeat(0, Some(MAX_LINE_BREAKS)),
+        ]);
+        Ok(match self.mode {
+            ThinkingMode::Opened => opened,
+            ThinkingMode::Required => Part::sequence([Part::marker(&self.open), opened]),
+            ThinkingMode::Optional => Part::sequence([Part::marker(&self.open), opened]).optional(),
+        })
+    }
+}
+
+/// The grammar of a thought and then the `answer`.
+pub(crate) fn compile(thinking: &Thinking, answer: &Grammar) -> Result<Grammar> {
+    compose([answer], |builder, answer_parts| {
+        let thought = thinking.part(builder)?;
+        if let Some(open) = thinking.optional_marker()
+            && may_start_with(answer, open)
+        {
+            let message = "the answer may start with the opening marker, so a thought can \
+                               pass for it; exclude the marker from the answer's free text";
+            builder.warnings.push(Warning::new("thought", message));
+        }
+        Ok(Part::sequence([thought].into_iter().chain(answer_parts)))
+    })
+}
+
+fn may_start_with(grammar: &Grammar, text: &str) -> bool {
+    let mismatch = check(grammar, text.as_bytes());
+    mismatch.is_ok_and(|found| found.is_none_or(|found| found.offset() == text.len()))
+}
