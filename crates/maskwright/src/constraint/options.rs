@@ -122,6 +122,16 @@ impl Options {
         self.schema.resources.push((uri.into(), json_text.into()));
     }
 
+    /// The documents that `$ref` may name: each URI with its JSON text.
+    pub fn resources(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.schema.resources.iter().map(|(uri, text)| (&**uri, &**text))
+    }
+
+    /// The URI that relative references start from.
+    pub fn base_uri(&self) -> Option<&str> {
+        self.schema.base_uri.as_deref()
+    }
+
     /// Sets all the limits at once.
     pub fn set_limits(&mut self, limits: Limits) {
         self.schema.limits = limits;
