@@ -15,7 +15,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = report.arguments(description, 'xz-compressed lines of {"name", "schema", "tests"}')
     parser.add_argument("--every", type=int, default=1, help="take every Nth schema")
     parser.add_argument("--indent", type=int, help="pretty-print the instances")
-    parser.add_argument("--key-order", default="any", choices=("any", "schema"))
+    parser.add_argument("--key-order", default="any", choices=("any", "relaxed", "schema"))
     parser.add_argument("--whitespace", default="any", choices=("any", "bounded", "compact"))
     return parser
 

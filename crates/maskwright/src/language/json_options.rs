@@ -30,8 +30,11 @@ impl Whitespace {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum KeyOrder {
-    /// Declared keys in the order that the schema names them, then any others.
+    /// The schema's order, except that an optional key which was skipped may still come later. No
+    /// undeclared key comes while a required one is missing.
     #[default]
+    Relaxed,
+    /// Declared keys in the order that the schema names them, then any others.
     Schema,
     /// Any order.
     Any,
@@ -39,7 +42,8 @@ pub enum KeyOrder {
 
 impl KeyOrder {
     /// What every surface calls the values. The default comes first.
-    pub(crate) const NAMES: &[(&str, Self)] = &[("schema", Self::Schema), ("any", Self::Any)];
+    pub(crate) const NAMES: &[(&str, Self)] =
+        &[("relaxed", Self::Relaxed), ("schema", Self::Schema), ("any", Self::Any)];
 }
 
 /// Whether an object may have keys that its schema does not declare.
@@ -138,7 +142,7 @@ impl JsonSchemaOptions {
         Self { whitespace, ..self }
     }
 
-    /// Sets the order of keys; the schema's by default.
+    /// Sets the order of keys; [`KeyOrder::Relaxed`] by default.
     pub fn key_order(self, key_order: KeyOrder) -> Self {
         Self { key_order, ..self }
     }

@@ -31,7 +31,8 @@ impl Deadline {
         left: usize,
         inherited: Option<Self>,
     ) -> Result<Option<Self>> {
-        if recognizer.ending_ceiling(state, vocabulary).is_some_and(|ceiling| ceiling < left) {
+        if recognizer.bound_after_one_token(state, vocabulary).is_some_and(|ceiling| ceiling < left)
+        {
             return Ok(Some(Self::Far));
         }
         let most = inherited.as_ref().map_or(left, |known| known.ending().len());

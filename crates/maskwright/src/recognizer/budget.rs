@@ -44,6 +44,10 @@ impl<'a> Budget<'a> {
         Self { vocabulary, room, counted: Vec::new(), fewest: vec![0] }
     }
 
+    pub fn vocabulary(&self) -> &'a Vocabulary {
+        self.vocabulary
+    }
+
     pub fn room(&self) -> usize {
         self.room
     }
@@ -71,15 +75,7 @@ impl<'a> Budget<'a> {
 
     /// Whether one of the state's endings fits.
     pub fn fits<R: Recognizer>(&mut self, recognizer: &R, state: &R::State) -> Result<bool> {
-        if self.covers(recognizer.ending_bound(state, self.vocabulary)) {
-            return Ok(true);
-        }
-        let mut fits = false;
-        recognizer.endings_within(state, self.most_bytes(), &mut |ending| {
-            fits = self.holds(ending, 0);
-            fits
-        })?;
-        Ok(fits)
+        recognizer.fits(state, self)
     }
 
     /// Whether `ending` fits with `spare` tokens left over.

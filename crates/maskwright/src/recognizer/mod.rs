@@ -10,6 +10,7 @@ pub(crate) mod compiled;
 pub(crate) mod earley;
 pub(crate) mod json;
 pub(crate) mod network;
+pub(crate) mod notation;
 pub(crate) mod regular;
 
 use rustc_hash::FxHashMap;
@@ -62,7 +63,7 @@ pub(crate) trait Recognizer {
     fn is_complete(&self, state: &Self::State) -> Result<bool>;
 
     /// Adds to `mask` exactly the tokens, end tokens aside, that lead to a state
-    /// and, given a budget, to one that [`Budget::fits`]. It never clears a bit
+    /// and, given a budget, to one that [`Recognizer::fits`]. It never clears a bit
     /// that was set before the call.
     fn fill(
         &self,
@@ -86,13 +87,34 @@ pub(crate) trait Recognizer {
         self.endings(state, found)
     }
 
-    /// A cheap upper bound on the tokens in some ending of every
-    /// state within one token of this one. While that fits, a budget costs nothing.
-    fn ending_ceiling(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize>;
+    /// Whether the state is known to be able to finish within the budget. If so, one of its
+    /// [`Recognizer::endings`] fits. Masks and the acceptance of a token both go by this.
+    fn fits(&self, state: &Self::State, budget: &mut Budget<'_>) -> Result<bool> {
+        if budget.covers(self.bound_here(state, budget.vocabulary())) {
+            return Ok(true);
+        }
+        let mut fits = false;
+        self.endings_within(state, budget.most_bytes(), &mut |ending| {
+            fits = budget.holds(ending, 0);
+            fits
+        })?;
+        Ok(fits)
+    }
+
+    /// A cheap upper bound on the tokens in some ending of every state within one token of this
+    /// one. While that fits, a budget costs nothing.
+    fn bound_after_one_token(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize> {
+        self.ending_ceiling(state, vocabulary)
+    }
 
     /// The same for this state alone, where that is quicker to find than an ending.
-    fn ending_bound(&self, _state: &Self::State, _vocabulary: &Vocabulary) -> Option<usize> {
+    fn bound_here(&self, _state: &Self::State, _vocabulary: &Vocabulary) -> Option<usize> {
         None
+    }
+
+    /// The former name of [`Recognizer::bound_after_one_token`]. Implement one of the two.
+    fn ending_ceiling(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize> {
+        self.bound_after_one_token(state, vocabulary)
     }
 
     /// A byte outside `spellable` without which some state might not finish.

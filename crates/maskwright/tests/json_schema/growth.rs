@@ -26,7 +26,7 @@ fn five_thousand_keys() {
         (0..5000).map(|index| (format!("k{index:04}"), json!({"maximum": index}))).collect();
     let schema = json!({"required": Vec::from_iter(keys.keys()), "properties": keys});
     let members: String = (0..4999).map(|index| format!(r#""k{index:04}":0,"#)).collect();
-    for key_order in [KeyOrder::Schema, KeyOrder::Any] {
+    for key_order in [KeyOrder::Relaxed, KeyOrder::Schema, KeyOrder::Any] {
         let common = format!(r#"{{{members}"k4999":"#);
         assert_forks(start(&schema, key_order), &common, "5000", "4999}");
     }

@@ -11,7 +11,7 @@ const REGEXES: [&str; 5] =
 
 fn grammars(seed: u64) -> impl Iterator<Item = (&'static str, Grammar)> {
     let whitespace = [Whitespace::Bounded, Whitespace::Any, Whitespace::Compact][seed as usize % 3];
-    let key_order = [KeyOrder::Schema, KeyOrder::Any][seed as usize % 2];
+    let key_order = [KeyOrder::Relaxed, KeyOrder::Schema, KeyOrder::Any][seed as usize / 2 % 3];
     let options = JsonSchemaOptions::default()
         .whitespace(whitespace)
         .key_order(key_order)
@@ -26,9 +26,8 @@ fn grammars(seed: u64) -> impl Iterator<Item = (&'static str, Grammar)> {
     })
 }
 
-/// More seeds can be asked for through the environment.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("MASKWRIGHT_SEEDS").map_or(6, |count| count.parse().unwrap())
+    0..6 * std::env::var("MASKWRIGHT_TEST_SCALE").map_or(1, |scale| scale.parse::<u64>().unwrap())
 }
 
 struct Walk<'a> {

@@ -143,6 +143,26 @@ impl Machine {
         Ok(Self { is_bare: true, ..Self::new(schema, vocabulary)? })
     }
 
+    /// Inside a string value, how many more characters of any kind may follow (`u32::MAX` if
+    /// there is no maximum), such that the string can then close and the rest of the ending is the
+    /// same whatever they are. `None` wherever the text matters, or inside a character.
+    #[allow(dead_code)]
+    pub fn free_characters(&self, state: &State) -> Option<u32> {
+        let Mode::String(text) = &state.mode else { return None };
+        let ([run], false, None) = (&text.runs[..], text.may_be_literal, &state.frame.record)
+        else {
+            return None;
+        };
+        let lexeme = self.schema.rules.lexeme(run.lexeme);
+        let takes = |characters: u32| lexeme.accepts_any_text(run.state, characters as usize);
+        if !takes(0) || takes(u32::MAX) {
+            return takes(0).then_some(u32::MAX);
+        }
+        // The greatest count that it takes, bit by bit from the highest.
+        let bits = (0..u32::BITS).rev().map(|bit| 1 << bit);
+        Some(bits.fold(0, |most, bit| if takes(most | bit) { most | bit } else { most }))
+    }
+
     #[inline]
     fn ceilings(&self, vocabulary: &Vocabulary) -> Option<&Ceilings> {
         let find = || Ceilings::new(&self.schema, self.tables.reach, vocabulary).ok();
@@ -228,12 +248,12 @@ impl Recognizer for Machine {
     }
 
     #[inline]
-    fn ending_ceiling(&self, state: &State, vocabulary: &Vocabulary) -> Option<usize> {
+    fn bound_after_one_token(&self, state: &State, vocabulary: &Vocabulary) -> Option<usize> {
         self.ceilings(vocabulary)?.ceiling(&self.schema.rules, state)
     }
 
     #[inline]
-    fn ending_bound(&self, state: &State, vocabulary: &Vocabulary) -> Option<usize> {
+    fn bound_here(&self, state: &State, vocabulary: &Vocabulary) -> Option<usize> {
         self.ceilings(vocabulary)?.bound(&self.schema.rules, state)
     }
 

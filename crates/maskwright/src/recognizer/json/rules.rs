@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::plan::condition::Condition;
 use super::spelling::Ends;
+use crate::KeyOrder;
 use crate::language::formula::{Count, Key, TypeSet};
 use crate::language::lexeme::Lexeme;
 use crate::language::number::NumberRule;
@@ -64,8 +65,11 @@ pub(super) struct ObjectRule {
     pub is_open: bool,
     pub key_ends: Ends,
     pub members: Vec<Member>,
-    /// How many members, from the first, must be written in order and before all the others.
+    pub order: KeyOrder,
+    /// How many members, from the first, the order applies to: the declared ones, or none.
     pub ordered: u32,
+    /// The members from this one on are neither declared nor required.
+    pub expected: u32,
     pub required: u32,
     pub count: Count,
     pub condition: Option<Box<Condition>>,

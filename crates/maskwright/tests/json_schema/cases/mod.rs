@@ -3,7 +3,7 @@
 //! | Line | Meaning |
 //! |---|---|
 //! | `# words` | what the case shows |
-//! | `with OPTION` | an option; keys may come in any order unless it is `schema-order` |
+//! | `with OPTION` | an option; keys may come in any order unless it is `schema-order` or `relaxed-order` |
 //! | `schema JSON` | the schema |
 //! | `+ TEXT` | a text that is accepted |
 //! | `- TEXT` | a text that is not |
@@ -82,6 +82,7 @@ fn describes(expected: &str, fields: usize, found: &str) -> bool {
 fn set(options: JsonSchemaOptions, option: &str) -> JsonSchemaOptions {
     match option.splitn(3, ' ').collect::<Vec<_>>()[..] {
         ["schema-order"] => options.key_order(KeyOrder::Schema),
+        ["relaxed-order"] => options.key_order(KeyOrder::Relaxed),
         ["forbid-extra-keys"] => options.extra_keys(ExtraKeys::Forbid),
         ["compact"] => options.whitespace(Whitespace::Compact),
         ["any-whitespace"] => options.whitespace(Whitespace::Any),

@@ -1,9 +1,10 @@
 //! Compares random schemas with the `jsonschema` crate in both directions: what the mask lets
 //! through must be valid, and what is valid must get through.
 //!
-//! `SEEDS=0..100000 cargo test --test json_schema random` searches further.
+//! `MASKWRIGHT_TEST_SCALE=100 cargo test --test json_schema random` searches further.
 
 mod caches;
+mod orders;
 mod schemas;
 mod values;
 mod walks;
@@ -33,8 +34,13 @@ fn keys_in_the_schemas_order() {
 }
 
 #[test]
+fn keys_in_the_relaxed_order() {
+    compare_all(KeyOrder::Relaxed, ExtraKeys::Schema);
+}
+
+#[test]
 fn forbidding_extra_keys_only_narrows() {
-    compare_all(KeyOrder::Schema, ExtraKeys::Forbid);
+    compare_all(KeyOrder::Relaxed, ExtraKeys::Forbid);
 }
 
 /// Its endings once wrote repeats that strayed to an item which counted for nothing, without end.
@@ -48,9 +54,7 @@ fn an_ending_keeps_to_the_kind_of_item_that_it_needs() {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return 0..1000 };
-    let (start, end) = range.split_once("..").expect("SEEDS is a range, such as 0..100");
-    start.parse().unwrap()..end.parse().unwrap()
+    0..1000 * std::env::var("MASKWRIGHT_TEST_SCALE").map_or(1, |it| it.parse::<u64>().unwrap())
 }
 
 fn compare_all(key_order: KeyOrder, extra_keys: ExtraKeys) {

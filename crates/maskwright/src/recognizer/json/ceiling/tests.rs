@@ -81,7 +81,7 @@ fn no_ending_is_longer_than_its_bound_or_an_earlier_ceiling() {
     let (vocabulary, mut faults) = (vocabulary(), Vec::new());
     let counter = &mut Budget::new(&vocabulary, 0);
     for source in sources.lines() {
-        for order in [KeyOrder::Schema, KeyOrder::Any] {
+        for order in [KeyOrder::Relaxed, KeyOrder::Schema, KeyOrder::Any] {
             let options = JsonSchemaOptions::default().key_order(order);
             let Ok((schema, _)) =
                 lower(source, &options).and_then(|lowered| Schema::new(lowered, &options))

@@ -117,8 +117,8 @@ impl<'a> Builder<'a, '_> {
             named_cells.into_iter().chain(region_cells).map(member).collect();
         required.iter().for_each(|&index| members[index as usize].is_required = true);
 
-        let ordered =
-            if self.compiler.options.key_order == KeyOrder::Schema { declared } else { 0 };
+        let order = self.compiler.options.key_order;
+        let ordered = if order == KeyOrder::Any { 0 } else { declared };
         let mut barrier = ordered;
         for (index, member) in members.iter_mut().enumerate().take(ordered as usize).rev() {
             barrier = if member.is_required { index as u32 } else { barrier };
@@ -141,7 +141,9 @@ impl<'a> Builder<'a, '_> {
             sorted,
             regions,
             members,
+            order,
             ordered,
+            expected,
             required,
             count,
             condition,

@@ -22,7 +22,7 @@ pub(super) type Keys<'a> = SmallVec<[&'a Key; 16]>;
 impl<'a> Filler<'a, '_, '_> {
     /// All the tokens of a state that is inside a text.
     pub(super) fn current_text(&mut self, state: &State, text: &Text) -> Result<()> {
-        self.unless_covered(state, Machine::ending_bound, |filler| {
+        self.unless_covered(state, Machine::bound_here, |filler| {
             filler.inside_current_text(state, text)
         })?;
         let tables = self.tables;

@@ -169,7 +169,9 @@ impl Filler<'_, '_, '_> {
         if self.machine.forbids_whitespace(state) {
             return self.gap_without_padding(state, gap);
         }
-        self.unless_covered(state, Machine::ending_ceiling, |filler| filler.padded_gap(state, gap))
+        self.unless_covered(state, Machine::bound_after_one_token, |filler| {
+            filler.padded_gap(state, gap)
+        })
     }
 
     fn gap_without_padding(&mut self, state: &State, gap: &Gap) -> Result<()> {
@@ -228,7 +230,7 @@ impl Filler<'_, '_, '_> {
         let Some(table) = &gap.text else { return Ok(()) };
         let Some(opened) = self.after(state, b"\"")? else { return Ok(()) };
         let Some(text) = opened.text() else { return Ok(()) };
-        self.unless_covered(&opened, Machine::ending_bound, |filler| {
+        self.unless_covered(&opened, Machine::bound_here, |filler| {
             filler.inside_new_text(&opened, text, table)
         })?;
         self.closers(&opened, text, table)

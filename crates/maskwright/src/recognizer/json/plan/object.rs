@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::condition::{Condition, Verdict};
 use super::{FREE, HIGHEST, NEVER, Plan, Prices, Progress, times};
+use crate::KeyOrder;
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::language::formula::Count;
@@ -23,15 +24,25 @@ impl ObjectRule {
     /// Whether every member that [`is_next`](Self::is_next) leads to a finished object.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        self.condition.is_none() && (self.count.min <= self.required || self.ordered == 0)
+        self.condition.is_none() && (self.count.min <= self.required || !self.loses_skipped_keys())
+    }
+
+    #[inline]
+    fn loses_skipped_keys(&self) -> bool {
+        self.order == KeyOrder::Schema && self.ordered > 0
     }
 
     /// Whether a member may come next, as far as repeats, order and the most members go.
     #[inline]
     pub fn is_next(&self, progress: &Progress, count: u32, index: u32) -> bool {
-        let member = self.member(index);
         self.due(progress).is_none_or(|due| index < due.end)
-            && self.is_unwritten(progress, index)
+            && self.has_room(progress, count, index)
+    }
+
+    #[inline]
+    fn has_room(&self, progress: &Progress, count: u32, index: u32) -> bool {
+        let member = self.member(index);
+        self.is_unwritten(progress, index)
             && !member.cells.is_empty()
             && (member.is_required || count + progress.missing < self.count.max)
     }
@@ -39,19 +50,27 @@ impl ObjectRule {
     /// The only members that may come next, if the order has a required one still ahead.
     #[inline]
     pub fn due(&self, progress: &Progress) -> Option<Range<u32>> {
-        let barrier = self.members[..self.ordered as usize].get(progress.floor as usize)?.barrier;
-        (barrier < self.ordered).then_some(progress.floor..barrier + 1)
+        let ahead = self.members[..self.ordered as usize].get(progress.floor as usize);
+        let barrier = ahead.map(|member| member.barrier).filter(|&barrier| barrier < self.ordered);
+        match (self.order, barrier) {
+            (KeyOrder::Relaxed, Some(barrier)) => Some(0..barrier + 1),
+            (KeyOrder::Relaxed, None) if progress.missing > 0 => Some(0..self.expected),
+            (_, barrier) => barrier.map(|barrier| progress.floor..barrier + 1),
+        }
     }
 
     #[inline]
     pub fn is_unwritten(&self, progress: &Progress, member: u32) -> bool {
-        !self.is_named(member) || member >= progress.floor && !progress.bit(member as usize)
+        let is_lost = member < progress.floor && self.loses_skipped_keys();
+        !self.is_named(member) || !is_lost && !progress.bit(member as usize)
     }
 
     #[inline]
     pub fn after(&self, progress: &Progress, member: u32, cell: &Cell) -> Progress {
         let mut next = progress.clone();
-        next.floor = self.ordered.min(member + 1);
+        if self.loses_skipped_keys() || self.member(member).is_required {
+            next.floor = self.ordered.min(member + 1);
+        }
         next.missing -= u32::from(self.member(member).is_required);
         if self.is_named(member) {
             next.set_bit(member as usize);
@@ -93,6 +112,9 @@ impl ObjectRule {
         if !self.is_uncounted() {
             return (essence, count);
         }
+        if !self.loses_skipped_keys() {
+            essence.floor = 0;
+        }
         for (word, &bits) in progress.words.iter().enumerate() {
             let mut bits = bits;
             while bits != 0 {
@@ -100,7 +122,7 @@ impl ObjectRule {
                     (bits & bits.wrapping_neg(), word * 64 + bits.trailing_zeros() as usize);
                 bits ^= bit;
                 let Some(member) = self.members[..self.keys.len()].get(index) else { break };
-                let is_passed = (index as u32) < progress.floor;
+                let is_passed = (index as u32) < essence.floor;
                 if is_passed || member.cells.iter().all(|cell| cell.marks.is_empty()) {
                     essence.words[word] ^= bit;
                     essence.missing += u32::from(member.is_required && !is_passed);
@@ -117,7 +139,12 @@ impl ObjectRule {
         // The answer for a member that sets no fact, until the order skips one that does.
         let mut if_neutral = is_uncounted.then_some(true);
         let offer = |(index, member): (u32, &crate::recognizer::json::rules::Member)| {
-            if !self.is_next(progress, count, index) {
+            // An order that loses no key only delays members, and is checked apart from this.
+            let is_possible = match self.loses_skipped_keys() {
+                true => self.is_next(progress, count, index),
+                false => self.has_room(progress, count, index),
+            };
+            if !is_possible {
                 return Ok(false);
             }
             let is_neutral = is_uncounted && member.cells.iter().all(|cell| cell.marks.is_empty());
@@ -129,7 +156,7 @@ impl ObjectRule {
                 answer = answer
                     || self.can_finish(&self.after(progress, index, cell), count + 1, work)?;
             }
-            if is_neutral || index < self.ordered {
+            if is_neutral || index < self.ordered && self.loses_skipped_keys() {
                 if_neutral = is_neutral.then_some(answer);
             }
             Ok(answer)
