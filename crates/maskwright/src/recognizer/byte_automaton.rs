@@ -48,17 +48,17 @@ pub(crate) fn write_out(grammar: &Grammar, max_states: usize) -> Result<ByteAuto
     let mut states = vec![regular.start()];
     let mut numbers = FxHashMap::from_iter([(regular.start(), 0)]);
     let mut automaton = ByteAutomaton { edges: Vec::new(), accepting: Vec::new() };
-    while let Some(&state) = states.get(automaton.states()) {
+    while let Some(state) = states.get(automaton.states()).cloned() {
         if states.len() > max_states {
             let message = format!("the grammar's automaton has over {max_states} states");
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let mut edges = Vec::new();
         for byte in 0..=u8::MAX {
-            let mut next = state;
+            let mut next = state.clone();
             if regular.advance(&mut next, byte)? {
-                let number = numbers.entry(next).or_insert_with(|| {
-                    states.push(next);
+                let number = numbers.entry(next).or_insert_with_key(|next| {
+                    states.push(next.clone());
                     states.len() - 1
                 });
                 edges.push((byte, *number));

@@ -6,8 +6,8 @@ use crate::base::mask::Mask;
 use crate::base::work::{Task, Work};
 use crate::language::Expr;
 use crate::language::lexeme::{Encoding, Lexeme, LexemeState};
+use crate::recognizer::Recognizer;
 use crate::recognizer::budget::{Budget, Ending};
-use crate::recognizer::{Recognizer, allow_inside_where};
 use crate::{Limits, Vocabulary};
 
 pub(crate) struct Regular {
@@ -32,20 +32,20 @@ impl Recognizer for Regular {
     type State = LexemeState;
 
     fn start(&self) -> LexemeState {
-        self.lexeme.start()
+        self.lexeme.start().clone()
     }
 
     #[inline]
     fn advance(&self, state: &mut LexemeState, byte: u8) -> Result<bool> {
-        Ok(self.lexeme.step(*state, byte)?.map(|next| *state = next).is_some())
+        Ok(self.lexeme.step(state, byte)?.map(|next| *state = next).is_some())
     }
 
     fn next_bytes(&self, state: &LexemeState) -> Result<ByteSet> {
-        self.lexeme.next_bytes(*state)
+        self.lexeme.next_bytes(state)
     }
 
     fn is_complete(&self, state: &LexemeState) -> Result<bool> {
-        Ok(self.lexeme.is_accepting(*state))
+        Ok(self.lexeme.is_accepting(state))
     }
 
     fn fill(
@@ -55,18 +55,18 @@ impl Recognizer for Regular {
         mask: &mut Mask<'_>,
         budget: Option<&mut Budget<'_>>,
     ) -> Result<()> {
-        let ceiling = || self.lexeme.ending_ceiling_after(vocabulary, *state).ok().flatten();
+        let ceiling = || self.lexeme.ending_tokens_after_token(vocabulary, state).ok().flatten();
         match budget.filter(|budget| !budget.covers(ceiling())) {
-            None => self.lexeme.allow_inside(vocabulary, *state, mask),
-            Some(budget) => allow_inside_where(&self.lexeme, *state, vocabulary, mask, |next| {
-                budget.fits(self, &next)
-            }),
+            None => self.lexeme.allow_inside(vocabulary, state, mask),
+            Some(budget) => self
+                .lexeme
+                .allow_inside_where(vocabulary, state, mask, |next| budget.fits(self, next)),
         }
     }
 
     fn endings(&self, state: &LexemeState, found: &mut dyn FnMut(&Ending) -> bool) -> Result<()> {
         let mut ending = Ending::default();
-        self.lexeme.ending(*state, &mut ending.text)?;
+        self.lexeme.ending(state, &mut ending.text)?;
         found(&ending);
         Ok(())
     }
@@ -74,7 +74,7 @@ impl Recognizer for Regular {
     fn ending_ceiling(&self, state: &LexemeState, vocabulary: &Vocabulary) -> Option<usize> {
         let everywhere = *self.ceiling.get_or_init(|| self.lexeme.ending_ceiling());
         // A limit that is reached here is reached again, and reported, by the mask.
-        everywhere.or_else(|| self.lexeme.ending_ceiling_after(vocabulary, *state).ok()?)
+        everywhere.or_else(|| self.lexeme.ending_tokens_after_token(vocabulary, state).ok()?)
     }
 
     fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {

@@ -42,7 +42,7 @@ impl Lexeme {
     }
 
     /// How many distinct texts finish from `state`, or `cap` if there are more.
-    pub fn completions(&self, state: LexemeState, cap: u64) -> Result<u64> {
+    pub fn completions(&self, state: &LexemeState, cap: u64) -> Result<u64> {
         let (automaton, work) = (&self.automaton, &mut self.automaton.work());
         let (mut window, mut decoder) = (self.remaining(state), state.decoder);
         let mut finished = u64::from(self.is_accepting(state));
@@ -84,7 +84,7 @@ impl Lexeme {
     }
 
     /// Appends a completion with as few characters as any.
-    pub fn ending(&self, state: LexemeState, out: &mut Vec<u8>) -> Result<()> {
+    pub fn ending(&self, state: &LexemeState, out: &mut Vec<u8>) -> Result<()> {
         if self.is_accepting(state) {
             return Ok(());
         }
@@ -170,9 +170,35 @@ impl Lexeme {
     pub fn ending_ceiling_after(
         &self,
         vocabulary: &Vocabulary,
-        state: LexemeState,
+        state: &LexemeState,
     ) -> Result<Option<usize>> {
         Ok(self.bytes_for(self.needed_after_token(vocabulary, state)?))
+    }
+
+    /// Appends a completion that takes few of the vocabulary's tokens.
+    #[allow(dead_code)]
+    pub fn ending_in(
+        &self,
+        _vocabulary: &Vocabulary,
+        state: &LexemeState,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        self.ending(state, out)
+    }
+
+    /// An upper bound on the tokens of [`Lexeme::ending_in`] from any state, if one is known.
+    #[allow(dead_code)]
+    pub fn ending_tokens_anywhere(&self, _vocabulary: &Vocabulary) -> Option<usize> {
+        self.ending_ceiling()
+    }
+
+    /// The same for only the states that one token leads to from `state`.
+    pub fn ending_tokens_after_token(
+        &self,
+        vocabulary: &Vocabulary,
+        state: &LexemeState,
+    ) -> Result<Option<usize>> {
+        self.ending_ceiling_after(vocabulary, state)
     }
 
     /// The most bytes in an ending that finishes a pending character and adds so many more.

@@ -33,7 +33,7 @@ pub(crate) struct Lexeme {
 }
 
 /// A place in one lexeme. It means nothing to any other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct LexemeState {
     id: StateId,
     /// The finished characters so far, or [`SETTLED`].
@@ -43,7 +43,7 @@ pub(crate) struct LexemeState {
 
 impl LexemeState {
     /// The character in progress.
-    pub fn decoder(self) -> Decoder {
+    pub fn decoder(&self) -> Decoder {
         self.decoder
     }
 }
@@ -83,22 +83,22 @@ impl Lexeme {
     }
 
     #[inline]
-    pub fn start(&self) -> LexemeState {
-        self.start
+    pub fn start(&self) -> &LexemeState {
+        &self.start
     }
 
     /// The state after `byte`, if that is live.
     #[inline]
-    pub fn step(&self, state: LexemeState, byte: u8) -> Result<Option<LexemeState>> {
+    pub fn step(&self, state: &LexemeState, byte: u8) -> Result<Option<LexemeState>> {
         if self.is_free(state) && self.encoding.is_verbatim(byte) {
-            return Ok(Some(state));
+            return Ok(Some(state.clone()));
         }
         self.step_within(state, byte, &mut self.automaton.work())
     }
 
     fn step_within(
         &self,
-        state: LexemeState,
+        state: &LexemeState,
         byte: u8,
         work: &mut Work,
     ) -> Result<Option<LexemeState>> {
@@ -112,7 +112,7 @@ impl Lexeme {
                 for (edge, ..) in decoder.candidates().into_iter().flat_map(|span| row.spans(span))
                 {
                     if self.automaton.fits(edge.target, window, work)? {
-                        return Ok(Some(LexemeState { decoder, ..state }));
+                        return Ok(Some(LexemeState { decoder, ..*state }));
                     }
                 }
                 Ok(None)
@@ -124,7 +124,7 @@ impl Lexeme {
     #[inline]
     fn advance(
         &self,
-        state: LexemeState,
+        state: &LexemeState,
         character: char,
         work: &mut Work,
     ) -> Result<Option<LexemeState>> {
@@ -144,7 +144,7 @@ impl Lexeme {
 
     /// How many more characters may be finished, a pending one included.
     #[inline]
-    fn remaining(&self, state: LexemeState) -> Window {
+    fn remaining(&self, state: &LexemeState) -> Window {
         match state.count {
             SETTLED => Window::ALL,
             count => self.window.after(count).unwrap_or(Window::exactly(0)),
@@ -152,7 +152,7 @@ impl Lexeme {
     }
 
     #[inline]
-    pub fn is_accepting(&self, state: LexemeState) -> bool {
+    pub fn is_accepting(&self, state: &LexemeState) -> bool {
         state.decoder.is_idle()
             && state.count >= self.window.min
             && (state.id == StateId::ANY_TEXT || self.automaton.state(state.id).is_accepting())
@@ -160,13 +160,13 @@ impl Lexeme {
 
     /// Whether the state is between characters and is known to accept every further text.
     #[inline]
-    pub fn is_free(&self, state: LexemeState) -> bool {
+    pub fn is_free(&self, state: &LexemeState) -> bool {
         state.id == StateId::ANY_TEXT && state.count == SETTLED && state.decoder.is_idle()
     }
 
     /// Whether every text of up to `characters` is known to step from the state.
     #[inline]
-    pub fn takes_any_text(&self, state: LexemeState, characters: usize) -> bool {
+    pub fn takes_any_text(&self, state: &LexemeState, characters: usize) -> bool {
         state.id == StateId::ANY_TEXT
             && state.decoder.is_idle()
             && self.remaining(state).max as usize >= characters
@@ -174,12 +174,12 @@ impl Lexeme {
 
     /// Whether every text of up to `characters` is known to be accepted after the state.
     #[inline]
-    pub fn accepts_any_text(&self, state: LexemeState, characters: usize) -> bool {
+    pub fn accepts_any_text(&self, state: &LexemeState, characters: usize) -> bool {
         self.takes_any_text(state, characters) && self.is_accepting(state)
     }
 
     /// A superset of the bytes that [`Lexeme::step`] takes.
-    pub fn next_bytes(&self, state: LexemeState) -> Result<ByteSet> {
+    pub fn next_bytes(&self, state: &LexemeState) -> Result<ByteSet> {
         if !state.decoder.is_idle() {
             return Ok(state.decoder.next_bytes());
         }
@@ -201,17 +201,17 @@ impl Lexeme {
 
     /// Whether a decoded text is in the language.
     pub fn matches(&self, text: &str) -> Result<bool> {
-        let mut state = self.start;
+        let mut state = self.start.clone();
         for character in text.chars() {
-            if self.is_free(state) {
+            if self.is_free(&state) {
                 break;
             }
-            match self.advance(state, character, &mut self.automaton.work())? {
+            match self.advance(&state, character, &mut self.automaton.work())? {
                 Some(next) => state = next,
                 None => return Ok(false),
             }
         }
-        Ok(self.is_accepting(state))
+        Ok(self.is_accepting(&state))
     }
 }
 

@@ -16,15 +16,15 @@ fn bounds(name: &str) -> (Language, Language) {
 fn sample(language: &Language, rng: &mut Rng) -> String {
     let lexeme = language.0.as_ref().unwrap();
     loop {
-        let (mut text, mut state) = (Vec::new(), lexeme.start());
+        let (mut text, mut state) = (Vec::new(), lexeme.start().clone());
         while text.len() < 300 {
             let steps =
-                (0..=255).filter_map(|byte| Some((byte, lexeme.step(state, byte).unwrap()?)));
+                (0..=255).filter_map(|byte| Some((byte, lexeme.step(&state, byte).unwrap()?)));
             let steps: Vec<_> = steps.collect();
             let liked: Vec<_> =
                 steps.iter().filter(|step| b":.@-/()[]{}\\\"".contains(&step.0)).collect();
             let step = if rng.u8(..3) == 0 { rng.choice(liked) } else { None };
-            let Some(&(byte, next)) = step.or_else(|| rng.choice(&steps)) else { break };
+            let Some((byte, next)) = step.or_else(|| rng.choice(&steps)).cloned() else { break };
             text.push(byte);
             state = next;
             if rng.u8(..12) == 0 && str::from_utf8(&text).is_ok_and(|text| language.has(text)) {

@@ -40,7 +40,7 @@ impl Lexeme {
     pub fn accepted_among(
         &self,
         vocabulary: &Vocabulary,
-        state: LexemeState,
+        state: &LexemeState,
         candidates: &Candidates,
         mut accept: impl FnMut(u32),
     ) -> Result<()> {
@@ -65,7 +65,7 @@ impl Lexeme {
 
     fn find_accepted(
         &self,
-        state: LexemeState,
+        state: &LexemeState,
         trie: &Trie,
         node: NodeIndex,
         found: &mut Found,
@@ -74,15 +74,15 @@ impl Lexeme {
         for (byte, child) in trie.children_in(node, &bytes) {
             found.steps += 1;
             let Some(next) = self.step(state, byte)? else { continue };
-            if self.accepts_any_text(next, trie.height(child)) {
+            if self.accepts_any_text(&next, trie.height(child)) {
                 found.numbers.extend(trie.subtree_values(child));
                 continue;
             }
-            if self.is_accepting(next) {
+            if self.is_accepting(&next) {
                 found.numbers.extend(trie.values(child));
             }
             if trie.height(child) > 0 {
-                self.find_accepted(next, trie, child, found)?;
+                self.find_accepted(&next, trie, child, found)?;
             }
         }
         Ok(())

@@ -6,6 +6,7 @@
 mod accepted;
 mod cache;
 mod explorer;
+mod filtered;
 mod plan;
 mod postings;
 mod recipe;
@@ -32,7 +33,7 @@ impl Lexeme {
     pub fn allow_inside(
         &self,
         vocabulary: &Vocabulary,
-        state: LexemeState,
+        state: &LexemeState,
         mask: &mut Mask,
     ) -> Result<()> {
         let window = self.remaining(state);
@@ -49,7 +50,7 @@ impl Lexeme {
     fn allow_by_recipe(
         &self,
         vocabulary: &Vocabulary,
-        state: LexemeState,
+        state: &LexemeState,
         window: Window,
         mask: &mut Mask,
     ) -> Result<()> {
@@ -60,8 +61,8 @@ impl Lexeme {
             && padded != UNBOUNDED
             && padded.saturating_add(vocabulary.longest_token() as u32) <= window.max
         {
-            let free = LexemeState { id: StateId::ANY_TEXT, count: SETTLED, ..state };
-            return self.allow_inside(vocabulary, free, mask);
+            let free = LexemeState { id: StateId::ANY_TEXT, count: SETTLED, ..*state };
+            return self.allow_inside(vocabulary, &free, mask);
         }
         let key = self.recipe_key(state, window != Window::ALL);
         let tables = Tables::of(vocabulary);
@@ -85,7 +86,7 @@ impl Lexeme {
     pub(super) fn needed_after_token(
         &self,
         vocabulary: &Vocabulary,
-        state: LexemeState,
+        state: &LexemeState,
     ) -> Result<u32> {
         let window = self.remaining(state);
         match self.automaton.state(state.id).padded() {
@@ -98,7 +99,7 @@ impl Lexeme {
 
     /// The key of the state's recipe for no window. Every automaton shares those for any text.
     #[inline]
-    fn recipe_key(&self, state: LexemeState, measured: bool) -> RecipeKey {
+    fn recipe_key(&self, state: &LexemeState, measured: bool) -> RecipeKey {
         let is_any_text = state.id == StateId::ANY_TEXT;
         RecipeKey {
             automaton: if is_any_text { 0 } else { self.automaton.id() },

@@ -98,17 +98,17 @@ pub fn vocabulary(rng: &mut Rng, size: usize, cache_bytes: usize) -> Vocabulary 
 
 /// The states along a random text of at most `length` bytes, each with the bytes before it.
 pub fn walk(rng: &mut Rng, lexeme: &Lexeme, length: usize) -> Vec<(Vec<u8>, LexemeState)> {
-    let (mut text, mut state) = (Vec::new(), lexeme.start());
-    let mut visited = vec![(text.clone(), state)];
+    let (mut text, mut state) = (Vec::new(), lexeme.start().clone());
+    let mut visited = vec![(text.clone(), state.clone())];
     while text.len() < length {
-        let steps = (0..=255).filter_map(|byte| Some((byte, lexeme.step(state, byte).unwrap()?)));
+        let steps = (0..=255).filter_map(|byte| Some((byte, lexeme.step(&state, byte).unwrap()?)));
         let steps: Vec<_> = steps.collect();
-        let liked: Vec<_> = steps.iter().copied().filter(|s| b"\\udab- ".contains(&s.0)).collect();
+        let liked: Vec<_> = steps.iter().cloned().filter(|s| b"\\udab- ".contains(&s.0)).collect();
         let choices = if liked.is_empty() || rng.bool() { &steps } else { &liked };
-        let Some(&(byte, next)) = rng.choice(choices) else { break };
+        let Some((byte, next)) = rng.choice(choices).cloned() else { break };
         text.push(byte);
         state = next;
-        visited.push((text.clone(), state));
+        visited.push((text.clone(), state.clone()));
     }
     visited
 }

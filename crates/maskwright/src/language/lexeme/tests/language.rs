@@ -63,11 +63,11 @@ fn spell(rng: &mut Rng, encoding: Encoding, text: &str) -> String {
     text.chars().map(character).collect()
 }
 
-fn read(lexeme: &Lexeme, state: LexemeState, bytes: &[u8]) -> Option<LexemeState> {
-    bytes.iter().try_fold(state, |state, &byte| lexeme.step(state, byte).unwrap())
+fn read(lexeme: &Lexeme, state: &LexemeState, bytes: &[u8]) -> Option<LexemeState> {
+    bytes.iter().try_fold(state.clone(), |state, &byte| lexeme.step(&state, byte).unwrap())
 }
 
-fn ending(lexeme: &Lexeme, state: LexemeState) -> Vec<u8> {
+fn ending(lexeme: &Lexeme, state: &LexemeState) -> Vec<u8> {
     let mut bytes = Vec::new();
     lexeme.ending(state, &mut bytes).unwrap();
     bytes
@@ -83,7 +83,10 @@ fn every_short_text_is_accepted_exactly_when_it_matches() {
         for text in &texts {
             let verdicts = lexeme.as_ref().map_or([false; 2], |lexeme| {
                 let end = read(lexeme, lexeme.start(), spell(rng, encoding, text).as_bytes());
-                [end.is_some_and(|end| lexeme.is_accepting(end)), lexeme.matches(text).unwrap()]
+                [
+                    end.as_ref().is_some_and(|end| lexeme.is_accepting(end)),
+                    lexeme.matches(text).unwrap(),
+                ]
             });
             assert_eq!(verdicts, [case.accepts(text); 2], "{} on {text:?}", case.label(seed));
         }
@@ -104,10 +107,10 @@ fn counts_and_shortest_endings_agree_with_a_list_of_the_language() {
             let ahead =
                 Vec::from_iter(language.iter().filter(|t| t.as_bytes().starts_with(&prefix)));
             for cap in [1, 5, 1000] {
-                let counted = lexeme.completions(state, cap).unwrap();
+                let counted = lexeme.completions(&state, cap).unwrap();
                 assert_eq!(counted, cap.min(ahead.len() as u64), "{label}");
             }
-            let finished = String::from_utf8([prefix, ending(&lexeme, state)].concat()).unwrap();
+            let finished = String::from_utf8([prefix, ending(&lexeme, &state)].concat()).unwrap();
             assert_eq!(finished.chars().count(), ahead[0].chars().count(), "{label}");
         }
     });
@@ -125,21 +128,21 @@ fn every_state_is_live_and_keeps_what_the_lexeme_promises() {
             |bytes: &[u8]| oracle::decode(encoding, bytes).is_some_and(|t| case.accepts(&t));
         for (prefix, state) in generate::walk(rng, &lexeme, 16) {
             let label = format!("{} after `{}`", case.label(seed), prefix.escape_ascii());
-            assert_eq!(lexeme.is_accepting(state), accepts(&prefix), "{label}");
+            assert_eq!(lexeme.is_accepting(&state), accepts(&prefix), "{label}");
 
-            let ending = ending(&lexeme, state);
+            let ending = ending(&lexeme, &state);
             assert!(accepts(&[&prefix[..], &ending].concat()), "{label}");
-            assert!(lexeme.is_accepting(read(&lexeme, state, &ending).unwrap()), "{label}");
+            assert!(lexeme.is_accepting(&read(&lexeme, &state, &ending).unwrap()), "{label}");
             assert!(lexeme.ending_ceiling().is_none_or(|most| ending.len() <= most), "{label}");
 
             let taken =
-                ByteSet::from_iter((0..=255).filter(|&b| read(&lexeme, state, &[b]).is_some()));
-            assert!(taken.is_subset(&lexeme.next_bytes(state).unwrap()), "{label}");
+                ByteSet::from_iter((0..=255).filter(|&b| read(&lexeme, &state, &[b]).is_some()));
+            assert!(taken.is_subset(&lexeme.next_bytes(&state).unwrap()), "{label}");
             if lexeme.is_endless() {
-                assert_eq!(lexeme.completions(state, 50).unwrap(), 50, "{label}");
+                assert_eq!(lexeme.completions(&state, 50).unwrap(), 50, "{label}");
                 assert!(!taken.is_empty(), "{label}");
             }
-            if lexeme.is_free(state) {
+            if lexeme.is_free(&state) {
                 assert!(accepts(&[&prefix[..], "0 é-Z".as_bytes()].concat()), "{label}");
             }
         }
@@ -160,7 +163,7 @@ fn large_counts_agree_with_the_regex_crate() {
         let expr = syntax::whole(&pattern, &Limits::default()).unwrap();
         let lexeme =
             Case { expr, window: 0..=u32::MAX, encoding: Encoding::Utf8 }.lexeme().unwrap();
-        let (mut text, mut state) = (String::new(), lexeme.start());
+        let (mut text, mut state) = (String::new(), lexeme.start().clone());
         // Mostly one letter, so that the text runs into the counts.
         let favourite = generate::pick(rng, &ALPHABET[..2]);
         for _ in 0..1200 {
@@ -169,8 +172,8 @@ fn large_counts_agree_with_the_regex_crate() {
             let mut next = None;
             for character in ALPHABET.into_iter().chain([character]) {
                 let longer = format!("{text}{character}");
-                let end = read(&lexeme, state, &longer.as_bytes()[text.len()..]);
-                let is_accepted = end.is_some_and(|end| lexeme.is_accepting(end));
+                let end = read(&lexeme, &state, &longer.as_bytes()[text.len()..]);
+                let is_accepted = end.as_ref().is_some_and(|end| lexeme.is_accepting(end));
                 assert_eq!(
                     is_accepted,
                     peer.is_match(&longer),
@@ -181,7 +184,7 @@ fn large_counts_agree_with_the_regex_crate() {
             let Some(next) = next else { break };
             (text, state) = next;
         }
-        text += str::from_utf8(&ending(&lexeme, state)).unwrap();
+        text += str::from_utf8(&ending(&lexeme, &state)).unwrap();
         assert!(peer.is_match(&text), "seed {seed}: {pattern} on {text}");
     });
 }
@@ -234,7 +237,7 @@ fn with_no_byte_named_unspellable_every_state_finishes_without_the_missing_ones(
         for (prefix, state) in generate::walk(rng, &lexeme, 6).into_iter().filter(is_spellable) {
             searches += 1;
             assert!(
-                finishes(&lexeme, state, &spellable),
+                finishes(&lexeme, &state, &spellable),
                 "{} {missing:?} {prefix:?}",
                 case.label(seed)
             );
@@ -244,15 +247,15 @@ fn with_no_byte_named_unspellable_every_state_finishes_without_the_missing_ones(
 }
 
 /// Searches for an accepting state, trying first the bytes with the shortest endings.
-fn finishes(lexeme: &Lexeme, state: LexemeState, bytes: &ByteSet) -> bool {
-    let (mut pending, mut seen) = (vec![state], FxHashSet::default());
+fn finishes(lexeme: &Lexeme, state: &LexemeState, bytes: &ByteSet) -> bool {
+    let (mut pending, mut seen) = (vec![state.clone()], FxHashSet::default());
     while let Some(state) = pending.pop() {
-        if lexeme.is_accepting(state) {
+        if lexeme.is_accepting(&state) {
             return true;
         }
-        let next = bytes.iter().filter_map(|byte| read(lexeme, state, &[byte]));
-        let mut next: Vec<_> = next.filter(|&next| seen.insert(next)).collect();
-        next.sort_by_cached_key(|&next| ending(lexeme, next).len());
+        let next = bytes.iter().filter_map(|byte| read(lexeme, &state, &[byte]));
+        let mut next: Vec<_> = next.filter(|next| seen.insert(next.clone())).collect();
+        next.sort_by_cached_key(|next| ending(lexeme, next).len());
         pending.extend(next.into_iter().rev());
     }
     false

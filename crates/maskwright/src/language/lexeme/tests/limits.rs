@@ -59,9 +59,10 @@ fn a_billion_as_a_bound_or_a_count_needs_no_states() {
         served("^(((ab){1000}){1000}){1000}$", 0..=u32::MAX),
     ] {
         assert_limited(lexeme.ending(lexeme.start(), &mut Vec::new()));
-        let state =
-            b"abab".iter().try_fold(lexeme.start(), |at, &byte| lexeme.step(at, byte).unwrap());
-        assert!(!lexeme.is_accepting(state.unwrap()));
+        let state = b"abab"
+            .iter()
+            .try_fold(lexeme.start().clone(), |at, &byte| lexeme.step(&at, byte).unwrap());
+        assert!(!lexeme.is_accepting(&state.unwrap()));
     }
 }
 

@@ -15,16 +15,19 @@ const CACHE_BYTES: [usize; 3] = [0, 6 << 10, 32 << 20];
 /// The tokens whose bytes all step, each with where it leads.
 fn steps(
     lexeme: &Lexeme,
-    state: LexemeState,
+    state: &LexemeState,
     vocabulary: &Vocabulary,
 ) -> impl Iterator<Item = (TokenId, LexemeState)> {
     (0..vocabulary.size() as TokenId).filter_map(move |token| {
         let mut bytes = vocabulary.text(token)?.iter();
-        Some((token, bytes.try_fold(state, |state, &byte| lexeme.step(state, byte).unwrap())?))
+        Some((
+            token,
+            bytes.try_fold(state.clone(), |state, &byte| lexeme.step(&state, byte).unwrap())?,
+        ))
     })
 }
 
-fn stepped(lexeme: &Lexeme, state: LexemeState, vocabulary: &Vocabulary) -> Vec<u32> {
+fn stepped(lexeme: &Lexeme, state: &LexemeState, vocabulary: &Vocabulary) -> Vec<u32> {
     let mut words = vec![0; vocabulary.mask_words()];
     for (token, _) in steps(lexeme, state, vocabulary) {
         words[token as usize / 32] |= 1 << (token % 32);
@@ -39,7 +42,7 @@ fn check(rng: &mut Rng, expr: &Expr, vocabularies: &[Vocabulary], label: &str) {
     let lexeme = Lexeme::new(expr, window.clone(), encoding, &Limits::default());
     let Ok(Some(lexeme)) = lexeme else { return };
     for (text, state) in generate::walk(rng, &lexeme, 14) {
-        let mut expected = stepped(&lexeme, state, &vocabularies[0]);
+        let mut expected = stepped(&lexeme, &state, &vocabularies[0]);
         let earlier = rng.bool().then(|| rng.u32(..vocabularies[0].size() as u32));
         earlier.inspect(|token| expected[*token as usize / 32] |= 1 << (token % 32));
         // Some states are asked for often enough that their recipes are merged.
@@ -48,7 +51,7 @@ fn check(rng: &mut Rng, expr: &Expr, vocabularies: &[Vocabulary], label: &str) {
             let mut words = vec![u32::MAX; vocabulary.mask_words()];
             let mut mask = Mask::new(&mut words);
             mask.allow_all(earlier.as_slice());
-            lexeme.allow_inside(vocabulary, state, &mut mask).unwrap();
+            lexeme.allow_inside(vocabulary, &state, &mut mask).unwrap();
             for (index, (found, expected)) in (0..).zip(mask.words().iter().zip(&expected)) {
                 let token = index * 32 + (found ^ expected).trailing_zeros();
                 assert!(
@@ -92,10 +95,10 @@ fn no_token_leads_to_an_ending_above_the_ceiling() {
             let lexeme = Lexeme::new(&expr, window.clone(), encoding, &Limits::default());
             let Ok(Some(lexeme)) = lexeme else { continue };
             for (text, state) in generate::walk(rng, &lexeme, 4) {
-                let ceiling = lexeme.ending_ceiling_after(&vocabulary, state).unwrap();
-                for (token, next) in steps(&lexeme, state, &vocabulary) {
+                let ceiling = lexeme.ending_ceiling_after(&vocabulary, &state).unwrap();
+                for (token, next) in steps(&lexeme, &state, &vocabulary) {
                     let mut ending = Vec::new();
-                    lexeme.ending(next, &mut ending).unwrap();
+                    lexeme.ending(&next, &mut ending).unwrap();
                     assert!(
                         ceiling.is_none_or(|most| ending.len() <= most),
                         "seed {seed}: {expr:?} {window:?} after `{}` and token {token}",
