@@ -13,13 +13,10 @@ pub(crate) mod network;
 pub(crate) mod notation;
 pub(crate) mod regular;
 
-use rustc_hash::FxHashMap;
-
 use self::budget::{Budget, Ending};
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::base::mask::Mask;
-use crate::language::lexeme::{Lexeme, LexemeState};
 use crate::vocabulary::trie::{NodeIndex, Trie};
 use crate::{TokenId, Vocabulary};
 
@@ -149,37 +146,6 @@ pub(crate) fn walk<R: Recognizer>(
         }
         if trie.height(child) > 0 {
             walk(recognizer, &next, (trie, child), mask, budget.as_deref_mut())?;
-        }
-    }
-    Ok(())
-}
-
-/// Allows the tokens that stay inside a lexeme and end in a state that is `wanted`, which is
-/// asked once for each state.
-pub(crate) fn allow_inside_where(
-    lexeme: &Lexeme,
-    state: LexemeState,
-    vocabulary: &Vocabulary,
-    mask: &mut Mask<'_>,
-    mut wanted: impl FnMut(LexemeState) -> Result<bool>,
-) -> Result<()> {
-    let (trie, mut answers) = (vocabulary.trie(), FxHashMap::default());
-    let mut pending = vec![(Trie::ROOT, state)];
-    while let Some((node, state)) = pending.pop() {
-        for (byte, child) in trie.children(node) {
-            let Some(next) = lexeme.step(state, byte)? else { continue };
-            if !trie.values(child).is_empty() {
-                let answer = match answers.get(&next) {
-                    Some(&answer) => answer,
-                    None => *answers.entry(next).or_insert(wanted(next)?),
-                };
-                if answer {
-                    mask.allow_all(trie.values(child));
-                }
-            }
-            if trie.height(child) > 0 {
-                pending.push((child, next));
-            }
         }
     }
     Ok(())

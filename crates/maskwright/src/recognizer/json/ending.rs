@@ -40,7 +40,7 @@ impl Schema {
         let Some(text) = state.text() else { return try_from(state.clone()).map(drop) };
         // One ending for each run alone lets a mask judge the runs one at a time.
         let as_literal = text.find_literal(&self.rules, &state.frame, |_| true).then_some(None);
-        for run in as_literal.into_iter().chain(text.runs.iter().copied().map(Some)) {
+        for run in as_literal.into_iter().chain(text.runs.iter().map(Some)) {
             if try_from(state.with_text(text.only(run)))? {
                 break;
             }
@@ -307,7 +307,7 @@ impl<'a> Writer<'a> {
         }
         for run in &text.runs {
             let mut rest = Vec::new();
-            rules.lexeme(run.lexeme).ending(run.state, &mut rest)?;
+            rules.lexeme(run.lexeme).ending(&run.state, &mut rest)?;
             for thread in &frame.threads {
                 let member = match text.is_key {
                     false => rules.node(thread.value).lexemes.contains(&run.lexeme).then_some(0),

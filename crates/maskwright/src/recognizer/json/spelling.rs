@@ -129,18 +129,19 @@ pub(super) fn canonical(text: &[u8]) -> Cow<'_, [u8]> {
 
 /// Every text of a finite lexeme.
 pub(super) fn texts_of(lexeme: &Lexeme, work: &mut Work) -> Result<Vec<Key>> {
-    let (mut texts, mut pending) = (Vec::new(), vec![(lexeme.start(), Vec::new())]);
+    let (mut texts, mut pending) = (Vec::new(), vec![(lexeme.start().clone(), Vec::new())]);
     while let Some((state, text)) = pending.pop() {
         work.spend(64 + text.len() / 8)?;
-        texts.extend(lexeme.is_accepting(state).then(|| Key::from(String::from_utf8_lossy(&text))));
-        let next_bytes = lexeme.next_bytes(state)?;
+        texts
+            .extend(lexeme.is_accepting(&state).then(|| Key::from(String::from_utf8_lossy(&text))));
+        let next_bytes = lexeme.next_bytes(&state)?;
         let is_escapable = |&byte: &u8| needs_escape(byte) && state.decoder().is_idle();
         for byte in
             (0..=u8::MAX).rev().filter(|byte| is_escapable(byte) || next_bytes.contains(*byte))
         {
-            let mut next = Some(state);
+            let mut next = Some(state.clone());
             for &spelt in canonical(&[byte]).iter() {
-                next = next.map(|state| lexeme.step(state, spelt)).transpose()?.flatten();
+                next = next.map(|state| lexeme.step(&state, spelt)).transpose()?.flatten();
             }
             pending.extend(next.map(|next| (next, [&text[..], &[byte]].concat())));
         }

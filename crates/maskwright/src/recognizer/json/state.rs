@@ -127,7 +127,7 @@ impl State {
             Mode::String(_) => "string",
         };
         let runs = self.text().map_or(&[][..], |text| &text.runs);
-        let is_free = |run: &Run| rules.lexeme(run.lexeme).is_free(run.state);
+        let is_free = |run: &Run| rules.lexeme(run.lexeme).is_free(&run.state);
         let text = match runs {
             [] => "",
             [only] if is_free(only) => ", any text",
@@ -144,7 +144,7 @@ impl State {
         let states = runs
             .iter()
             .filter(|run| !is_free(run))
-            .map(|run| (rules.lexeme(run.lexeme), run.state));
+            .map(|run| (rules.lexeme(run.lexeme), &run.state));
         format!("{mode}{text}{frame}{}", states.map(|run| format!(" {run:?}")).collect::<String>())
     }
 

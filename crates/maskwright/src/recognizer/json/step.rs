@@ -420,7 +420,7 @@ impl Schema {
             Mode::Key(text) | Mode::String(text) => {
                 let mut bytes = ByteSet::of(b"\"");
                 for run in &text.runs {
-                    bytes |= rules.lexeme(run.lexeme).next_bytes(run.state)?;
+                    bytes |= rules.lexeme(run.lexeme).next_bytes(&run.state)?;
                 }
                 text.find_literal(rules, frame, |literal| {
                     text.canonical_rest(literal.text)

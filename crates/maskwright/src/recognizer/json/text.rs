@@ -43,7 +43,7 @@ enum Stowed {
     Apart(ListSync<Box<str>>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Run {
     pub lexeme: LexemeId,
     pub state: LexemeState,
@@ -62,7 +62,11 @@ impl Clone for Text {
     #[inline]
     fn clone(&self) -> Self {
         Self {
-            runs: SmallVec::from_slice(&self.runs),
+            runs: match &self.runs[..] {
+                [] => SmallVec::new(),
+                [run] => SmallVec::from_buf([run.clone()]),
+                _ => self.runs.clone(),
+            },
             bytes: SmallVec::from_slice(&self.bytes),
             stowed: self.stowed.clone(),
             ..*self
@@ -89,17 +93,21 @@ impl Text {
     #[inline]
     pub fn add_run(&mut self, rules: &Rules, lexeme: LexemeId) {
         if self.runs.iter().all(|run| run.lexeme != lexeme) {
-            self.runs.push(Run { lexeme, state: rules.lexeme(lexeme).start() });
+            self.runs.push(Run { lexeme, state: rules.lexeme(lexeme).start().clone() });
         }
     }
 
     /// The same text, held to one run, or with none to its literals.
-    pub fn only(&self, run: Option<Run>) -> Self {
-        Self { runs: run.into_iter().collect(), may_be_literal: run.is_none(), ..self.clone() }
+    pub fn only(&self, run: Option<&Run>) -> Self {
+        Self {
+            runs: run.into_iter().cloned().collect(),
+            may_be_literal: run.is_none(),
+            ..self.clone()
+        }
     }
 
     /// A text in the given run that is no literal, used key or twin, and never will be.
-    pub fn stranger(&self, run: Run) -> Self {
+    pub fn stranger(&self, run: &Run) -> Self {
         let bytes = SmallVec::from_slice(STRANGE.as_bytes());
         Self {
             bytes,
@@ -116,7 +124,7 @@ impl Text {
         let decoded = self.decoder.push(Encoding::JsonString, byte);
         for index in (0..self.runs.len()).rev() {
             let run = &mut self.runs[index];
-            match rules.lexeme(run.lexeme).step(run.state, byte)? {
+            match rules.lexeme(run.lexeme).step(&run.state, byte)? {
                 Some(state) => run.state = state,
                 None => _ = self.runs.remove(index),
             }
@@ -143,7 +151,7 @@ impl Text {
     /// PERF: reads the plain ASCII that `bytes` starts with all at once, if no run can change on it.
     #[inline]
     pub fn push_verbatim(&mut self, rules: &Rules, bytes: &mut &[u8]) {
-        let is_still = |run: &Run| rules.lexeme(run.lexeme).is_free(run.state);
+        let is_still = |run: &Run| rules.lexeme(run.lexeme).is_free(&run.state);
         if !self.decoder.is_idle() || self.stowed.is_some() || !self.runs.iter().all(is_still) {
             return;
         }
@@ -230,7 +238,7 @@ impl Text {
     pub fn is_accepted_by(&self, rules: &Rules, lexeme: LexemeId) -> bool {
         self.runs
             .iter()
-            .any(|run| run.lexeme == lexeme && rules.lexeme(lexeme).is_accepting(run.state))
+            .any(|run| run.lexeme == lexeme && rules.lexeme(lexeme).is_accepting(&run.state))
     }
 
     /// The canonical bytes that would finish `whole`, which starts with the finished characters.
@@ -297,7 +305,7 @@ impl Text {
             self.may_be_literal = self.find_literal(rules, frame, |_| true);
             return Ok(self.may_be_literal || !self.runs.is_empty());
         }
-        for &run in &self.runs {
+        for run in &self.runs {
             let is_ample = !frame.may_exhaust_keys() || rules.lexeme(run.lexeme).is_endless();
             if is_ample || self.outnumbers(rules, run, frame.other_keys_from(self.as_str()))? {
                 return Ok(true);
@@ -310,8 +318,8 @@ impl Text {
     pub fn is_cramped(&self, rules: &Rules) -> Result<bool> {
         for run in &self.runs {
             let (lexeme, ample) = (rules.lexeme(run.lexeme), AMPLE_KEYS.into());
-            let is_finite = !lexeme.is_endless() && lexeme.is_accepting(run.state);
-            if is_finite && lexeme.completions(run.state, ample)? < ample {
+            let is_finite = !lexeme.is_endless() && lexeme.is_accepting(&run.state);
+            if is_finite && lexeme.completions(&run.state, ample)? < ample {
                 return Ok(true);
             }
         }
@@ -322,7 +330,7 @@ impl Text {
     pub fn outnumbers<'a>(
         &self,
         rules: &Rules,
-        run: Run,
+        run: &Run,
         taken: impl Iterator<Item = &'a Key>,
     ) -> Result<bool> {
         let lexeme = rules.lexeme(run.lexeme);
@@ -331,7 +339,7 @@ impl Text {
         if reachable.is_empty() {
             return Ok(true);
         }
-        let completions = lexeme.completions(run.state, reachable.len() as u64 + 1)?;
+        let completions = lexeme.completions(&run.state, reachable.len() as u64 + 1)?;
         let mut matching = 0;
         for text in reachable.iter().filter(|_| completions <= reachable.len() as u64) {
             matching += u64::from(lexeme.matches(text)?);

@@ -123,7 +123,7 @@ impl Schema {
             return Ok(true);
         }
         let mut twins = self.twin_texts(frame, text);
-        for &run in &text.runs {
+        for run in &text.runs {
             let used = frame.other_keys_from(text.as_str()).filter(|_| text.is_key);
             if text.outnumbers(
                 rules,

@@ -48,7 +48,7 @@ impl<'a> Filler<'a, '_, '_> {
         let (rules, frame) = (&self.schema.rules, &state.frame);
         let is_uniform = !text.runs.is_empty() && self.is_uniform(state, text);
         let memo = match text.runs[..] {
-            [run]
+            [ref run]
                 if is_uniform
                     && self.budget.is_none()
                     && std::ptr::eq(table, &self.tables.text) =>
@@ -74,7 +74,7 @@ impl<'a> Filler<'a, '_, '_> {
         let is_free = text
             .runs
             .iter()
-            .all(|run| rules.lexeme(run.lexeme).accepts_any_text(run.state, longest));
+            .all(|run| rules.lexeme(run.lexeme).accepts_any_text(&run.state, longest));
         if is_free && is_uniform && special.is_empty() {
             if memo.is_none() {
                 return self.close_ordinary(closing, Some(0));
@@ -87,7 +87,7 @@ impl<'a> Filler<'a, '_, '_> {
         for (index, run) in text.runs.iter().enumerate() {
             let accept = |prefix: u32| verdicts[prefix as usize] |= 1 << index.min(15);
             let lexeme = rules.lexeme(run.lexeme);
-            lexeme.accepted_among(self.vocabulary, run.state, &table.prefixes, accept)?;
+            lexeme.accepted_among(self.vocabulary, &run.state, &table.prefixes, accept)?;
         }
         special.iter().for_each(|&prefix| verdicts[prefix as usize] = 0);
         self.close_in_groups(closing, &mut verdicts, is_uniform && text.runs.len() <= 16)
@@ -122,7 +122,7 @@ impl<'a> Filler<'a, '_, '_> {
     fn close_at_once(&mut self, closing: Closing<'_>) -> Result<()> {
         let (rules, Closing { state, text, table, memo, shared }) = (&self.schema.rules, closing);
         let is_accepted =
-            text.runs.iter().any(|run| rules.lexeme(run.lexeme).is_accepting(run.state));
+            text.runs.iter().any(|run| rules.lexeme(run.lexeme).is_accepting(&run.state));
         if !table.at_once.can_follow(text) || !is_accepted && !text.may_be_literal {
             return Ok(());
         }

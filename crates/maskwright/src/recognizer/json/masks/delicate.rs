@@ -11,7 +11,6 @@ use crate::TokenId;
 use crate::base::error::Result;
 use crate::base::mask::Mask;
 use crate::language::lexeme::{Lexeme, LexemeState};
-use crate::recognizer::allow_inside_where;
 use crate::recognizer::budget::{Ending, leading_nodes};
 use crate::recognizer::json::state::State;
 use crate::recognizer::json::text::{Run, Text};
@@ -36,7 +35,7 @@ impl Filler<'_, '_, '_> {
 
     /// Whether the budget, if any, has room for every way of going on in the run.
     #[inline]
-    pub(super) fn has_margin(&mut self, state: &State, text: &Text, run: Run) -> Result<bool> {
+    pub(super) fn has_margin(&mut self, state: &State, text: &Text, run: &Run) -> Result<bool> {
         if self.budget.is_none() {
             return Ok(true);
         }
@@ -49,7 +48,7 @@ impl Filler<'_, '_, '_> {
         sequel: Option<&Sequel>,
         state: &State,
         text: &Text,
-        run: Run,
+        run: &Run,
     ) -> bool {
         let detour = self.rivals(&state.frame, text).iter().map(|rival| rival.len() + 1).max();
         let ceiling = self.schema.rules.lexeme(run.lexeme).ending_ceiling();
@@ -65,9 +64,9 @@ impl Filler<'_, '_, '_> {
         }
     }
 
-    fn sequel(&self, state: &State, text: &Text, run: Run) -> Result<Option<Sequel>> {
+    fn sequel(&self, state: &State, text: &Text, run: &Run) -> Result<Option<Sequel>> {
         let (mut own, mut found) = (Vec::new(), None);
-        self.schema.rules.lexeme(run.lexeme).ending(run.state, &mut own)?;
+        self.schema.rules.lexeme(run.lexeme).ending(&run.state, &mut own)?;
         let most_bytes =
             self.budget.as_ref().map_or(0, |budget| budget.most_bytes().saturating_add(own.len()));
         self.schema.endings(&state.with_text(text.stranger(run)), most_bytes, &mut |ending| {
@@ -84,14 +83,14 @@ impl Filler<'_, '_, '_> {
         }))
     }
 
-    pub(super) fn checked_run(&mut self, state: &State, text: &Text, run: Run) -> Result<()> {
+    pub(super) fn checked_run(&mut self, state: &State, text: &Text, run: &Run) -> Result<()> {
         let (vocabulary, lexeme) = (self.vocabulary, self.schema.rules.lexeme(run.lexeme));
         let sequel = if self.budget.is_some() { self.sequel(state, text, run)? } else { None };
         let sequel = sequel.as_ref();
         if !self.may_run_out(state, text, lexeme)
             && self.has_margin_before(sequel, state, text, run)
         {
-            return lexeme.allow_inside(vocabulary, run.state, self.mask);
+            return lexeme.allow_inside(vocabulary, &run.state, self.mask);
         }
         let earlier = self.rivals(&state.frame, text);
         let later = sequel.iter().flat_map(|sequel| &sequel.rivals).map(String::as_str);
@@ -105,11 +104,11 @@ impl Filler<'_, '_, '_> {
         let mut row = vec![0; vocabulary.mask_words()];
         let mut own = Mask::new(&mut row);
         if self.budget.is_none()
-            || self.has_room(sequel, lexeme.ending_ceiling_after(vocabulary, run.state)?)
+            || self.has_room(sequel, lexeme.ending_ceiling_after(vocabulary, &run.state)?)
         {
-            lexeme.allow_inside(vocabulary, run.state, &mut own)?;
+            lexeme.allow_inside(vocabulary, &run.state, &mut own)?;
         } else if let Some(sequel) = sequel {
-            self.allow_before(&sequel.ending, lexeme, run.state, &mut own)?;
+            self.allow_before(&sequel.ending, lexeme, &run.state, &mut own)?;
         }
         let trie = vocabulary.trie();
         let along = rests.iter().flat_map(|rest| leading_nodes(trie, rest));
@@ -136,12 +135,12 @@ impl Filler<'_, '_, '_> {
         &mut self,
         sequel: &Ending,
         lexeme: &Lexeme,
-        state: LexemeState,
+        state: &LexemeState,
         mask: &mut Mask<'_>,
     ) -> Result<()> {
         let Some(budget) = self.budget.as_deref_mut() else { return Ok(()) };
         let (mut answers, mut own) = (FxHashMap::<Vec<u8>, bool>::default(), Vec::new());
-        let mut fits = |state| {
+        let mut fits = |state: &LexemeState| {
             own.clear();
             lexeme.ending(state, &mut own)?;
             Ok(answers.get(&own).copied().unwrap_or_else(|| {
@@ -151,18 +150,22 @@ impl Filler<'_, '_, '_> {
             }))
         };
         if !lexeme.accepts_any_text(state, 0) {
-            return allow_inside_where(lexeme, state, self.vocabulary, mask, fits);
+            return lexeme.allow_inside_where(self.vocabulary, state, mask, fits);
         }
         // In free text, only a token that stops inside a character leaves anything to finish.
         if fits(state)? {
             lexeme.allow_inside(self.vocabulary, state, mask)?;
         }
         for &token in &self.tables.unfinished {
-            let mut next = Some(state);
+            let mut next = Some(state.clone());
             for &byte in self.vocabulary.text(token).unwrap_or_default() {
-                next = next.map(|state| lexeme.step(state, byte)).transpose()?.flatten();
+                next = next.map(|state| lexeme.step(&state, byte)).transpose()?.flatten();
             }
-            if next.map_or(Ok(false), &mut fits)? { mask.allow(token) } else { mask.deny(token) }
+            if next.as_ref().map_or(Ok(false), &mut fits)? {
+                mask.allow(token)
+            } else {
+                mask.deny(token)
+            }
         }
         Ok(())
     }

@@ -40,11 +40,11 @@ impl<'a> Filler<'a, '_, '_> {
         if let Some(lexeme) = any_text {
             lexeme.allow_inside(self.vocabulary, lexeme.start(), self.mask)?;
         }
-        for &run in text.runs.iter().filter(|_| any_text.is_none()) {
+        for run in text.runs.iter().filter(|_| any_text.is_none()) {
             let lexeme = self.schema.rules.lexeme(run.lexeme);
             if self.budget.is_none() && !self.may_run_out(state, text, lexeme) {
-                lexeme.allow_inside(self.vocabulary, run.state, self.mask)?;
-                is_covered |= lexeme.is_free(run.state);
+                lexeme.allow_inside(self.vocabulary, &run.state, self.mask)?;
+                is_covered |= lexeme.is_free(&run.state);
             } else {
                 self.checked_run(state, text, run)?;
             }
@@ -65,21 +65,21 @@ impl<'a> Filler<'a, '_, '_> {
             return Ok(());
         }
         let mut is_delicate = false;
-        for &run in &text.runs {
+        for run in &text.runs {
             let lexeme = rules.lexeme(run.lexeme);
             if self.may_run_out(state, text, lexeme) || !self.has_margin(state, text, run)? {
                 is_delicate = true;
-            } else if lexeme.takes_any_text(run.state, trie.height(Trie::ROOT)) {
+            } else if lexeme.takes_any_text(&run.state, trie.height(Trie::ROOT)) {
                 self.allow(&table.all_inside);
                 return Ok(());
             } else if let Some(index) = table.index {
                 let known = self.machine.shared.openings.texts.get(run.lexeme, index);
                 let walk =
-                    |filler: &mut Self| filler.within_lexeme(lexeme, run.state, trie, Trie::ROOT);
+                    |filler: &mut Self| filler.within_lexeme(lexeme, &run.state, trie, Trie::ROOT);
                 let tokens = self.kept(known, |filler| filler.stage(walk))?;
                 self.allow_all(tokens);
             } else {
-                self.within_lexeme(lexeme, run.state, trie, Trie::ROOT)?;
+                self.within_lexeme(lexeme, &run.state, trie, Trie::ROOT)?;
             }
         }
         if !trie.values(Trie::ROOT).is_empty() && self.fits(state)? {
@@ -110,20 +110,20 @@ impl<'a> Filler<'a, '_, '_> {
     fn within_lexeme(
         &mut self,
         lexeme: &Lexeme,
-        state: LexemeState,
+        state: &LexemeState,
         trie: &Trie,
         node: NodeIndex,
     ) -> Result<()> {
         let bytes = if node == Trie::ROOT { lexeme.next_bytes(state)? } else { ByteSet::ALL };
         for (byte, child) in trie.children_in(node, &bytes) {
             if let Some(next) = lexeme.step(state, byte)? {
-                if lexeme.takes_any_text(next, trie.height(child)) {
+                if lexeme.takes_any_text(&next, trie.height(child)) {
                     self.allow_all(trie.subtree_values(child));
                     continue;
                 }
                 self.allow_all(trie.values(child));
                 if trie.height(child) > 0 {
-                    self.within_lexeme(lexeme, next, trie, child)?;
+                    self.within_lexeme(lexeme, &next, trie, child)?;
                 }
             }
         }
