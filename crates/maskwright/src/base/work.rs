@@ -4,6 +4,7 @@
 //! which are quarters of a unit.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 
 use super::error::{Error, ErrorKind, Result};
 use super::limits::Limits;
@@ -14,6 +15,27 @@ const SEARCHES_IN_A_STEP: usize = 4;
 /// PERF: nearly every search is shorter than this, and so never touches its thread's total.
 const UNREPORTED_TICKS: usize = 64 * TICKS_PER_UNIT;
 
+/// A step that has done this much work is slow: it has taken some 50 microseconds.
+const SLOW_TICKS: usize = 500 * TICKS_PER_UNIT;
+
+static SLOW_WORK_HOOK: OnceLock<fn()> = OnceLock::new();
+
+/// Sets the function that a thread calls when its step turns out to be slow, perhaps many times in
+/// one step. A binding can let go of its interpreter's lock there, and so pays nothing in a quick
+/// step. Only the first call has an effect.
+#[allow(dead_code)]
+pub fn set_slow_work_hook(hook: fn()) {
+    _ = SLOW_WORK_HOOK.set(hook);
+}
+
+/// Says that tens of microseconds of work, or more, lie ahead.
+#[cold]
+pub(crate) fn announce_slow_work() {
+    if let Some(hook) = SLOW_WORK_HOOK.get() {
+        hook();
+    }
+}
+
 /// What the work is for. It decides what an overrun tells the user.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum Task {
@@ -23,6 +45,8 @@ pub(crate) enum Task {
     #[default]
     AnalyseRegex,
     CompileGrammar,
+    #[allow(dead_code)]
+    Parse,
     /// One search during a step, which may take so many ticks.
     Search {
         allowance: usize,
@@ -110,6 +134,9 @@ impl Work {
         let unreported = UNREPORTED_TICKS + self.checkpoint - self.ticks_left;
         let total = TICKS_IN_STEP.get().map(|total| total.saturating_add(unreported));
         TICKS_IN_STEP.set(total);
+        if total > Some(SLOW_TICKS) {
+            announce_slow_work();
+        }
         self.checkpoint = self.ticks_left.saturating_sub(UNREPORTED_TICKS);
         let step_is_over = total > Some(allowance.saturating_mul(SEARCHES_IN_A_STEP));
         if self.is_spent() || step_is_over { Err(self.task.overrun()) } else { Ok(()) }
@@ -135,6 +162,10 @@ impl Task {
                 "simplify it or its length bounds, or raise the limits",
             ),
             Self::CompileGrammar => ("the grammar takes too much work to compile", compile),
+            Self::Parse => (
+                "one step of the grammar takes too much work",
+                "make the grammar less ambiguous, or raise `step_work`",
+            ),
             Self::Search { .. } => (
                 "deciding how this output can finish takes too much work",
                 "simplify the schema, or raise the `step_work` limit",

@@ -9,6 +9,7 @@ use super::history::History;
 use super::{Progress, forced};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::mask::Mask;
+use crate::base::work::{StepMeter, announce_slow_work};
 use crate::recognizer::Recognizer;
 use crate::recognizer::budget::Budget;
 use crate::{TokenId, Vocabulary};
@@ -77,12 +78,14 @@ impl<R: Recognizer> Cursor<R> {
     #[inline]
     fn after(&self, step: &Step<R::State>, token: TokenId) -> Result<Option<Step<R::State>>> {
         let (recognizer, vocabulary) = (&*self.recognizer, &self.vocabulary);
-        let mut next = step.clone();
+        let (mut next, _meter) = (step.clone(), StepMeter::start());
         next.token_count += 1;
         next.last_token = Some(token);
         if vocabulary.is_eos(token) {
             next.is_finished = true;
-            return Ok(step.is_complete.then_some(next));
+            next.is_complete =
+                step.is_complete || recognizer.closing_tokens(&step.state)?.contains(&token);
+            return Ok(next.is_complete.then_some(next));
         }
         let is_live = match vocabulary.text(token) {
             Some(text) => {
@@ -112,6 +115,7 @@ impl<R: Recognizer> Cursor<R> {
     }
 
     fn fill_near_the_limit(&mut self, mask: &mut Mask<'_>) -> Result<()> {
+        announce_slow_work();
         let (recognizer, vocabulary, now) = (&*self.recognizer, &self.vocabulary, &self.now);
         if let Some(room) = self.room(now) {
             let mut budget = Budget::new(vocabulary, room);
@@ -122,7 +126,7 @@ impl<R: Recognizer> Cursor<R> {
             }
             mask.allow_all(now.deadline.ending().get(..1).unwrap_or_default());
         }
-        self.settle_end_tokens(mask);
+        self.settle_end_tokens(mask)?;
         if !now.budget_shaped {
             let mut unlimited = vec![0; vocabulary.mask_words()];
             self.fill_from_grammar(&mut Mask::new(&mut unlimited))?;
@@ -136,19 +140,22 @@ impl<R: Recognizer> Cursor<R> {
         if !self.now.is_finished {
             self.recognizer.fill(&self.now.state, &self.vocabulary, mask, None)?;
         }
-        self.settle_end_tokens(mask);
-        Ok(())
+        self.settle_end_tokens(mask)
     }
 
-    /// Allows the end tokens exactly if the text is complete.
+    /// Allows the end tokens exactly if the text is complete, or the grammar itself ends in them.
     #[inline]
-    fn settle_end_tokens(&self, mask: &mut Mask<'_>) {
+    fn settle_end_tokens(&self, mask: &mut Mask<'_>) -> Result<()> {
         let end_tokens = self.vocabulary.eos_token_ids();
         mask.allow_all(if self.now.is_complete { end_tokens } else { &[] });
         // Tables are shared by all sets of end tokens, so they may have allowed one as text.
         if self.vocabulary.has_text_end_token() && !self.now.is_complete {
             end_tokens.iter().for_each(|&token| mask.deny(token));
         }
+        if !self.now.is_complete {
+            mask.allow_all(&self.recognizer.closing_tokens(&self.now.state)?);
+        }
+        Ok(())
     }
 }
 
@@ -169,7 +176,7 @@ where
     R: Recognizer<State: Send + Sync> + Send + Sync + 'static,
 {
     fn fill(&mut self, words: &mut [u32]) -> Result<()> {
-        let mask = &mut Mask::new(words);
+        let (mask, _meter) = (&mut Mask::new(words), StepMeter::start());
         if self.is_near_limit() {
             self.fill_near_the_limit(mask)
         } else {
@@ -178,6 +185,7 @@ where
     }
 
     fn fill_without_budget(&self, words: &mut [u32]) -> Result<()> {
+        let _meter = StepMeter::start();
         self.fill_from_grammar(&mut Mask::new(words))
     }
 

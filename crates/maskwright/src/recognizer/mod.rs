@@ -13,6 +13,8 @@ pub(crate) mod network;
 pub(crate) mod notation;
 pub(crate) mod regular;
 
+use smallvec::SmallVec;
+
 use self::budget::{Budget, Ending};
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
@@ -42,6 +44,26 @@ pub(crate) trait Recognizer {
     /// Whether [`Recognizer::advance_special`] ever takes a token.
     fn takes_specials(&self) -> bool {
         false
+    }
+
+    /// Up to two of the tokens, end tokens aside, that `state` takes whole and not as their text.
+    #[allow(dead_code)]
+    fn whole_tokens(&self, state: &Self::State, vocabulary: &Vocabulary) -> Result<Vec<TokenId>> {
+        if !self.takes_specials() {
+            return Ok(Vec::new());
+        }
+        let taken = vocabulary.special_token_ids().filter_map(|token| {
+            let is_taken = self.advance_special(&mut state.clone(), token);
+            is_taken.map(|is_taken| is_taken.then_some(token)).transpose()
+        });
+        taken.take(2).collect()
+    }
+
+    /// The end tokens that finish the output although `state` is not complete, since the grammar
+    /// itself ends in them. An ending leaves such a token out.
+    #[inline]
+    fn closing_tokens(&self, _state: &Self::State) -> Result<SmallVec<[TokenId; 2]>> {
+        Ok(SmallVec::new())
     }
 
     /// Reads bytes until one is refused.

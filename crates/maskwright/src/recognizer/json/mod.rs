@@ -143,24 +143,18 @@ impl Machine {
         Ok(Self { is_bare: true, ..Self::new(schema, vocabulary)? })
     }
 
-    /// Inside a string value, how many more characters of any kind may follow (`u32::MAX` if
-    /// there is no maximum), such that the string can then close and the rest of the ending is the
-    /// same whatever they are. `None` wherever the text matters, or inside a character.
+    /// Inside a string or key, whether every text of up to `bytes` more bytes is known to keep the
+    /// state live.
     #[allow(dead_code)]
-    pub fn free_characters(&self, state: &State) -> Option<u32> {
-        let Mode::String(text) = &state.mode else { return None };
-        let ([run], false, None) = (&text.runs[..], text.may_be_literal, &state.frame.record)
-        else {
-            return None;
-        };
-        let lexeme = self.schema.rules.lexeme(run.lexeme);
-        let takes = |characters: u32| lexeme.accepts_any_text(run.state, characters as usize);
-        if !takes(0) || takes(u32::MAX) {
-            return takes(0).then_some(u32::MAX);
-        }
-        // The greatest count that it takes, bit by bit from the highest.
-        let bits = (0..u32::BITS).rev().map(|bit| 1 << bit);
-        Some(bits.fold(0, |most, bit| if takes(most | bit) { most | bit } else { most }))
+    pub fn takes_any_text(&self, state: &State, bytes: usize) -> bool {
+        masks::takes_any_text(&self.schema, state, bytes)
+    }
+
+    /// Whether, besides that, no such text changes the state's endings: the text may close now,
+    /// and can no longer become any that the schema or the output names.
+    #[allow(dead_code)]
+    pub fn is_text_settled(&self, state: &State, bytes: usize) -> bool {
+        masks::is_text_settled(&self.schema, state, bytes)
     }
 
     #[inline]

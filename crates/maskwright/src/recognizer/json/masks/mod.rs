@@ -52,6 +52,32 @@ pub(super) fn fill(
     }
 }
 
+pub(super) fn takes_any_text(schema: &Schema, state: &State, bytes: usize) -> bool {
+    let (rules, frame) = (&schema.rules, &state.frame);
+    let Some(text) = state.text().filter(|text| text.decoder.is_idle()) else { return false };
+    let is_open = |thread: &super::state::Thread| {
+        let rule = rules.object(thread.rule);
+        rule.is_open && rule.region_members().all(|it| thread.offers(rule, frame.count, it.0))
+    };
+    let may_run_out = schema.has_twins(state) || text.is_key && frame.may_exhaust_keys();
+    text.is_key && frame.threads.iter().any(is_open)
+        || text.runs.iter().any(|run| {
+            let lexeme = rules.lexeme(run.lexeme);
+            lexeme.takes_any_text(&run.state, bytes) && (lexeme.is_endless() || !may_run_out)
+        })
+}
+
+pub(super) fn is_text_settled(schema: &Schema, state: &State, bytes: usize) -> bool {
+    let Some(text) = state.text() else { return false };
+    let accepts = |run: &super::text::Run| {
+        schema.rules.lexeme(run.lexeme).accepts_any_text(&run.state, bytes)
+    };
+    !text.is_key
+        && !text.may_be_literal
+        && state.frame.record.is_none()
+        && text.runs.iter().all(accepts)
+}
+
 struct Filler<'a, 'm, 'b> {
     machine: &'a Machine,
     schema: &'a Schema,
