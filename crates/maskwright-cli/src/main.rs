@@ -13,6 +13,7 @@ mod schema;
 mod serve;
 mod source;
 mod turn;
+mod yaml;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -12,6 +12,7 @@ use url::Url;
 
 use crate::report::{Message, Result};
 use crate::source::{Source, is_standard_input};
+use crate::yaml;
 
 #[derive(Args, Clone, Copy, Debug)]
 #[command(next_help_heading = "JSON Schema")]
@@ -111,7 +112,7 @@ impl Document {
             Some(end) if end == "json" => true,
             _ => source.text.trim_start().starts_with(['{', '[']),
         };
-        let json = if is_json { source.text.clone() } else { yaml_to_json(&source)? };
+        let json = if is_json { source.text.clone() } else { yaml::to_json(&source)? };
         // References from standard input are relative to the working directory.
         let path = if is_standard_input(path) { Path::new("stdin") } else { path };
         let uri = std::path::absolute(path).ok().and_then(|path| Url::from_file_path(path).ok());
@@ -136,27 +137,6 @@ impl Document {
     pub fn locate(&self, error: &maskwright::Error) -> Message {
         Message::from(error)
             .at(&self.source, error.span().filter(|_| self.json == self.source.text))
-    }
-}
-
-fn yaml_to_json(source: &Source) -> Result<String> {
-    // As in YAML 1.2 and OpenAPI, `no` and `on` are strings.
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        with_snippet: false,
-        // What aliases expand to counts against the budget, so many uses of one anchor are safe.
-        budget: serde_saphyr::budget! {
-            max_nodes: 1_000_000,
-            max_events: 2_000_000,
-            max_total_scalar_bytes: 16 << 20,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    match serde_saphyr::from_str_with_options::<Value>(&source.text, options) {
-        Ok(value) => Ok(value.to_string()),
-        Err(cause) => {
-            Err(Message::new(format!("cannot read the YAML: {cause}")).at(source, None).into())
-        }
     }
 }
 

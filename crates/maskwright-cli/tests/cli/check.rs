@@ -187,3 +187,36 @@ fn an_address_beside_the_id_is_a_file_beside_the_schema() {
         assert!(!refused.expect(2, &[help]).stderr.contains("resources"));
     }
 }
+
+#[test]
+fn an_unquoted_yaml_member_takes_its_type_from_the_schema() {
+    let folder = Folder::new();
+    let check = |yaml: &str, text: &str, status| {
+        folder.write("s.yaml", yaml).write("input", text);
+        folder.run("check --schema s.yaml -").expect(status, &[])
+    };
+    for member in ["01234", "90210", "1.10", "1e3", "0x1F", "+1", "1_000", ".inf", "True", "NULL"] {
+        for schema in [
+            "{title: é, type: string, enum: [x, MEMBER]}",
+            "type: [string, array]\nconst: &anchored MEMBER # and a comment",
+            "{type: string, oneOf: [{const: x}, {const: MEMBER}]}",
+            "{$defs: {a: {type: string, const: &a MEMBER}}, allOf: [{type: string}, {enum: [*a]}]}",
+            "{$defs: {a: {type: string}}, $ref: '#/$defs/a', enum: [MEMBER]}",
+            "{$defs: {enum: &a {type: string, enum: [MEMBER]}}, <<: *a}",
+        ] {
+            check(&schema.replace("MEMBER", member), &format!("\"{member}\""), 0);
+        }
+        let keyed =
+            format!("{{properties: {{{member}: {{const: 1}}}}, additionalProperties: false}}");
+        check(&keyed, &format!("{{\"{member}\": 1}}"), 0);
+    }
+    check("{type: [string, integer], enum: [a, 12]}", "12", 0);
+    check("{type: string, enum: [a, null]}", r#""null""#, 1).expect(1, &["never generated"]);
+    check("enum: [a, 01234]", "1234", 2).expect(2, &["s.yaml:1:11", "quote it"]);
+    check("maximum: .inf", "1", 2).expect(2, &["no such number"]);
+    for number in ["123456789012345678901234567890", "0.1000000000000000000001"] {
+        let schema = format!("{{minimum: {number}, maximum: {number}}}");
+        folder.write("s.yaml", schema).write("input", number);
+        folder.run("check --schema s.yaml -").expect(0, &[]);
+    }
+}
