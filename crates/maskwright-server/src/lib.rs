@@ -18,6 +18,7 @@
 
 mod api;
 mod body;
+mod connections;
 mod error;
 mod guard;
 mod metrics;
@@ -32,7 +33,6 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use axum::{Json, Router, middleware};
 use maskwright_model::Model;
 use serde_json::json;
@@ -61,10 +61,9 @@ pub async fn serve(
     let model = Arc::new(model);
     let metrics = Arc::new(Metrics::new().map_err(io::Error::other)?);
     let scheduler = Scheduler::start(model.clone(), &options, metrics.clone())?;
-    // A streamed token should not wait for the next one to fill a packet.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let app = Arc::new(App { model, options, scheduler, metrics });
-    axum::serve(listener, router(app)).with_graceful_shutdown(shutdown).await
+    connections::serve(listener, router(app.clone()), shutdown, || app.scheduler.is_idle()).await;
+    Ok(())
 }
 
 fn router(app: Arc<App>) -> Router {

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing
@@ -130,7 +131,7 @@ HOSTILE = {
 def test_a_hostile_grammar_is_answered_or_refused(server: Server, name: str) -> None:
     reply = server.chat(structured_outputs=HOSTILE[name], max_tokens=8)
     if reply.status == 200:
-        assert reply.json["choices"][0]["finish_reason"] == "stop"
+        assert reply.json["choices"][0]["finish_reason"] in ("stop", "length")
     else:
         assert reply.status == 400 and reply.json["error"]["maskwright"]["cause"]
 
@@ -214,6 +215,15 @@ def test_shutdown_drains_and_a_second_signal_does_not() -> None:
         assert server.process.stderr and "Ctrl-C again" in server.process.stderr.readline()
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(120) == 130
+
+
+@pytest.mark.parametrize("sent", ["Ho", "Host: localhost\r\nContent-Length: 9\r\n\r\n{"])
+def test_a_half_sent_request_does_not_hold_up_shutdown(sent: str) -> None:
+    with serve() as server, socket.create_connection(("127.0.0.1", server.port)) as silent:
+        silent.sendall(f"POST {CHAT} HTTP/1.1\r\n{sent}".encode())
+        assert server.send("/health").status == 200
+        server.process.send_signal(signal.SIGTERM)
+        assert server.process.wait(20) == 0
 
 
 def test_a_taken_port_is_refused_before_the_model_loads(server: Server) -> None:

@@ -29,6 +29,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub(crate) struct Scheduler {
     /// One for each request that is waiting or running.
     places: Arc<Semaphore>,
+    place_count: usize,
     compilers: Arc<Semaphore>,
     decoders: Arc<Semaphore>,
     batcher: Batcher,
@@ -56,12 +57,19 @@ impl Scheduler {
         metrics: Arc<Metrics>,
     ) -> io::Result<Self> {
         let permits = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
+        let places = permits(options.parallel.saturating_add(options.queue));
         Ok(Self {
-            places: permits(options.parallel.saturating_add(options.queue)),
+            place_count: places.available_permits(),
+            places,
             compilers: permits(COMPILERS),
             decoders: permits(options.parallel),
             batcher: Batcher::start(model, options.cached_tokens, metrics)?,
         })
+    }
+
+    /// Whether no request is waiting or running.
+    pub fn is_idle(&self) -> bool {
+        self.places.available_permits() == self.place_count
     }
 }
 
