@@ -21,6 +21,9 @@ pub struct DecodingArguments {
     /// Cuts the output off at --max-tokens instead, which may leave it invalid.
     #[arg(long)]
     no_budget: bool,
+    /// Exits with status 0 even if --max-tokens closed the output early.
+    #[arg(long, conflicts_with = "no_budget")]
+    pub accept_closed: bool,
     /// 0 takes the likeliest token [default: 0, or 1 if another flag calls for sampling].
     #[arg(long, value_name = "T")]
     temperature: Option<f64>,

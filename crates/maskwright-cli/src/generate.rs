@@ -11,7 +11,7 @@ use crate::measure::trace::TraceArguments;
 use crate::model::ModelArguments;
 use crate::printer::Printer;
 use crate::prompt::{self, Prompt, PromptArguments};
-use crate::report::{Message, Result, say};
+use crate::report::{Failure, Message, Result, say};
 use crate::turn::TurnArguments;
 
 #[derive(Args)]
@@ -76,25 +76,44 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             output => output?,
         };
         printer.finish(&output)?;
-        explain_ending(&output, decoding.method());
+        if decoding.method() == Method::Exact && !output.exact {
+            say(
+                "note: this output is valid but not an exact sample; raise --max-attempts, or use smc",
+            );
+        }
         outputs.push(output);
     }
     arguments.trace.show(&outputs, &model, arguments.json)?;
     say(summary(&outputs, seed));
-    Ok(())
+    report_token_limit(&outputs, grammar.is_some(), decoding.accept_closed)
 }
 
-fn explain_ending(output: &Output, method: Method) {
-    if output.finish == Finish::Length {
-        say(format_args!("note: the output was cut off after {} tokens", output.tokens.len()));
-    } else if output.budget_shaped {
-        say(
-            "note: the token budget shaped the ending; raise --max-tokens to give the model more room",
-        );
+/// Fails if the limit changed a constrained output, since a script would take that for an answer.
+fn report_token_limit(outputs: &[Output], has_grammar: bool, accepts_closed: bool) -> Result<()> {
+    let mut failures = Vec::new();
+    for (number, output) in (1..).zip(outputs) {
+        let (fate, is_accepted) = match output.finish {
+            Finish::Closed => ("closed early: data may be missing or invented", accepts_closed),
+            Finish::Length => ("cut off", false),
+            _ => continue,
+        };
+        let name =
+            if outputs.len() == 1 { "the output".into() } else { format!("output {number}") };
+        let report = format!("{name} reached the token limit and was {fate}");
+        if is_accepted || !has_grammar {
+            say(format_args!("note: {report}"));
+        } else {
+            failures.push(report);
+        }
     }
-    if method == Method::Exact && !output.exact {
-        say("note: this output is valid but not an exact sample; raise --max-attempts, or use smc");
+    if failures.is_empty() {
+        return Ok(());
     }
+    let mut message = Message::new(failures.join("\n")).help("raise --max-tokens");
+    if outputs.iter().any(|output| output.finish == Finish::Closed) {
+        message = message.help("if any valid text will do, pass --accept-closed");
+    }
+    Err(Failure::TokenLimit(message.into()))
 }
 
 fn summary(outputs: &[Output], seed: Option<u64>) -> String {

@@ -15,11 +15,14 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 const MISMATCH: u8 = 1;
 /// The exit status for any other error, which is also the one for a misused flag.
 const ERROR: u8 = 2;
+/// The exit status when the token limit changed an output, which is printed all the same.
+const TOKEN_LIMIT: u8 = 3;
 
 /// Why a command ended early.
 pub enum Failure {
     Error(Box<Message>),
     Mismatch(Box<Message>),
+    TokenLimit(Box<Message>),
     /// The reader has what it wanted, as in `| head`.
     ClosedPipe,
 }
@@ -89,6 +92,7 @@ impl Failure {
         let (message, status) = match self {
             Self::Error(message) => (message, ERROR),
             Self::Mismatch(message) => (message, MISMATCH),
+            Self::TokenLimit(message) => (message, TOKEN_LIMIT),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         message.print(Level::ERROR);

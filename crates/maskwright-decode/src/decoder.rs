@@ -13,7 +13,7 @@ use crate::method::draft::{self, DraftContext};
 use crate::method::speculative::{self, Drafter};
 use crate::method::trie::Trie;
 use crate::method::{exact, mask, smc};
-use crate::run::{Run, checked_forward};
+use crate::run::{Run, cancelled, checked_forward};
 use crate::{
     DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Method, Output, Result, Sequence, Step,
     trace,
@@ -162,13 +162,29 @@ impl<'a> Decoder<'a> {
         &mut self,
         mut listener: impl FnMut(&[TokenId], &[u8]) -> ControlFlow<()>,
     ) -> Result<Output> {
+        let mut flow = ControlFlow::Continue(());
+        let output = self.sample_until(|tokens, bytes| {
+            if flow.is_continue() {
+                flow = listener(tokens, bytes);
+            }
+            flow
+        });
+        if flow.is_break() { Err(cancelled()) } else { output }
+    }
+
+    /// [`sample_streaming_tokens`](Self::sample_streaming_tokens) for stop strings: breaking on a
+    /// piece returns the output up to there. Breaking on a call with no tokens still cancels.
+    pub fn sample_until(
+        &mut self,
+        mut listener: impl FnMut(&[TokenId], &[u8]) -> ControlFlow<()>,
+    ) -> Result<Output> {
         let started = Instant::now();
         let mut run =
             Run::new(&*self.model, &self.options, &mut self.rng, &mut listener, self.healed_bytes);
         let mut root = self.root.clone();
         self.output_prefix.iter().try_for_each(|&token| run.push(&mut root, token))?;
         let (mut exact, mut draft) = (false, None);
-        let hypothesis = match self.options.method {
+        let mut hypothesis = match self.options.method {
             Method::Mask => mask::sample(&mut run, root, true)?,
             Method::Speculative => speculative::sample(&mut run, root, &mut self.drafter)?,
             Method::Smc => smc::sample(&mut run, root)?,
@@ -194,7 +210,7 @@ impl<'a> Decoder<'a> {
                 hypothesis
             }
         };
-        run.stream(&hypothesis)?;
+        run.stream(&mut hypothesis);
         let mut statistics = run.statistics.clone();
         statistics.seconds = started.elapsed().as_secs_f64();
         statistics.forced_tokens = hypothesis.forced_tokens;
@@ -209,8 +225,11 @@ impl<'a> Decoder<'a> {
             text: String::from_utf8_lossy(bytes.get(self.healed_bytes..).unwrap_or_default())
                 .into(),
             tokens: hypothesis.output().to_vec(),
-            finish: hypothesis.finish.unwrap_or(Finish::Length),
-            budget_shaped: hypothesis.matcher.as_ref().is_some_and(Matcher::budget_shaped),
+            finish: match hypothesis.finish {
+                Some(Finish::End) if hypothesis.is_overruled => Finish::Closed,
+                finish => finish.unwrap_or(Finish::Length),
+            },
+            budget_shaped: hypothesis.is_overruled,
             exact,
             draft,
             statistics,

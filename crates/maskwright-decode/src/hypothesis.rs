@@ -17,14 +17,27 @@ pub(crate) struct Hypothesis {
     pub matcher: Option<Matcher>,
     /// The matcher's next mask, once it has been filled.
     pub mask: Option<Arc<[u32]>>,
+    /// The same without the token limit. It is filled only near the limit, where they can differ.
+    pub mask_without_limit: Option<Arc<[u32]>>,
+    /// Never `Closed`: that is `End` with `is_overruled`.
     pub finish: Option<Finish>,
+    /// Whether the token limit has refused something that the model chose.
+    pub is_overruled: bool,
     pub forced_tokens: usize,
 }
 
 impl Hypothesis {
     pub fn new(context: Sequence, matcher: Option<Matcher>) -> Self {
-        let start = context.tokens().len();
-        Self { sequence: context, start, matcher, mask: None, finish: None, forced_tokens: 0 }
+        Self {
+            start: context.tokens().len(),
+            sequence: context,
+            matcher,
+            mask: None,
+            mask_without_limit: None,
+            finish: None,
+            is_overruled: false,
+            forced_tokens: 0,
+        }
     }
 
     pub fn output(&self) -> &[TokenId] {
@@ -33,6 +46,11 @@ impl Hypothesis {
 
     pub fn is_finished(&self) -> bool {
         self.finish.is_some()
+    }
+
+    /// Whether the token limit may refuse a next token that the grammar allows.
+    pub fn is_near_limit(&self) -> bool {
+        self.matcher.as_ref().is_some_and(Matcher::is_near_limit)
     }
 
     /// The context alone, with as much of the cache as covers it.

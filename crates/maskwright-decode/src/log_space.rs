@@ -42,6 +42,12 @@ pub(crate) fn draw_from_total(
     chosen
 }
 
+/// Draws between two weights, and says whether the first won. A first weight of zero uses no
+/// random number, so it leaves the rest of a seeded run as it was.
+pub(crate) fn first_wins(first: f64, second: f64, rng: &mut impl Rng) -> bool {
+    first > f64::NEG_INFINITY && draw([first, second].into_iter(), rng) == Some(0)
+}
+
 /// The logarithm of a uniform draw: it is below `ln p` with probability `p`.
 pub(crate) fn log_uniform(rng: &mut impl Rng) -> f64 {
     rng.random::<f64>().ln()

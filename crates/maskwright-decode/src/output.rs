@@ -15,7 +15,7 @@ pub struct Output {
     pub tokens: Vec<TokenId>,
     /// How the output ended.
     pub finish: Finish,
-    /// Whether the token budget changed a mask on the way to this output.
+    /// Whether the token limit overruled the model on the way to this output.
     pub budget_shaped: bool,
     /// Whether this is an exact sample of the conditional distribution. Only `Exact` gives one.
     pub exact: bool,
@@ -34,10 +34,15 @@ pub struct Output {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finish {
-    /// With an end token, so the text is in the grammar's language.
+    /// As the model chose. The text is in the grammar's language.
     End,
+    /// Closed early: the token limit overruled the model. The text is in the grammar's language,
+    /// but data may be missing or invented, so treat this as a failure unless any valid text will do.
+    Closed,
     /// Cut off at the token limit, which happens only without a grammar or without the budget.
     Length,
+    /// Where the listener of [`sample_until`](crate::Decoder::sample_until) ended it.
+    Stopped,
 }
 
 /// The work behind one output. Reading the prompt and recording the trace are not counted.

@@ -1,6 +1,10 @@
 //! The operations that every method is built from, with their costs counted.
 //!
 //! Methods reach the model, the matcher and the caller only through a [`Run`].
+//!
+//! Near the token limit there are two masks: the grammar's, and a narrower one whose tokens leave
+//! room for an ending. A token in the first but not the second *overflows*. The limit has overruled
+//! the model when a method would have chosen such a token, and not merely because one exists.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -9,8 +13,9 @@ use std::time::Instant;
 use maskwright::TokenId;
 use rand_chacha::ChaCha8Rng;
 
-use crate::distribution::Distribution;
+use crate::distribution::{Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
+use crate::log_space::log_sum;
 use crate::{DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Query, Result, Statistics};
 
 pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[TokenId], &[u8]) -> ControlFlow<()>;
@@ -41,7 +46,9 @@ impl<'a> Run<'a> {
 
     /// One pass of the model, and a chance for the caller to cancel.
     pub fn forward(&mut self, batch: &mut [Query<'_>]) -> Result<Vec<Vec<f32>>> {
-        self.notify(&[], &[])?;
+        if (self.listener)(&[], &[]).is_break() {
+            return Err(cancelled());
+        }
         self.statistics.model_calls += 1;
         checked_forward(self.model, batch)
     }
@@ -60,6 +67,22 @@ impl<'a> Run<'a> {
         Ok(hypothesis.mask.clone())
     }
 
+    /// The mask that there would be with no token limit.
+    pub fn mask_without_limit(
+        &mut self,
+        hypothesis: &mut Hypothesis,
+    ) -> Result<Option<Arc<[u32]>>> {
+        if !hypothesis.is_near_limit() {
+            return self.mask(hypothesis);
+        }
+        if let (Some(matcher), None) = (&hypothesis.matcher, &hypothesis.mask_without_limit) {
+            let mut mask = vec![0; self.model.vocabulary().mask_words()];
+            self.time_matcher(|| matcher.fill_bitmask_without_budget(&mut mask))?;
+            hypothesis.mask_without_limit = Some(mask.into());
+        }
+        Ok(hypothesis.mask_without_limit.clone())
+    }
+
     /// The distribution of the next token after the mask and the sampling stages.
     pub fn distribution(
         &mut self,
@@ -69,7 +92,30 @@ impl<'a> Run<'a> {
         Ok(Distribution::masked(logits, self.mask(hypothesis)?.as_deref())?.shaped(self.options))
     }
 
-    /// Appends a token if the grammar allows it.
+    /// [`distribution`](Self::distribution) as it would be with no token limit.
+    pub fn distribution_without_limit(
+        &mut self,
+        hypothesis: &mut Hypothesis,
+        logits: &[f32],
+    ) -> Result<Distribution> {
+        let mask = self.mask_without_limit(hypothesis)?;
+        Ok(Distribution::masked(logits, mask.as_deref())?.shaped(self.options))
+    }
+
+    /// The logarithm of the weight that this step would give its overflowing tokens.
+    ///
+    /// Later steps could only lower it, so it is an upper bound on the outputs that go that way.
+    pub fn log_overflow(&mut self, hypothesis: &mut Hypothesis, logits: &[f32]) -> Result<f64> {
+        let (true, Some(fitting)) = (hypothesis.is_near_limit(), self.mask(hypothesis)?) else {
+            return Ok(f64::NEG_INFINITY);
+        };
+        let mut next = self.distribution_without_limit(hypothesis, logits)?;
+        let log_weight = next.log_weight(logits, self.options);
+        next.candidates.retain(|candidate| !allows(&fitting, candidate.token));
+        Ok(log_weight + log_sum(next.log_probabilities()))
+    }
+
+    /// Appends a token if the grammar and the limit allow it.
     pub fn try_push(&mut self, hypothesis: &mut Hypothesis, token: TokenId) -> Result<bool> {
         if hypothesis.is_finished() {
             return Ok(false);
@@ -80,6 +126,7 @@ impl<'a> Run<'a> {
             return Ok(false);
         }
         hypothesis.mask = None;
+        hypothesis.mask_without_limit = None;
         hypothesis.sequence.extend(&[token]);
         if self.model.vocabulary().is_eos(token) {
             hypothesis.finish = Some(Finish::End);
@@ -105,7 +152,9 @@ impl<'a> Run<'a> {
             let Some(matcher) = &mut hypothesis.matcher else { break };
             let mut forced = self.time_matcher(|| matcher.forced_tokens())?;
             if forced.is_empty() {
-                forced.extend(self.mask(hypothesis)?.as_deref().and_then(only_token));
+                // Where only the limit forces a token, the model is asked whether it agrees.
+                let mask = self.mask_without_limit(hypothesis)?;
+                forced.extend(mask.as_deref().and_then(only_token));
             }
             let before = hypothesis.forced_tokens;
             for token in forced {
@@ -121,20 +170,38 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Appends a chosen token, and whatever it forces.
-    pub fn choose(&mut self, hypothesis: &mut Hypothesis, token: TokenId) -> Result<()> {
-        self.push(hypothesis, token)?;
-        self.fast_forward(hypothesis)
+    /// Appends the token that was `drawn` from the distribution without the limit, and whatever it
+    /// forces. If it overflows, one that fits is drawn in its place. Returns the token that stands.
+    pub fn choose(
+        &mut self,
+        hypothesis: &mut Hypothesis,
+        logits: &[f32],
+        drawn: TokenId,
+    ) -> Result<TokenId> {
+        let mut token = drawn;
+        if !self.try_push(hypothesis, token)? {
+            hypothesis.is_overruled = true;
+            token = self.distribution(hypothesis, logits)?.draw(self.rng);
+            self.push(hypothesis, token)?;
+        }
+        self.fast_forward(hypothesis)?;
+        Ok(token)
     }
 
-    /// Hands the caller the text that it has not seen. The hypothesis must be the final one.
-    pub fn stream(&mut self, hypothesis: &Hypothesis) -> Result<()> {
+    /// Hands the caller the text that it has not seen, and finishes the hypothesis if the caller
+    /// wants no more. The hypothesis must be the final one.
+    pub fn stream(&mut self, hypothesis: &mut Hypothesis) {
         let tokens = &hypothesis.output()[self.streamed_tokens..];
+        if tokens.is_empty() {
+            return;
+        }
         let bytes = spell(self.model.vocabulary(), tokens);
         self.streamed_tokens = hypothesis.output().len();
         let repeated = self.healed_bytes.min(bytes.len());
         self.healed_bytes -= repeated;
-        self.notify(tokens, &bytes[repeated..])
+        if (self.listener)(tokens, &bytes[repeated..]).is_break() {
+            hypothesis.finish.get_or_insert(Finish::Stopped);
+        }
     }
 
     pub fn time_matcher<T>(&mut self, work: impl FnOnce() -> T) -> T {
@@ -143,15 +210,10 @@ impl<'a> Run<'a> {
         self.statistics.mask_seconds += started.elapsed().as_secs_f64();
         result
     }
+}
 
-    fn notify(&mut self, tokens: &[TokenId], bytes: &[u8]) -> Result<()> {
-        match (self.listener)(tokens, bytes) {
-            ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(()) => {
-                Err(Error::new(ErrorKind::Cancelled, "decoding was cancelled"))
-            }
-        }
-    }
+pub(crate) fn cancelled() -> Error {
+    Error::new(ErrorKind::Cancelled, "decoding was cancelled")
 }
 
 /// Runs a model, and makes sure that its logits have the shape that was asked for.

@@ -50,7 +50,7 @@ impl Metrics {
             prompt_tokens: count("prompt_tokens_total", "Tokens in prompts.")?,
             cached_tokens: count("cached_tokens_total", "Tokens that needed no second reading.")?,
             output_tokens: count("output_tokens_total", "Tokens generated.")?,
-            budget_shaped: count("budget_shaped_total", "Outputs that max_tokens shaped.")?,
+            budget_shaped: count("budget_shaped_total", "Outputs that max_tokens closed early.")?,
             mask_seconds: seconds("mask_seconds_total", "Time in matchers.")?,
             model_seconds: seconds("model_seconds_total", "Time in the model.")?,
             compile_seconds: histogram(

@@ -59,7 +59,7 @@ def test_the_model_is_listed(client: openai.OpenAI) -> None:
 
 
 def test_parse_returns_the_model_streamed_or_not(client: openai.OpenAI) -> None:
-    request: Any = {"model": MODEL, "messages": user(ADA), "seed": 1, "max_tokens": 80}
+    request: Any = {"model": MODEL, "messages": user(ADA), "seed": 1, "max_tokens": 160}
     whole = client.chat.completions.parse(response_format=Person, **request).choices[0].message
     with client.chat.completions.stream(response_format=Person, **request) as stream:
         pieces = [event.delta for event in stream if event.type == "content.delta"]
@@ -74,11 +74,32 @@ def test_a_tight_budget_gives_a_valid_flagged_answer(client: openai.OpenAI) -> N
     completion = ask(client, "Write a long essay.", max_tokens=9, **options)
     (choice,) = completion.choices
     jsonschema.validate(json.loads(choice.message.content), essay)
-    assert (choice.finish_reason, choice.maskwright["budget_shaped"]) == ("stop", True)
+    assert (choice.finish_reason, choice.maskwright["budget_shaped"]) == ("length", True)
     assert completion.usage.completion_tokens <= 9
     with pytest.raises(openai.BadRequestError) as refusal:
         ask(client, "Write a long essay.", max_tokens=2, **options)
     assert refusal.value.param == "max_tokens"
+
+
+def test_parse_refuses_a_closed_answer_and_takes_one_that_fits(client: openai.OpenAI) -> None:
+    request: Any = {"model": MODEL, "messages": user(ADA), "response_format": Person}
+    request["temperature"] = 0
+    free: Any = client.chat.completions.parse(**request)
+    needed = free.usage.completion_tokens
+    for max_tokens in (needed, needed + 1):
+        fitting = client.chat.completions.parse(max_tokens=max_tokens, **request)
+        assert fitting.choices[0].message.content == free.choices[0].message.content
+
+    request["max_tokens"] = needed - 1
+    with pytest.raises(openai.LengthFinishReasonError) as raised:
+        client.chat.completions.parse(**request)
+    closed = Person.model_validate_json(raised.value.completion.choices[0].message.content or "")
+    with pytest.raises(openai.LengthFinishReasonError):
+        with client.chat.completions.stream(**request) as stream:
+            stream.until_done()
+    opt_in = {"maskwright": {"accept_closed": True}}
+    accepted = client.chat.completions.parse(extra_body=opt_in, **request)
+    assert accepted.choices[0].message.parsed == closed
 
 
 def test_a_tool_round_trip(client: openai.OpenAI) -> None:

@@ -21,6 +21,8 @@ from running import MODEL, Server, serve
 DESKTOP: Any = {"width": 1280, "height": 800}
 PHONE: Any = {"width": 375, "height": 740}
 PATIENCE_MS = 120_000
+# Chromium would otherwise call its makers at every start.
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 POSITION = "token => [...token.parentNode.children].indexOf(token)"
 
 
@@ -30,7 +32,7 @@ def browser() -> Iterator[Browser]:
     assert path, "install Chromium, or set MASKWRIGHT_CHROMIUM to its path"
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture
@@ -220,6 +222,18 @@ def test_the_workbench_generates_and_branches(page: Page, server: Server) -> Non
     settle(page)
     assert tokens.all_inner_texts()[: len(picked) + 1] == [*picked, other_text]
     jsonschema.validate(json.loads(output(page)), schema)
+
+
+def test_the_workbench_says_when_the_limit_closed_an_output(page: Page, server: Server) -> None:
+    page.goto(f"{server.url}/#workbench")
+    page.get_by_role("radio", name="Regex").check()
+    page.get_by_label("Temperature").fill("0")
+    for regex, is_closed in (("[A-Za-z ]+!", True), ("No!", False)):
+        page.get_by_role("textbox", name="Grammar").fill(regex)
+        page.get_by_label("Max tokens").fill("4")
+        press(page, "Generate")
+        assert output(page).endswith("!")
+        expect(page.get_by_text("Closed early")).to_have_count(int(is_closed))
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,7 @@ export interface Chunk {
   maskwright?: { seed: number };
   choices: {
     delta: { content?: string; reasoning_content?: string };
+    finish_reason: string | null;
     maskwright?: {
       budget_shaped: boolean;
       exact?: boolean;

@@ -42,7 +42,9 @@ fn every_method_gets_valid_json_from_a_random_model() {
             let attempts = if method == "exact" { "--max-attempts 3" } else { "" };
             let words = "generate --raw hi --schema s.json --max-tokens 250 -n 2 --seed 1 --json";
             let outputs = json_lines(
-                &folder.run(&format!("{words} --method {method} {attempts}")).expect(0, &[]),
+                &folder
+                    .run(&format!("{words} --method {method} {attempts} --accept-closed"))
+                    .expect(0, &[]),
             );
             assert_eq!(outputs.len(), 2);
             for output in outputs {
@@ -80,10 +82,16 @@ fn the_printed_seed_reproduces_a_run() {
 #[test]
 fn the_budget_finishes_the_output_and_says_so() {
     let (folder, words) = (Folder::new(), "generate --raw hi --no-healing --regex [a-z]{3,}!");
-    let shaped =
-        folder.run(&format!("{words} --max-tokens 6")).expect(0, &["budget shaped the ending"]);
+    let shaped = folder
+        .run(&format!("{words} --max-tokens 6"))
+        .expect(3, &["closed early", "--accept-closed"]);
     assert!(shaped.stdout.ends_with("!\n"));
-    folder.run(&format!("{words} --max-tokens 2 --no-budget")).expect(0, &["cut off"]);
+    let accepted = folder.run(&format!("{words} --max-tokens 6 --accept-closed"));
+    assert_eq!(accepted.expect(0, &["closed early"]).stdout, shaped.stdout);
+    let line = folder.run(&format!("{words} --max-tokens 6 --json -n 2")).expect(3, &["output 2"]);
+    assert_eq!(json_lines(&line)[0]["finish"], "closed");
+    folder.run("generate --raw hi --max-tokens 2").expect(0, &["cut off"]);
+    folder.run(&format!("{words} --max-tokens 2 --no-budget")).expect(3, &["cut off"]);
     folder.run(&format!("{words} --max-tokens 2")).expect(2, &["tokens"]);
     assert!(
         !folder

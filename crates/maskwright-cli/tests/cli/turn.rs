@@ -60,7 +60,7 @@ fn a_template_that_opens_the_thought_is_not_made_to_open_it_again() {
 #[test]
 fn calls_are_made_in_the_format_of_the_template() {
     let words =
-        "generate hi --model model --tools tools.json --tool-choice required --max-tokens 200";
+        "generate hi --model model --tools tools.json --tool-choice required --accept-closed";
     for trigger in ["<tool_call>", "[TOOL_CALLS]"] {
         let template =
             format!("{{# {trigger} #}}{{{{ tools[0].function.name if tools else 'x' }}}}");

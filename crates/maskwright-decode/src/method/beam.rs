@@ -2,8 +2,10 @@
 //!
 //! Scores are not renormalised by the mask, so the best output is the mode of the exact
 //! conditional. They only fall as a beam grows, which tells the search when to stop.
+//!
+//! The token limit has overruled the model for each output that an overflowing token outscores.
 
-use crate::distribution::Distribution;
+use crate::distribution::{Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
 use crate::{Finish, Result};
@@ -18,6 +20,7 @@ pub(crate) fn search(run: &mut Run<'_>, root: Hypothesis) -> Result<Vec<Beam>> {
     let width = run.options.beams;
     let mut live = vec![Beam { hypothesis: root, log_probability: 0.0 }];
     let mut finished: Vec<Beam> = Vec::new();
+    let mut best_overflow = f64::NEG_INFINITY;
     while !live.is_empty() {
         let mut batch: Vec<_> =
             live.iter_mut().map(|beam| beam.hypothesis.sequence.query(1)).collect();
@@ -25,6 +28,9 @@ pub(crate) fn search(run: &mut Run<'_>, root: Hypothesis) -> Result<Vec<Beam>> {
 
         let mut extensions = Vec::new();
         for (parent, (beam, logits)) in live.iter_mut().zip(&rows).enumerate() {
+            let overflow = likeliest_overflow(run, &mut beam.hypothesis, logits)?;
+            best_overflow = best_overflow.max(beam.log_probability + overflow);
+
             let mut next =
                 Distribution::masked(logits, run.mask(&mut beam.hypothesis)?.as_deref())?;
             // Endings leave the beam, so they must not use up its places.
@@ -57,7 +63,25 @@ pub(crate) fn search(run: &mut Run<'_>, root: Hypothesis) -> Result<Vec<Beam>> {
             }
         }
     }
+    for beam in &mut finished {
+        beam.hypothesis.is_overruled = best_overflow > beam.log_probability;
+    }
     Ok(finished)
+}
+
+/// The model's log-probability for the likeliest next token that only the limit refuses.
+fn likeliest_overflow(
+    run: &mut Run<'_>,
+    hypothesis: &mut Hypothesis,
+    logits: &[f32],
+) -> Result<f64> {
+    let (true, Some(fitting)) = (hypothesis.is_near_limit(), run.mask(hypothesis)?) else {
+        return Ok(f64::NEG_INFINITY);
+    };
+    let next = Distribution::masked(logits, run.mask_without_limit(hypothesis)?.as_deref())?;
+    let overflowing = next.candidates.iter().filter(|next| !allows(&fitting, next.token));
+    let best = overflowing.map(|next| next.log_probability).fold(f64::NEG_INFINITY, f64::max);
+    Ok(next.normalisers.mask + best)
 }
 
 /// Ranks outputs that ended above those cut off, and keeps each text's best tokenisation.

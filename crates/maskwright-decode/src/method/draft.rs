@@ -7,6 +7,7 @@
 use maskwright::TokenId;
 
 use super::mask;
+use crate::distribution::allows;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
 use crate::{Finish, Method, Result, trace};
@@ -52,6 +53,11 @@ fn candidate(
         for &token in &draft.output()[skipped..][..kept] {
             run.push(&mut repaired, token)?;
         }
+        // The stretch ends at a refused token. If the grammar allows it, the limit refused it.
+        if let Some(&refused) = draft.output().get(skipped + kept) {
+            let mask = run.mask_without_limit(&mut repaired)?;
+            repaired.is_overruled = mask.is_some_and(|mask| allows(&mask, refused));
+        }
         // The draft's cache covers the kept tokens too.
         repaired.sequence = draft.sequence.clone();
         repaired.sequence.truncate(repaired.start + kept);
@@ -65,7 +71,9 @@ fn candidate(
             None => {}
         }
         crate::decoder::check_prompt(run.model, sequence.tokens())?;
-        Hypothesis::new(sequence, root.matcher.clone())
+        // An output that is copied from half a draft lacks the other half's data.
+        let is_overruled = draft.finish == Some(Finish::Length);
+        Hypothesis { is_overruled, ..Hypothesis::new(sequence, root.matcher.clone()) }
     };
     Ok((mask::sample(run, start, streamed)?, text))
 }

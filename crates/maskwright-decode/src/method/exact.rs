@@ -4,12 +4,16 @@
 //! token. From there it samples under the mask, and survives each step with probability
 //! (mass found) / (mass that the trie assumed). The factors telescope, so an attempt ends in
 //! output x with probability weight(x) / upper(root), whatever the trie holds.
+//!
+//! Overflowing the token limit is one more way for an attempt to end, with a chance in the same
+//! proportion to its weight. If that comes before an accepted output, the limit has overruled the
+//! model. The output's own path cannot tell: when every long output is cut down, `[]` is left.
 
 use std::collections::HashSet;
 
 use super::trie::{NodeId, Trie};
 use crate::hypothesis::Hypothesis;
-use crate::log_space::{draw, log_sum, log_uniform};
+use crate::log_space::{draw, first_wins, log_sum, log_uniform};
 use crate::run::Run;
 use crate::{Error, Method, Result};
 
@@ -21,17 +25,24 @@ pub(crate) fn sample(
 ) -> Result<(Hypothesis, bool)> {
     let rejects = run.options.method == Method::Exact;
     let mut attempts = 0;
+    let mut overflowed = false;
     loop {
         attempts += 1;
         let must_finish = !rejects || attempts >= run.options.max_attempts;
+        // Attempts no longer go where the trie knows of overflow, so that part is drawn here.
+        let (_, upper) = trie.bounds();
+        overflowed |= first_wins(trie.overflow(), upper, run.rng);
         let mut path = vec![Trie::ROOT];
-        let outcome = attempt(run, root.clone(), trie, &mut path, must_finish);
+        let outcome = attempt(run, root.clone(), trie, &mut path, must_finish, &mut overflowed);
         // Also after an error, so that the trie stays consistent for the next sample.
         trie.update(&path);
         if let Some((hypothesis, accepted)) = outcome? {
             run.statistics.attempts = Some(attempts);
             run.statistics.log_valid_bounds = Some(trie.bounds());
-            return Ok((hypothesis, rejects && accepted));
+            return Ok((
+                Hypothesis { is_overruled: overflowed, ..hypothesis },
+                rejects && accepted,
+            ));
         }
     }
 }
@@ -43,11 +54,10 @@ fn attempt(
     trie: &mut Trie,
     path: &mut Vec<NodeId>,
     must_finish: bool,
+    overflowed: &mut bool,
 ) -> Result<Option<(Hypothesis, bool)>> {
     let mut known = Trie::ROOT;
     while let Some(edge) = trie.draw_edge(known, run.rng) {
-        // The mask is filled only so that the matcher notices when the budget changes it.
-        run.mask(&mut hypothesis)?;
         run.push(&mut hypothesis, edge.token)?;
         known = edge.child;
         path.push(known);
@@ -69,11 +79,21 @@ fn attempt(
             assumed = trie.untried(node);
         }
         let found = log_weight + log_sum(next.log_probabilities());
+        let mut new_overflow = run.log_overflow(&mut hypothesis, &logits)?;
         if let Some(node) = node {
             trie.set_untried(node, found);
+            if !trie.set_overflow(node, new_overflow) {
+                new_overflow = f64::NEG_INFINITY;
+            }
         }
+        let survival_without_limit =
+            survival + log_sum([found, new_overflow].into_iter()) - assumed;
         survival += found - assumed;
-        if survival <= threshold && !must_finish {
+        if must_finish {
+            // Nothing is rejected, so this is a step of `mask` and overflows as one does.
+            *overflowed |= first_wins(new_overflow, found, run.rng);
+        } else if survival <= threshold {
+            *overflowed |= survival_without_limit > threshold;
             return Ok(None);
         }
 

@@ -11,13 +11,15 @@ pub(crate) fn sample(
     streamed: bool,
 ) -> Result<Hypothesis> {
     run.fast_forward(&mut hypothesis)?;
-    while !hypothesis.is_finished() {
+    loop {
         if streamed {
-            run.stream(&hypothesis)?;
+            run.stream(&mut hypothesis);
+        }
+        if hypothesis.is_finished() {
+            return Ok(hypothesis);
         }
         let logits = run.next_logits(&mut hypothesis)?;
-        let token = run.distribution(&mut hypothesis, &logits)?.draw(run.rng);
-        run.choose(&mut hypothesis, token)?;
+        let token = run.distribution_without_limit(&mut hypothesis, &logits)?.draw(run.rng);
+        run.choose(&mut hypothesis, &logits, token)?;
     }
-    Ok(hypothesis)
 }

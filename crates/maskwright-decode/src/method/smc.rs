@@ -3,12 +3,15 @@
 //! The mean weight is always an unbiased estimate of the valid mass, since resampling takes in
 //! finished particles too and hands each survivor that mean. Particles with the same tokens are
 //! held as one group, and cost the model one row.
+//!
+//! The weight that overflows the token limit is summed too, and takes part in the final draw. The
+//! winner's own path cannot tell: when every long output is cut down, `[]` wins untouched.
 
 use std::collections::BTreeMap;
 
 use crate::Result;
 use crate::hypothesis::Hypothesis;
-use crate::log_space::{draw, log_sum};
+use crate::log_space::{draw, first_wins, log_sum};
 use crate::run::Run;
 
 struct Group {
@@ -18,22 +21,32 @@ struct Group {
     log_weight: f64,
 }
 
+impl Group {
+    /// The weight of all its particles together.
+    fn log_mass(&self) -> f64 {
+        self.log_weight + (self.particles as f64).ln()
+    }
+}
+
 pub(crate) fn sample(run: &mut Run<'_>, root: Hypothesis) -> Result<Hypothesis> {
     let particles = run.options.particles;
     let mut groups = vec![Group { hypothesis: root, particles, log_weight: 0.0 }];
+    let mut log_overflow = f64::NEG_INFINITY;
     while groups.iter().any(|group| !group.hypothesis.is_finished()) {
         if effective_sample_size(&groups) < run.options.resample_below * particles as f64 {
             groups = resample(run, groups);
         }
-        groups = step(run, groups)?;
+        groups = step(run, groups, &mut log_overflow)?;
     }
     run.statistics.log_valid_estimate = Some(log_mean_weight(&groups, particles));
     run.statistics.effective_sample_size = Some(effective_sample_size(&groups));
     let chosen = draw(log_masses(&groups), run.rng).unwrap_or(0);
-    Ok(groups.swap_remove(chosen).hypothesis)
+    let is_overruled = first_wins(log_overflow, log_sum(log_masses(&groups)), run.rng);
+    Ok(Hypothesis { is_overruled, ..groups.swap_remove(chosen).hypothesis })
 }
 
-fn step(run: &mut Run<'_>, groups: Vec<Group>) -> Result<Vec<Group>> {
+/// Extends each unfinished particle by a token, and adds to `log_overflow`.
+fn step(run: &mut Run<'_>, groups: Vec<Group>, log_overflow: &mut f64) -> Result<Vec<Group>> {
     let (mut next, mut live): (Vec<_>, Vec<_>) =
         groups.into_iter().partition(|group| group.hypothesis.is_finished());
     if live.is_empty() {
@@ -43,6 +56,9 @@ fn step(run: &mut Run<'_>, groups: Vec<Group>) -> Result<Vec<Group>> {
         live.iter_mut().map(|group| group.hypothesis.sequence.query(1)).collect();
     let rows = run.forward(&mut batch)?;
     for (mut group, logits) in live.into_iter().zip(&rows) {
+        let lost = group.log_mass() + run.log_overflow(&mut group.hypothesis, logits)?;
+        *log_overflow = log_sum([*log_overflow, lost].into_iter());
+
         let distribution = run.distribution(&mut group.hypothesis, logits)?;
         let log_weight = group.log_weight + distribution.log_weight(logits, run.options);
         for (token, particles) in tally(group.particles, || distribution.draw(run.rng)) {
@@ -76,7 +92,7 @@ fn tally<T: Ord>(times: usize, mut draw: impl FnMut() -> T) -> BTreeMap<T, usize
 }
 
 fn log_masses(groups: &[Group]) -> impl Iterator<Item = f64> + Clone {
-    groups.iter().map(|group| group.log_weight + (group.particles as f64).ln())
+    groups.iter().map(Group::log_mass)
 }
 
 fn log_mean_weight(groups: &[Group], particles: usize) -> f64 {

@@ -35,8 +35,8 @@ pub(crate) fn sample(
 ) -> Result<Hypothesis> {
     let (mut drafted, mut accepted) = (0, 0);
     run.fast_forward(&mut hypothesis)?;
+    run.stream(&mut hypothesis);
     while !hypothesis.is_finished() {
-        run.stream(&hypothesis)?;
         let base = hypothesis.sequence.tokens().len();
         let mut ahead = hypothesis.clone();
         let drafts = drafter.draft(run, &mut ahead)?;
@@ -50,13 +50,13 @@ pub(crate) fn sample(
         let mut drafts = drafts.iter();
         while !hypothesis.is_finished() {
             let logits = &rows[hypothesis.sequence.tokens().len() - base];
-            let target = run.distribution(&mut hypothesis, logits)?;
+            let target = run.distribution_without_limit(&mut hypothesis, logits)?;
             let draft = drafts.next();
             let token = match draft {
                 Some(draft) => verify(run, draft, &target),
                 None => target.draw(run.rng),
             };
-            run.choose(&mut hypothesis, token)?;
+            let token = run.choose(&mut hypothesis, logits, token)?;
             if draft.is_none_or(|draft| draft.token != token) {
                 break;
             }
@@ -65,6 +65,7 @@ pub(crate) fn sample(
         // Roll the verified cache back to where the output parted from the drafts.
         ahead.sequence.become_tokens(hypothesis.sequence.tokens());
         hypothesis.sequence = ahead.sequence;
+        run.stream(&mut hypothesis);
     }
     run.statistics.drafted = Some(drafted);
     run.statistics.drafts_accepted = Some(accepted);

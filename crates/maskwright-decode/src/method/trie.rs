@@ -22,6 +22,10 @@ struct Node {
     untried: f64,
     lower: f64,
     upper: f64,
+    /// The mass of the next tokens that only the token limit refuses. The bounds leave it out.
+    own_overflow: f64,
+    /// That, and all such mass that has been found further down.
+    overflow: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +47,16 @@ impl Trie {
     /// Bounds on the valid mass of all outputs.
     pub fn bounds(&self) -> (f64, f64) {
         (self.nodes[Self::ROOT].lower, self.nodes[Self::ROOT].upper)
+    }
+
+    /// All the mass that has been found to overflow the token limit.
+    pub fn overflow(&self) -> f64 {
+        self.nodes[Self::ROOT].overflow
+    }
+
+    /// Records the mass that overflows at a node, and says whether that is news.
+    pub fn set_overflow(&mut self, node: NodeId, mass: f64) -> bool {
+        std::mem::replace(&mut self.nodes[node].own_overflow, mass) == f64::NEG_INFINITY
     }
 
     /// Draws an edge in proportion to its upper bound, or `None` for the untried tokens.
@@ -89,16 +103,26 @@ impl Trie {
             let children = node.edges.iter().map(|edge| (edge.mass, &self.nodes[edge.child]));
             let upper = children.clone().map(|(mass, child)| mass + child.upper);
             let upper = log_sum(upper.chain([node.untried]));
+            let overflow = children.clone().map(|(mass, child)| mass + child.overflow);
+            let overflow = log_sum(overflow.chain([node.own_overflow]));
             if !node.edges.is_empty() {
                 self.nodes[id].lower = log_sum(children.map(|(mass, child)| mass + child.lower));
             }
             self.nodes[id].upper = upper;
+            self.nodes[id].overflow = overflow;
         }
     }
 }
 
 impl Node {
     fn unvisited() -> Self {
-        Self { edges: Vec::new(), untried: 0.0, lower: f64::NEG_INFINITY, upper: 0.0 }
+        Self {
+            edges: Vec::new(),
+            untried: 0.0,
+            lower: f64::NEG_INFINITY,
+            upper: 0.0,
+            own_overflow: f64::NEG_INFINITY,
+            overflow: f64::NEG_INFINITY,
+        }
     }
 }

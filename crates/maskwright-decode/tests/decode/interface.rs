@@ -58,8 +58,7 @@ fn every_method_finishes_within_the_budget_and_can_be_cancelled() {
     let model = toy::model();
     for options in each_method() {
         let output = toy::decoder(&model, &options.clone().max_tokens(2)).sample().unwrap();
-        assert_eq!((output.text.as_str(), output.finish), ("b", Finish::End), "{options:?}");
-        assert!(output.budget_shaped, "{options:?}");
+        assert_eq!(output.tokens, [1, END], "{options:?}");
         let cancelled = toy::decoder(&model, &options).sample_streaming(|_| ControlFlow::Break(()));
         assert_eq!(cancelled.unwrap_err().kind(), ErrorKind::Cancelled);
     }
@@ -68,6 +67,16 @@ fn every_method_finishes_within_the_budget_and_can_be_cancelled() {
     assert_eq!(refused.err().unwrap().kind(), ErrorKind::Grammar);
     let cut = toy::decoder(&model, &options.budget(false)).sample().unwrap();
     assert_eq!((cut.text.as_str(), cut.finish), ("a", Finish::Length));
+}
+
+#[test]
+fn a_listener_can_stop_an_output_and_keep_it() {
+    let (model, options) = (toy::model(), DecodeOptions::default().fast_forward(false));
+    let output = toy::decoder(&model, &options.temperature(0.0)).sample_until(|_, bytes| {
+        if bytes == b"a" { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    let output = output.unwrap();
+    assert_eq!((output.text.as_str(), output.finish), ("a", Finish::Stopped));
 }
 
 #[test]

@@ -2,5 +2,6 @@
 
 mod distributions;
 mod interface;
+mod limit;
 mod measure;
 mod toy;

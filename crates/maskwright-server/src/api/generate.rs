@@ -27,7 +27,7 @@ pub(super) enum Event {
 }
 
 /// How a choice ended. What OpenAI has no field for is serialised as this server's extension.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(super) struct Ending {
     #[serde(skip)]
     pub finish_reason: &'static str,
@@ -36,8 +36,7 @@ pub(super) struct Ending {
     exact: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     draft: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    statistics: Option<Statistics>,
+    statistics: Statistics,
     #[serde(skip_serializing_if = "Option::is_none")]
     trace: Option<Vec<TracedToken>>,
 }
@@ -102,7 +101,7 @@ fn generate(
         }
     };
 
-    let result = decoder.sample_streaming_tokens(|new_tokens, bytes| {
+    let result = decoder.sample_until(|new_tokens, bytes| {
         begin.take().into_iter().for_each(|event| job.send(event));
         if new_tokens.is_empty() {
             return ControlFlow::Continue(());
@@ -118,40 +117,34 @@ fn generate(
         if ends { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     let output = match failure.map_or(result, Err) {
-        Ok(output) => Some(output),
-        Err(_) if turn.is_stopped() => None,
         Err(error) if error.kind() == ErrorKind::Exhausted => return Ok(None),
-        Err(error) => return Err(error.into()),
+        output => output?,
     };
     grow(turn.finish(), score(if plan.is_streamed { &[] } else { &tokens })?);
-
-    let ending = match output {
-        Some(output) => ending(job, plan, &turn, output),
-        None => {
-            let trace = plan.trace.then(|| decoder.score(&tokens)).transpose()?;
-            let trace = trace.map(|steps| with_bytes(job, steps));
-            Ending { finish_reason: "stop", trace, ..Ending::default() }
-        }
-    };
-    job.send(Event::End(ending.into()));
+    job.send(Event::End(ending(job, plan, &turn, output).into()));
     Ok(Some(tokens.len()))
 }
 
 fn ending(job: &Job<Event>, plan: &Plan, turn: &Turn<'_>, output: Output) -> Ending {
     job.app.metrics.mask_seconds.inc_by(output.statistics.mask_seconds);
     job.app.metrics.budget_shaped.inc_by(output.budget_shaped.into());
-    let finish_reason = match output.finish {
-        Finish::End if turn.has_calls() => "tool_calls",
-        // Free text that the budget ended is cut off, although the turn's grammar allows it.
-        Finish::End if plan.layout.answer.is_some() || !output.budget_shaped => "stop",
-        _ => "length",
+    let is_cut_off = output.finish == Finish::Length && !turn.is_stopped();
+    // Free text has no form to be closed into, so there the limit has simply cut it off.
+    let has_form = plan.layout.answer.is_some() || turn.has_calls();
+    let is_accepted = plan.accepts_closed && has_form;
+    let finish_reason = if is_cut_off || output.budget_shaped && !is_accepted {
+        "length"
+    } else if turn.has_calls() {
+        "tool_calls"
+    } else {
+        "stop"
     };
     Ending {
         finish_reason,
         budget_shaped: output.budget_shaped,
         exact: (plan.method == Method::Exact).then_some(output.exact),
         draft: output.draft,
-        statistics: Some(output.statistics),
+        statistics: output.statistics,
         trace: plan.trace.then(|| with_bytes(job, output.trace)),
     }
 }

@@ -47,6 +47,7 @@ pub(crate) struct Plan {
     pub(super) options: DecodeOptions,
     pub(super) is_streamed: bool,
     pub(super) trace: bool,
+    pub(super) accepts_closed: bool,
     /// How many alternatives to list, if log-probabilities are wanted at all.
     pub(super) top_logprobs: Option<usize>,
 }
@@ -141,6 +142,7 @@ impl Plan {
             options: options.trace(trace),
             is_streamed: request.stream == Some(true),
             trace,
+            accepts_closed: extension.accept_closed == Some(true),
             top_logprobs: top_logprobs(&request)?,
         })
     }

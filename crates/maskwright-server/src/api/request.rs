@@ -144,6 +144,7 @@ pub(super) struct Extension {
     pub thinking_budget: Option<u32>,
     pub trace: Option<bool>,
     pub budget: Option<bool>,
+    pub accept_closed: Option<bool>,
     pub fast_forward: Option<bool>,
     pub output_prefix: Option<Vec<maskwright::TokenId>>,
     pub show_grammar: Option<bool>,

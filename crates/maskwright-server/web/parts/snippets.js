@@ -40,6 +40,8 @@ export function asPython(base, { structured_outputs, maskwright, ...standard }) 
       .map(([name, value]) => `    ${name}=${literal(value, "    ")},`),
     ")",
     "print(completion.choices[0].message.content)",
+    'if completion.choices[0].finish_reason == "length":',
+    '    raise SystemExit("the token limit ended the output early: raise max_tokens")',
     "",
   ].join("\n");
 }

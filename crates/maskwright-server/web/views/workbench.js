@@ -58,7 +58,7 @@ export function workbench() {
     activity.run("Generating…", async (signal) => {
       let [seed, summary] = [0, ""];
       /** @param {Chunk} chunk */
-      const receive = ({ maskwright, choices: [{ delta, maskwright: ending }] }) => {
+      const receive = ({ maskwright, choices: [{ delta, finish_reason, maskwright: ending }] }) => {
         seed = maskwright?.seed ?? seed;
         text.append(delta.reasoning_content ?? "", delta.content ?? "");
         if (!ending) return;
@@ -74,10 +74,13 @@ export function workbench() {
           ),
           budget_shaped &&
             callout(
-              "middling",
-              "The token budget shaped the ending.",
-              "It is valid, but the model wanted more room.",
+              "bad",
+              "Closed early at the token limit.",
+              "It is valid, but data may be missing or invented. Raise Max tokens.",
             ),
+          finish_reason === "length" &&
+            !budget_shaped &&
+            callout("bad", "Cut off at the token limit.", "Raise Max tokens."),
           exact === false &&
             callout("middling", "Not an exact sample.", "It is valid, but the attempts ran out."),
         );
