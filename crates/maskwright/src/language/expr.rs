@@ -42,6 +42,10 @@ pub(crate) enum Node {
         body: Expr,
         negated: bool,
     },
+    LookBehind {
+        body: Expr,
+        negated: bool,
+    },
     TextStart,
     TextEnd,
     WordBoundary {
@@ -151,6 +155,11 @@ impl Expr {
         Self::new(Node::LookAhead { body, negated })
     }
 
+    /// Matches the empty text where the text so far ends (or not) with a match of `body`.
+    pub(crate) fn look_behind(body: Expr, negated: bool) -> Self {
+        Self::new(Node::LookBehind { body, negated })
+    }
+
     pub(crate) fn text_start() -> Self {
         Self::new(Node::TextStart)
     }
@@ -193,9 +202,10 @@ impl Node {
     pub(crate) fn children(&self) -> &[Expr] {
         match self {
             Node::Concat(parts) | Node::Or(parts) | Node::And(parts) => parts,
-            Node::Not(body) | Node::Repeat { body, .. } | Node::LookAhead { body, .. } => {
-                std::slice::from_ref(body)
-            }
+            Node::Not(body)
+            | Node::Repeat { body, .. }
+            | Node::LookAhead { body, .. }
+            | Node::LookBehind { body, .. } => std::slice::from_ref(body),
             _ => &[],
         }
     }

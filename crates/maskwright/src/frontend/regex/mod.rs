@@ -1,9 +1,9 @@
-//! Regex source text to [`Expr`], in two dialects that share one tree.
+//! Regex source text to [`Expr`]: ECMA-262 for a schema's `pattern`, and otherwise the `regex`
+//! crate's syntax together with Python's. Both readers build one [`tree::Tree`].
 //!
 //! A pattern is translated exactly or refused with its span. Nesting and work are limited, so
 //! every later pass may recurse over the tree.
 
-mod behind;
 mod classes;
 mod ecma;
 pub(crate) mod formats;
@@ -22,7 +22,8 @@ use crate::base::work::{Task, Work};
 use crate::language::Expr;
 use crate::recognizer::compiled::Language;
 use crate::recognizer::regular::Regular;
-use tree::Edge;
+use rust::Spellings;
+use tree::{Edge, Tree};
 
 /// The grammar of the texts that `pattern` matches from end to end.
 pub(crate) fn compile(pattern: &str, limits: &Limits) -> Result<Grammar> {
@@ -44,7 +45,7 @@ fn regular(expr: Expr, limits: &Limits, if_empty: &str) -> Result<Grammar> {
     Ok(Grammar::new(Language::Regular(Arc::new(regular)), Vec::new()))
 }
 
-/// The texts in which a search for the ECMA-262 `pattern` succeeds, as JSON Schema asks.
+/// The texts in which a search for a schema's `pattern` succeeds.
 pub(crate) fn ecma(pattern: &str, limits: &Limits) -> Result<Expr> {
     ecma_and_work(pattern, limits).0
 }
@@ -55,25 +56,41 @@ pub(crate) fn ecma_and_work(pattern: &str, limits: &Limits) -> (Result<Expr>, us
         Ok(work) => work,
         Err(error) => return (Err(error), 0),
     };
-    let tree = ecma::parse(pattern, limits.nesting, &mut work);
-    let expr = tree.and_then(|tree| lower(tree, Edge::Open, &mut work));
-    (expr, limits.compile_work - work.left())
+    let tree = parse_schema_pattern(pattern, limits.nesting, &mut work);
+    (tree.map(|tree| tree.lower(Edge::Open, Edge::Open)), limits.compile_work - work.left())
 }
 
-/// The texts that `pattern` matches from end to end, in the `regex` crate's syntax plus lookahead
-/// and with an ASCII `\d`.
+/// JSON Schema asks for ECMA-262. A pattern that cannot be that was written for another engine,
+/// and gets the meaning that it has there.
+fn parse_schema_pattern(pattern: &str, nesting: usize, work: &mut Work) -> Result<Tree> {
+    let tree = if opens_with_unicode_flag(pattern) {
+        rust::parse(pattern, Spellings::CrateOnly, nesting, work)
+    } else {
+        ecma::parse(pattern, nesting, work)
+    };
+    match tree {
+        Err(error) if error.kind() == ErrorKind::Syntax => {
+            // If nobody can read it, the first reader's complaint is the more useful one.
+            rust::parse(pattern, Spellings::AlsoPython, nesting, work)
+                .map_err(|other| if other.kind() == ErrorKind::Syntax { error } else { other })
+        }
+        tree => tree,
+    }
+}
+
+/// Whether the pattern starts like `(?u)` or `(?iu)`. That is how a schema asks for the `regex`
+/// crate's meaning, which is Pydantic's.
+fn opens_with_unicode_flag(pattern: &str) -> bool {
+    let flags = pattern.strip_prefix("(?").and_then(|rest| rest.split_once(')'));
+    flags.is_some_and(|(flags, _)| flags.contains('u') && flags.chars().all(char::is_alphabetic))
+}
+
+/// The texts that `pattern` matches from end to end, in the syntax of the `regex` crate or of
+/// Python's `re`, with an ASCII `\d`.
 pub(crate) fn whole(pattern: &str, limits: &Limits) -> Result<Expr> {
     let mut work = meter(pattern, limits)?;
-    let tree = rust::parse(pattern, limits.nesting, &mut work)?;
-    lower(tree, Edge::Pinned, &mut work)
-}
-
-fn lower(tree: tree::Tree, edge: Edge, work: &mut Work) -> Result<Expr> {
-    Ok(if tree.looks_behind() {
-        behind::resolve(tree, edge, work)?.lower(Edge::Pinned, edge)
-    } else {
-        tree.lower(edge, edge)
-    })
+    let tree = rust::parse(pattern, Spellings::AlsoPython, limits.nesting, &mut work)?;
+    Ok(tree.lower(Edge::Pinned, Edge::Pinned))
 }
 
 /// The work of parsing and lowering one byte of a pattern.
@@ -104,10 +121,4 @@ fn backreference(span: Range<usize>) -> Error {
     Error::new(ErrorKind::Unsupported, "backreferences cannot be enforced")
         .with_span(span)
         .with_help("write out the alternatives: `(a|b)\\1` is `aa|bb`")
-}
-
-fn look_behind(span: Range<usize>) -> Error {
-    Error::new(ErrorKind::Unsupported, "lookbehind cannot be enforced")
-        .with_span(span)
-        .with_help("use a lookahead: `^[a-z-]+(?<!-)$` is `^(?!.*-$)[a-z-]+$`")
 }

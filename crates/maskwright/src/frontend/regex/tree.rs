@@ -1,9 +1,8 @@
 //! A parsed regex, and its lowering to an [`Expr`] over the whole text.
 //!
 //! Plain expressions match much faster than assertions, so lowering tracks which pieces touch an
-//! end of the text, and turns the anchors and leading lookaheads there into plain operators.
-
-use std::ops::Range;
+//! end of the text, and turns the anchors and lookarounds there into plain operators. For example
+//! `^(?!-)[a-z-]+(?<!-)$` becomes "`[a-z-]+`, and not `-.*`, and not `.*-`".
 
 use crate::language::{CharSet, Expr};
 
@@ -16,21 +15,30 @@ pub(super) enum Tree {
     Choice(Vec<Tree>),
     Repeat { body: Box<Tree>, min: u32, max: Option<u32> },
     Ahead { body: Box<Tree>, negated: bool },
+    Behind { body: Box<Tree>, negated: bool },
     Start,
     End,
     AsciiBoundary { negated: bool },
-    Behind(Box<Behind>),
 }
 
-/// An assertion that depends on the previous character, such as a multi-line `^`.
-#[derive(Clone, Debug)]
-pub(super) struct Behind {
-    pub(super) characters: CharSet,
-    /// What must hold after one of the characters.
-    pub(super) then: Tree,
-    /// What must hold after any other, and at the start of the text.
-    pub(super) otherwise: Tree,
-    pub(super) span: Range<usize>,
+/// One of the four kinds of group that assert what lies beside them.
+#[derive(Clone, Copy)]
+pub(super) struct Lookaround {
+    is_behind: bool,
+    negated: bool,
+}
+
+impl Lookaround {
+    /// The lookaround that `text` opens, if any, and the bytes in its opening.
+    pub(super) fn opening(text: &str) -> Option<(Self, usize)> {
+        let opening = ["(?=", "(?!", "(?<=", "(?<!"].into_iter().find(|o| text.starts_with(o))?;
+        let (is_behind, negated) = (opening.contains('<'), opening.ends_with('!'));
+        Some((Self { is_behind, negated }, opening.len()))
+    }
+
+    pub(super) fn around(self, body: Tree) -> Tree {
+        if self.is_behind { body.behind(self.negated) } else { body.ahead(self.negated) }
+    }
 }
 
 /// What lies between one side of a piece and that end of the text.
@@ -60,18 +68,32 @@ impl Tree {
         Self::Ahead { body: Box::new(self), negated }
     }
 
-    pub(super) fn behind(characters: CharSet, then: Tree, other: Tree, span: Range<usize>) -> Self {
-        Self::Behind(Box::new(Behind { characters, then, otherwise: other, span }))
+    pub(super) fn behind(self, negated: bool) -> Self {
+        Self::Behind { body: Box::new(self), negated }
     }
 
-    /// `\b` or `\B` for the given word characters.
-    pub(super) fn boundary(word: CharSet, negated: bool, span: Range<usize>) -> Self {
-        let next = Self::Class(word.clone());
-        Self::behind(word, next.clone().ahead(!negated), next.ahead(negated), span)
+    /// The place before a word's first character, for the given word characters.
+    pub(super) fn word_start(word: &CharSet) -> Self {
+        Self::between(word, false, true)
     }
 
-    pub(super) fn line_start(breaks: &CharSet, span: Range<usize>) -> Self {
-        Self::behind(breaks.complement(), Self::NOTHING, Self::EMPTY, span)
+    pub(super) fn word_end(word: &CharSet) -> Self {
+        Self::between(word, true, false)
+    }
+
+    /// `\b` or `\B`.
+    pub(super) fn boundary(word: &CharSet, negated: bool) -> Self {
+        Self::Choice(vec![Self::between(word, true, negated), Self::between(word, false, !negated)])
+    }
+
+    /// A place where the characters on either side are, or are not, in `set`.
+    fn between(set: &CharSet, has_previous: bool, has_next: bool) -> Self {
+        let class = || Self::Class(set.clone());
+        Self::Sequence(vec![class().behind(!has_previous), class().ahead(!has_next)])
+    }
+
+    pub(super) fn line_start(breaks: &CharSet) -> Self {
+        Self::Class(breaks.complement()).behind(true)
     }
 
     pub(super) fn line_end(breaks: &CharSet) -> Self {
@@ -87,24 +109,17 @@ impl Tree {
         }
     }
 
-    pub(super) fn looks_behind(&self) -> bool {
-        self.contains(&|tree| matches!(tree, Self::Behind(_)))
-    }
-
     fn has_anchor(&self) -> bool {
-        self.contains(&|tree| matches!(tree, Self::Start | Self::End))
-    }
-
-    fn contains(&self, wanted: &impl Fn(&Tree) -> bool) -> bool {
         match self {
-            Self::Sequence(trees) | Self::Choice(trees) => trees.iter().any(|t| t.contains(wanted)),
-            Self::Repeat { body, .. } | Self::Ahead { body, .. } => body.contains(wanted),
-            leaf => wanted(leaf),
+            Self::Sequence(trees) | Self::Choice(trees) => trees.iter().any(Self::has_anchor),
+            Self::Repeat { body, .. } | Self::Ahead { body, .. } => body.has_anchor(),
+            leaf => matches!(leaf, Self::Start | Self::End),
         }
     }
 
     fn is_assertion(&self) -> bool {
-        matches!(self, Self::Start | Self::End | Self::Ahead { .. } | Self::AsciiBoundary { .. })
+        use Tree::{Ahead, AsciiBoundary, Behind, End, Start};
+        matches!(self, Start | End | Ahead { .. } | Behind { .. } | AsciiBoundary { .. })
     }
 
     fn is_optional(&self) -> bool {
@@ -130,10 +145,13 @@ impl Tree {
             Self::Ahead { body, negated } => {
                 Expr::look_ahead(body.lower(left.closed(), Edge::Inside), negated)
             }
+            Self::Behind { body, negated } => {
+                Expr::look_behind(body.lower(Edge::Inside, Edge::Inside), negated)
+            }
             Self::Start => Expr::text_start(),
             Self::End => Expr::text_end(),
             Self::AsciiBoundary { negated } => Expr::word_boundary(negated),
-            _ => unreachable!("`lower` takes the branches, and `Behind` is resolved before it"),
+            _ => unreachable!("`lower` takes sequences, choices and repeats"),
         }
     }
 }
@@ -184,9 +202,11 @@ fn lower_repeat(body: Tree, min: u32, max: Option<u32>, left: Edge, right: Edge)
 }
 
 fn lower_sequence(mut items: Vec<Tree>, mut left: Edge, mut right: Edge) -> Expr {
+    // Open text takes whatever an optional piece beside it would: a search for `a*b` is one for `b`.
     if left == Edge::Open {
         items.drain(..items.iter().take_while(|item| item.is_optional()).count());
     }
+    // A `^` among the leading assertions pins the sequence, and is then no longer needed.
     if left != Edge::Inside {
         let run = items.iter().take_while(|item| item.is_assertion()).count();
         if items.extract_if(..run, |item| matches!(item, Tree::Start)).count() > 0 {
@@ -204,6 +224,25 @@ fn lower_sequence(mut items: Vec<Tree>, mut left: Edge, mut right: Edge) -> Expr
         right = Edge::Pinned;
     }
 
+    // The sequence spans the whole text, so a final lookbehind is an intersection. That leaves the
+    // count in `[a-z ]{1,3000}(?<! )` to be kept as a length, and not as 3,000 states.
+    if left != Edge::Inside && right == Edge::Pinned {
+        let mut parts = Vec::new();
+        while let Some(Tree::Behind { body, negated }) =
+            items.pop_if(|item| matches!(item, Tree::Behind { .. }))
+        {
+            let text = body.lower(Edge::Open, Edge::Pinned);
+            parts.push(if negated { Expr::not(text) } else { text });
+        }
+        if !parts.is_empty() {
+            parts.push(intersect_lookaheads(items, left, right));
+            return Expr::and(parts);
+        }
+    }
+    intersect_lookaheads(items, left, right)
+}
+
+fn intersect_lookaheads(mut items: Vec<Tree>, left: Edge, right: Edge) -> Expr {
     // The sequence reaches the end of the text, so a leading lookahead is an intersection.
     let leading = items.iter().take_while(|item| matches!(item, Tree::Ahead { .. })).count();
     if leading == 0 {

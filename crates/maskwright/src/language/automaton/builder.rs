@@ -13,7 +13,7 @@ use super::row::{Edge, Row};
 use super::runs::{NO_EDGE, RunTable};
 use super::term::{ANY_TEXT, NOTHING, Term, TermId, Terms};
 use super::too_complex;
-use super::{State, StateId, lower};
+use super::{State, StateId, behind, lower};
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::language::{CharSet, Expr};
@@ -56,7 +56,7 @@ impl Builder {
         before: Before,
     ) -> Result<StateId> {
         let facts = *self.terms.facts(term);
-        let before = if facts.holds & holds::LOOK_BEHIND == 0 { Before::Other } else { before };
+        let before = if facts.holds & holds::READS_BEFORE == 0 { Before::Other } else { before };
         if let Some(&id) = self.ids.get(&(term, before)) {
             return Ok(id);
         }
@@ -138,6 +138,7 @@ impl Builder {
         let mut derivation =
             Derivation { terms, alphabet, before: from.before, symbol, alike: candidates };
         let term = derivation.derivative(from.term)?;
+        let term = behind::advance(&mut derivation, &mut self.rewriter, term)?;
         let term = self.rewriter.rewrite(derivation.terms, term, Place::PastStart)?;
         let term = self.rewriter.rewrite(derivation.terms, term, Place::AtEnd)?;
         let looks_behind = derivation.terms.facts(term).holds & holds::BOUNDARY != 0;
@@ -157,7 +158,10 @@ impl Builder {
                 Term::Class(set) => sets.push(self.terms.sets[set as usize].clone()),
                 Term::Concat(head, tail) => pending.extend([head, tail]),
                 Term::Or(ref members) | Term::And(ref members) => pending.extend(members.iter()),
-                Term::Not(body) | Term::Repeat(body, ..) | Term::Rest(body) => pending.push(body),
+                Term::Not(body)
+                | Term::Repeat(body, ..)
+                | Term::Rest(body)
+                | Term::Behind(body) => pending.push(body),
                 Term::WordBoundary => {
                     sets.push(CharSet::from_ranges([
                         ('0', '9'),

@@ -48,7 +48,12 @@ impl Derivation<'_> {
         self.terms.work.spend_ticks(1)?;
         let block = self.symbol / BLOCK;
         match *self.terms.get(id) {
-            Term::Nothing | Term::Empty | Term::Rest(_) | Term::TextStart | Term::WordBoundary => {}
+            Term::Nothing
+            | Term::Empty
+            | Term::Rest(_)
+            | Term::Behind(_)
+            | Term::TextStart
+            | Term::WordBoundary => {}
             Term::Char(character) => {
                 let symbol = self.alphabet.symbol(character);
                 if symbol / BLOCK == block && self.is_among(1 << (symbol % BLOCK)) {
@@ -159,6 +164,7 @@ impl Derivation<'_> {
         self.terms.work.spend_ticks(1)?;
         Ok(match self.terms.get(id).clone() {
             Term::Rest(rest) => self.derivative(rest)?,
+            Term::Behind(earlier) => self.guard(earlier)?,
             Term::TextStart => verdict(self.before == Before::Start),
             Term::WordBoundary => verdict((self.before == Before::Word) != self.is_word()),
             Term::Repeat(body, 1.., _) => self.guard(body)?,

@@ -23,8 +23,10 @@ pub(super) mod holds {
     pub const REST: u8 = 2;
     pub const START: u8 = 4;
     pub const BOUNDARY: u8 = 8;
-    pub const LOOK_BEHIND: u8 = START | BOUNDARY;
-    pub const ASSERTION: u8 = REST | LOOK_BEHIND;
+    pub const BEHIND: u8 = 16;
+    /// The assertions that read a state's [`Before`](super::Before).
+    pub const READS_BEFORE: u8 = START | BOUNDARY;
+    pub const ASSERTION: u8 = REST | BEHIND | READS_BEFORE;
 }
 
 /// What is known of a term from its syntax alone.
@@ -120,6 +122,10 @@ impl Terms {
             Term::Rest(rest) => {
                 let rest = self.facts(rest);
                 Facts::leaf(0, rest.ends, rest.holds | holds::REST)
+            }
+            Term::Behind(earlier) => {
+                let earlier = self.facts(earlier);
+                Facts::leaf(0, earlier.ends, earlier.holds | holds::BEHIND)
             }
             Term::Concat(head, tail) => {
                 let (head, tail) = (self.facts(head), self.facts(tail));

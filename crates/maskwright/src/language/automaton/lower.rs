@@ -97,6 +97,11 @@ impl<'a> Lowering<'a> {
             Node::Repeat { min, max, .. } => {
                 return Ok(terms.repeat(children[0], min, max.unwrap_or(UNBOUNDED)));
             }
+            Node::LookBehind { negated, .. } => {
+                let earlier = terms.concat(ANY_TEXT, children[0]);
+                let earlier = if negated { terms.not(earlier) } else { earlier };
+                return Ok(terms.behind(earlier));
+            }
             Node::TextStart => return Ok(terms.intern(Term::TextStart)),
             Node::TextEnd => return Ok(terms.rest(EMPTY)),
             Node::WordBoundary { negated: false } => return Ok(terms.intern(Term::WordBoundary)),

@@ -4,6 +4,7 @@
 //! be dead: ask [`Automaton::fits`] before entering one.
 
 mod alphabet;
+mod behind;
 mod builder;
 mod cache;
 mod counts;
@@ -120,7 +121,7 @@ pub(crate) struct Automaton {
 }
 
 impl Automaton {
-    fn new(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Self> {
+    pub fn new(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         // One level of source can be a repeat of a choice of sequences, in a lookahead.
         if expr.depth() as usize > limits.nesting.saturating_mul(4).saturating_add(64) {

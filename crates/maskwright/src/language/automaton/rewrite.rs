@@ -58,7 +58,7 @@ impl Rewriter {
                 terms.repeat(body, min, max)
             }
             (Term::Rest(rest), Place::AtEnd) => match terms.facts(rest) {
-                facts if facts.holds & holds::LOOK_BEHIND != 0 => id,
+                facts if facts.holds & (holds::READS_BEFORE | holds::BEHIND) != 0 => id,
                 facts if facts.ends_after(Before::Other) => EMPTY,
                 _ => NOTHING,
             },

@@ -39,6 +39,9 @@ pub(super) enum Term {
     Repeat(TermId, u32, u32),
     /// The empty span, where all the rest of the text matches the term.
     Rest(TermId),
+    /// The empty span, where all the text from the state's position up to there matches the term.
+    /// See [`behind`](super::behind).
+    Behind(TermId),
     TextStart,
     WordBoundary,
 }
@@ -198,6 +201,14 @@ impl Terms {
                 self.intern(Term::Repeat(inner, min, UNBOUNDED))
             }
             _ => self.intern(Term::Repeat(body, min, max)),
+        }
+    }
+
+    pub fn behind(&mut self, earlier: TermId) -> TermId {
+        match earlier {
+            NOTHING => NOTHING,
+            ANY_TEXT => EMPTY,
+            _ => self.intern(Term::Behind(earlier)),
         }
     }
 

@@ -52,7 +52,8 @@ impl Parser<'_> {
     pub(super) fn class(&mut self, start: usize) -> Result<CharSet> {
         let negated = self.eat("^");
         let mut ranges = Vec::new();
-        while !self.eat("]") {
+        let mut has_leading_bracket = self.has_leading_bracket();
+        while std::mem::take(&mut has_leading_bracket) || !self.eat("]") {
             let range_start = self.at;
             let first = self.class_member(start)?;
             if self.rest().starts_with("-]") || !self.eat("-") {
@@ -79,8 +80,28 @@ impl Parser<'_> {
         Ok(if negated { set.complement() } else { set })
     }
 
+    /// Whether the `]` that comes next is a member, as in `[^]]`, and not the end of an empty class.
+    /// It is if a stray `]` follows, which the `u` flag forbids and other dialects take as the end.
+    fn has_leading_bracket(&self) -> bool {
+        let Some(rest) = self.rest().strip_prefix(']') else { return false };
+        let mut is_escaped = false;
+        let bracket = rest.bytes().find(|&byte| {
+            let is_bracket = !is_escaped && matches!(byte, b'[' | b']');
+            is_escaped = !is_escaped && byte == b'\\';
+            is_bracket
+        });
+        bracket == Some(b']')
+    }
+
     fn class_member(&mut self, class_start: usize) -> Result<Member> {
         let start = self.at;
+        // Without a later `]`, the one in `[[:alpha:]` closes an ordinary class.
+        if let Some(posix) = classes::posix(self.rest())
+            && self.rest()[posix.length..].contains(']')
+        {
+            self.at += posix.length;
+            return Ok(Member::Set(posix.set()));
+        }
         match self.next() {
             None => Err(malformed("this class is never closed", class_start..class_start + 1)),
             Some('\\') if self.eat("b") => Ok(Member::CodePoint(8)),

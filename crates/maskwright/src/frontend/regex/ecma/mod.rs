@@ -8,8 +8,8 @@ mod characters;
 
 use std::ops::Range;
 
-use super::tree::Tree;
-use super::{classes, look_behind, malformed, too_deep};
+use super::tree::{Lookaround, Tree};
+use super::{classes, malformed, too_deep};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::work::Work;
 use crate::language::CharSet;
@@ -41,9 +41,7 @@ struct Parser<'a> {
 /// What an opening parenthesis starts.
 enum Opening {
     Group,
-    Ahead {
-        negated: bool,
-    },
+    Lookaround(Lookaround),
     /// `(?i)`, which is complete and changes the rest of the enclosing group.
     Flags,
 }
@@ -108,20 +106,18 @@ impl<'a> Parser<'a> {
             return Err(malformed("this group is never closed", start..start + 1));
         }
         self.flags = outer_flags;
-        Ok(if let Opening::Ahead { negated } = opening { body.ahead(negated) } else { body })
+        Ok(if let Opening::Lookaround(kind) = opening { kind.around(body) } else { body })
     }
 
     fn opening(&mut self) -> Result<Opening> {
         let start = self.at;
+        if let Some((lookaround, length)) = Lookaround::opening(self.rest()) {
+            self.at += length;
+            return Ok(Opening::Lookaround(lookaround));
+        }
         self.at += 1;
         if !self.eat("?") || self.eat(":") {
             Ok(Opening::Group)
-        } else if self.eat("=") {
-            Ok(Opening::Ahead { negated: false })
-        } else if self.eat("!") {
-            Ok(Opening::Ahead { negated: true })
-        } else if self.eat("<=") || self.eat("<!") {
-            Err(look_behind(self.since(start)))
         } else if self.eat("P=") {
             Err(super::backreference(self.since(start)))
         } else if self.eat("<") || self.eat("P<") {
@@ -150,7 +146,7 @@ impl<'a> Parser<'a> {
                 Some(')') if any => return Ok(Opening::Flags),
                 _ => {
                     return Err(malformed("unknown kind of group", self.since(start))
-                        .with_help("after `(?` comes `:`, `=`, `!`, `<name>` or the flags `ims`"));
+                        .with_help("after `(?` comes `:`, a lookaround, `<name>` or flags"));
                 }
             }
             any = true;
@@ -159,12 +155,13 @@ impl<'a> Parser<'a> {
 
     fn atom(&mut self) -> Result<Tree> {
         let start = self.at;
-        if self.quantifier()?.is_some() {
+        // With nothing before it, Python's `{,3}` can only be text.
+        if !self.rest().starts_with("{,") && self.quantifier()?.is_some() {
             return Err(malformed("there is nothing here to repeat", self.since(start))
                 .with_help("put a backslash before the character to match it literally"));
         }
         Ok(match self.next().expect("the caller saw a character") {
-            '^' if self.flags.multiline => Tree::line_start(&line_breaks(), self.since(start)),
+            '^' if self.flags.multiline => Tree::line_start(&line_breaks()),
             '$' if self.flags.multiline => Tree::line_end(&line_breaks()),
             '^' => Tree::Start,
             '$' => Tree::End,
@@ -173,19 +170,19 @@ impl<'a> Parser<'a> {
             '[' => Tree::Class(self.class(start)?),
             '\\' if self.eat("A") => Tree::Start,
             '\\' if self.eat("z") || self.eat("Z") => Tree::End,
-            '\\' if self.eat("b") => self.boundary(false, start)?,
-            '\\' if self.eat("B") => self.boundary(true, start)?,
+            '\\' if self.eat("b") => self.boundary(false)?,
+            '\\' if self.eat("B") => self.boundary(true)?,
             '\\' => self.escaped_atom(start)?,
             character => self.literal(character)?,
         })
     }
 
-    fn boundary(&mut self, negated: bool, start: usize) -> Result<Tree> {
+    fn boundary(&mut self, negated: bool) -> Result<Tree> {
         if !self.flags.ignore_case {
             return Ok(Tree::AsciiBoundary { negated });
         }
         // Folding adds two word characters, U+017F and U+212A.
-        Ok(Tree::boundary(self.folded(classes::ascii_word())?, negated, self.since(start)))
+        Ok(Tree::boundary(&self.folded(classes::ascii_word())?, negated))
     }
 
     fn quantified(&mut self, atom: Tree) -> Result<Tree> {
@@ -216,13 +213,13 @@ impl<'a> Parser<'a> {
         Ok(Some(bounds))
     }
 
-    /// `{m}`, `{m,}` or `{m,n}`. Any other brace is a literal, and is left unread.
+    /// `{m}`, `{m,}`, `{m,n}` or Python's `{,n}`. Any other brace is a literal, and is left unread.
     fn counted(&mut self) -> Result<Option<(u32, Option<u32>)>> {
         let start = self.at;
         self.at += 1;
         let min = self.eat_while(|c| c.is_ascii_digit());
         let max = if self.eat(",") { self.eat_while(|c| c.is_ascii_digit()) } else { min };
-        if min.is_empty() || !self.eat("}") {
+        if (min.is_empty() && max.is_empty()) || !self.eat("}") {
             self.at = start;
             return Ok(None);
         }
@@ -231,7 +228,8 @@ impl<'a> Parser<'a> {
                 Error::new(ErrorKind::Limit, "this count is too large").with_span(self.since(start))
             })
         };
-        let (min, max) = (count(min)?, (!max.is_empty()).then(|| count(max)).transpose()?);
+        let min = if min.is_empty() { 0 } else { count(min)? };
+        let max = (!max.is_empty()).then(|| count(max)).transpose()?;
         if max.is_some_and(|max| max < min) {
             return Err(malformed("the minimum exceeds the maximum", self.since(start)));
         }

@@ -1,9 +1,9 @@
-//! What patterns match: V8 judges ECMA-262, and the `regex` crate its own syntax.
+//! What patterns match: V8 judges ECMA-262; the `regex` crate and Python's `re` their own syntax.
 
 use fastrand::Rng;
 
 use super::Language;
-use super::generate::{self, ECMA, RUST};
+use super::generate::{self, ECMA, PYTHON, RUST};
 use super::oracles::{self, Case, Verdicts};
 use crate::frontend::regex::{ecma, whole};
 use crate::language::Expr;
@@ -56,10 +56,34 @@ fn whole_patterns_agree_with_the_regex_crate() {
 }
 
 #[test]
+fn whole_patterns_agree_with_python() {
+    let cases = random_cases(1500, |rng| {
+        rng.choice(["", "", "", "(?i)", "(?x) ", "(?a)"]).unwrap().to_owned()
+            + &PYTHON.pattern(rng, 2)
+    });
+    assert!(compare(&cases, whole, oracles::python) > 0.5);
+}
+
+#[test]
+fn schema_patterns_after_the_unicode_flag_agree_with_the_regex_crate() {
+    let mut cases = random_cases(300, |rng| {
+        let flags = rng.choice(["(?u)", "(?u)", "(?iu)", r"(?u)\<"]).unwrap();
+        format!("{flags}{}", RUST.pattern(rng, 2))
+    });
+    cases.iter_mut().for_each(|(_, texts)| texts.push("\u{663}".into()));
+    assert!(compare(&cases, ecma, oracles::rust_search) > 0.8);
+}
+
+#[test]
 fn noise_that_an_oracle_reads_has_its_meaning() {
     let cases = random_cases(3000, generate::noise);
     assert!(compare(&cases, ecma, oracles::ecma) > 0.1);
-    assert!(compare(&cases, whole, oracles::rust) > 0.1);
+    let flagged = cases.iter().map(|(pattern, texts)| (format!("(?u){pattern}"), texts.clone()));
+    assert!(compare(&Vec::from_iter(flagged), ecma, oracles::rust_search) > 0.1);
+    // Python's `$` and nested classes are the documented differences.
+    let is_shared = |pattern: &str| !pattern.contains('$') && pattern.matches('[').count() < 2;
+    let shared = Vec::from_iter(cases.into_iter().filter(|(pattern, _)| is_shared(pattern)));
+    assert!(compare(&shared, whole, oracles::python) > 0.1);
 }
 
 #[test]
@@ -84,7 +108,13 @@ fn ecma_reads_the_documented_extensions() {
         &[
             (r"^[\w-.]+$", "a-.", "a,"),
             (r"^\_\@\-$", "_@-", r"\_"),
-            (r"^a{,2}]}$", "a{,2}]}", "aa]}"),
+            (r"^a{,2}]}$", "aa]}", "a{,2}]}"),
+            (r"^[[:alpha:]_][^[:digit:]]$", "_é", "a1"),
+            (r"^[[:alpha:]$", ":", "b"),
+            (r"^[^]]+$", "ab", "a]"),
+            (r"(?x) ^ \w+ (?#name) $", "José", "a b"),
+            (r"^a++b", "aab", "b"),
+            (r"(?u)^\w+(?<!\d)$", "José", "Jos\u{663}"),
             (r"^\011[\1]$", "\t\u{1}", "011"),
             (r"\Aa\z", "a", "Aaz"),
             (r"^a\Z", "a", "a\n"),
@@ -97,7 +127,7 @@ fn ecma_reads_the_documented_extensions() {
 }
 
 #[test]
-fn whole_patterns_have_lookahead_and_ascii_digits() {
+fn whole_patterns_have_lookaround_and_ascii_digits() {
     check(
         whole,
         &[
@@ -106,6 +136,13 @@ fn whole_patterns_have_lookahead_and_ascii_digits() {
             (r"\d[\d]", "12", "1\u{663}"),
             (r"\D[^\d]", "\u{663}\u{663}", "12"),
             (r"a|b", "b", "ab"),
+            (r#"{"age": \d{,3}}"#, r#"{"age": 41}"#, r#"{"age": 4141}"#),
+            (r"x \<y", "x <y", "x y"),
+            (r"\[[^[\]]*]", "[a]", "[[]"),
+            (r"(?x) [a b]+ # [", "a b", "c"),
+            (r"[a-z ]{1,30}(?<! )", "two words", "two "),
+            (r"(?:\w+|(?<=^\w+)-)+", "ab-c", "a-b-c"),
+            (r"(?:a|-)+\b", "-a", "a-"),
         ],
     );
 }

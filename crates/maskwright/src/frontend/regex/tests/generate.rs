@@ -7,7 +7,8 @@ pub struct Pieces {
     pub atoms: &'static str,
     pub assertions: &'static str,
     pub groups: &'static str,
-    pub lookaheads: &'static str,
+    pub lookarounds: &'static str,
+    pub quantifiers: &'static str,
 }
 
 pub const ECMA: Pieces = Pieces {
@@ -16,19 +17,35 @@ pub const ECMA: Pieces = Pieces {
         \p{Script=Greek} [^\p{L}\d]",
     assertions: r"^ ^ $ $ \b \B",
     groups: "( (?:",
-    lookaheads: "(?= (?!",
+    lookarounds: "(?= (?! (?<= (?<!",
+    quantifiers: QUANTIFIERS,
 };
 
 pub const RUST: Pieces = Pieces {
     atoms: r"a a a b b k K - _ 1 é 😀 . \d \D \w \W \s \S \n \r \x61 \u{e9} \. [ab] [^a] [a-k] [\d-]
         [\w&&[^a]] [a-k--b] [a-k~~b1] [[:upper:]] [[:^alpha:]] [^\D] \pL \p{Lu} \P{Greek} (?-u:\w)",
-    assertions: r"^ $ \A \z \b \B \< \> \b{start-half} \b{end-half} (?-u:\b) (?-u:\B)",
+    assertions: r"^ $ \A \z \b \B \b{start} \b{end} \b{start-half} \b{end-half} (?-u:\b) (?-u:\B)",
     groups: "( ( (?: (?: (?i: (?s: (?m: (?mR: (?x: (?U: ((?i)",
-    lookaheads: "",
+    lookarounds: "",
+    quantifiers: QUANTIFIERS,
 };
 
+/// Python's `$` also matches before a final line feed, and its `\B` not in an empty text. Neither
+/// is copied, so neither is here. It reads only lookbehinds of one width, so some are spelt out.
+pub const PYTHON: Pieces = Pieces {
+    atoms: r"a a a b b k K - _ 1 é . \d \D \w \W \s \S \n \x61 \141 \u00e9 \U0001F600 \é \. \< \> { } {a}
+        {} ] [ab] [^a] [a-k] [\d-] [^[\]] [][] [^[] [^]] [\b] [\0-\11] [+--] [&&] [#a] [^\W_] (?#[)a",
+    assertions: r"^ \A \Z \b (?<=a) (?<!a) (?<![ab]-) (?<=ab|ba) (?<=\ba) (?<!^a) (?<=a(?!b)) [ab]*+ a{1,2}+",
+    groups: "( (?: (?: (?i: (?s: (?m: (?a: (?ai:",
+    lookarounds: "(?= (?! (?<= (?<!",
+    quantifiers: "* * + ? ? *? {2} {1,} {,2} {,} {,1}?",
+};
+
+const QUANTIFIERS: &str = "* * + ? ? *? +? {2} {0} {1,} {0,2} {1,3}?";
+
 /// Has no digit beyond ASCII, since there `\d` differs from the `regex` crate's on purpose.
-const CHARACTERS: &str = "aaaabbbkK\u{212a}-_1. \n\r\té\u{3a9}😀\u{8}\u{85}\u{2028}\u{feff}";
+const CHARACTERS: &str =
+    "aaaaaabbbb[]{}<>kK\u{212a}-_1. \n\r\té\u{3a9}😀\u{8}\u{85}\u{2028}\u{feff}";
 
 fn word(rng: &mut Rng, list: &'static str) -> Option<&'static str> {
     rng.choice(list.split_whitespace().collect::<Vec<_>>())
@@ -48,10 +65,10 @@ impl Pieces {
         let atom = match rng.u8(..if depth == 0 { 6 } else { 10 }) {
             0 => return word(rng, self.assertions).unwrap().to_owned(),
             1..6 => word(rng, self.atoms).unwrap().to_owned(),
-            6 => return enclosed(rng, self.lookaheads).unwrap_or_default(),
+            6 => return enclosed(rng, self.lookarounds).unwrap_or_default(),
             _ => enclosed(rng, self.groups).unwrap(),
         };
-        let quantifier = word(rng, "* * + ? ? *? +? {2} {0} {1,} {0,2} {1,3}?");
+        let quantifier = word(rng, self.quantifiers);
         atom + quantifier.filter(|_| rng.bool()).unwrap_or_default()
     }
 }

@@ -39,8 +39,9 @@ pub fn expr(rng: &mut Rng, classes: &[CharSet], depth: u32, scale: u32) -> Expr 
         36..46 => Expr::or(parts(rng)),
         46..49 => Expr::and([part(rng), part(rng)]),
         49..53 => Expr::not(part(rng)),
-        53..58 => Expr::look_ahead(part(rng), rng.bool()),
-        58..70 => Expr::repeat(part(rng), rng.u32(..2), None),
+        53..56 => Expr::look_ahead(part(rng), rng.bool()),
+        56..59 => Expr::look_behind(part(rng), rng.bool()),
+        59..70 => Expr::repeat(part(rng), rng.u32(..2), None),
         _ => {
             let min = if rng.bool() { rng.u32(..scale) } else { 0 };
             Expr::repeat(part(rng), min, (rng.u8(..4) > 0).then(|| min + rng.u32(..scale)))

@@ -54,6 +54,9 @@ fn ends(expr: &Expr, text: &[char], start: usize) -> BTreeSet<usize> {
             all
         }
         Node::LookAhead { body, negated } => here_if(of(body).is_empty() == *negated),
+        Node::LookBehind { body, negated } => {
+            here_if((0..=start).any(|from| ends(body, text, from).contains(&start)) != *negated)
+        }
         Node::TextStart => here_if(start == 0),
         Node::TextEnd => here_if(start == text.len()),
         Node::WordBoundary { negated } => {
