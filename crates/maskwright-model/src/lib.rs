@@ -16,7 +16,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod chat;
 mod checkpoint;
 mod error;
 mod hub;
@@ -25,7 +24,7 @@ mod options;
 mod tokenizer;
 mod transformer;
 
-pub use chat::Chat;
 pub use error::{Error, ErrorKind, Result};
+pub use maskwright_chat::{Chat, ChatTemplate};
 pub use model::Model;
 pub use options::{Download, ModelOptions, Precision};

@@ -4,11 +4,10 @@ use maskwright::{TokenId, Vocabulary};
 use maskwright_decode::measure::Prompter;
 use maskwright_decode::{LanguageModel, Query};
 
-use crate::chat::ChatTemplate;
 use crate::checkpoint::Checkpoint;
 use crate::tokenizer::Tokenizer;
 use crate::transformer::Transformer;
-use crate::{Chat, Error, ErrorKind, ModelOptions, Result, hub};
+use crate::{Chat, ChatTemplate, Error, ErrorKind, ModelOptions, Result, hub};
 
 /// A language model on this machine. Any number of threads can use one at once.
 pub struct Model {
@@ -60,14 +59,21 @@ impl Model {
     /// A chat as the model's own template writes it, up to the start of the model's turn.
     pub fn render_chat(&self, chat: &Chat) -> Result<String> {
         match &self.chat_template {
-            Some(template) => template.render(chat),
+            Some(template) => {
+                template.render(chat).map_err(|cause| Error::new(ErrorKind::Chat, cause))
+            }
             None => Err(Error::new(ErrorKind::Chat, "the model has no chat template")),
         }
     }
 
     /// The Jinja source of the chat template. A base model has none.
     pub fn chat_template(&self) -> Option<&str> {
-        self.chat_template.as_ref().map(|template| template.source.as_str())
+        self.template().map(ChatTemplate::source)
+    }
+
+    /// The chat template, with which a [`Turn`](maskwright_chat::Turn) is planned.
+    pub fn template(&self) -> Option<&ChatTemplate> {
+        self.chat_template.as_ref()
     }
 }
 

@@ -7,12 +7,11 @@ use std::{fs, io};
 use candle_core::Device;
 use candle_core::safetensors::MmapedSafetensors;
 use maskwright::TokenId;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Checkpoint;
-use crate::chat::ChatTemplate;
 use crate::transformer::{self, Config, Stored, Weights};
-use crate::{Error, Result};
+use crate::{ChatTemplate, Error, Result};
 
 pub(crate) const CONFIG: &str = "config.json";
 pub(crate) const TOKENIZER: &str = "tokenizer.json";
@@ -37,10 +36,14 @@ pub(super) fn read(folder: &Path) -> Result<Checkpoint> {
         let token = &tokenizer_config[role];
         token.as_str().or(token["content"].as_str()).map(String::from)
     };
-    let token_names: Map<_, _> = ["bos_token", "eos_token", "unk_token", "pad_token"]
-        .into_iter()
-        .filter_map(|role| Some((role.into(), token_name(role)?.into())))
-        .collect();
+    let with_tokens = |mut template: ChatTemplate| {
+        for role in ["bos_token", "eos_token", "unk_token", "pad_token"] {
+            if let Some(name) = token_name(role) {
+                template = template.token(role, &name);
+            }
+        }
+        template
+    };
     let template = read_text(folder, CHAT_TEMPLATE)?.or_else(|| inline_template(&tokenizer_config));
     Ok(Checkpoint {
         config,
@@ -48,7 +51,7 @@ pub(super) fn read(folder: &Path) -> Result<Checkpoint> {
         weights: Box::new(open_weights(folder)?),
         end_tokens,
         end_token_names: token_name("eos_token").into_iter().collect(),
-        chat_template: template.map(|source| ChatTemplate { source, token_names }),
+        chat_template: template.map(ChatTemplate::new).map(with_tokens),
     })
 }
 

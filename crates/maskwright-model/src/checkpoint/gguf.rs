@@ -9,9 +9,8 @@ use candle_core::quantized::gguf_file::{Content, Value};
 use maskwright::TokenId;
 
 use super::{Checkpoint, gguf_tokenizer};
-use crate::chat::ChatTemplate;
 use crate::transformer::{self, Config, Stored, Weights};
-use crate::{Error, Result};
+use crate::{ChatTemplate, Error, Result};
 
 /// Parts of a tensor's name in `transformers`, and in GGUF.
 const NAMES: [(&str, &str); 15] = [
@@ -51,10 +50,10 @@ pub(super) fn read(path: &Path) -> Result<Checkpoint> {
     let config = gguf.config()?;
     let tokens = gguf.texts("tokenizer.ggml.tokens");
     let id = |role: &str| gguf.size(&format!("tokenizer.ggml.{role}_token_id"));
-    let token_names = ["bos", "eos"]
-        .into_iter()
-        .filter_map(|role| Some((format!("{role}_token"), (*tokens.get(id(role)?)?).into())))
-        .collect();
+    let name = |role: &str| id(role).and_then(|id| tokens.get(id).copied()).unwrap_or_default();
+    let chat_template = gguf.text("tokenizer.chat_template").map(|source| {
+        ChatTemplate::new(source).token("bos_token", name("bos")).token("eos_token", name("eos"))
+    });
     Ok(Checkpoint {
         config,
         tokenizer_json: gguf_tokenizer::to_json(&gguf)?.to_string(),
@@ -64,9 +63,7 @@ pub(super) fn read(path: &Path) -> Result<Checkpoint> {
             .map(|id| id as TokenId)
             .collect(),
         end_token_names: END_OF_TURN.map(String::from).into(),
-        chat_template: gguf
-            .text("tokenizer.chat_template")
-            .map(|source| ChatTemplate { source: source.into(), token_names }),
+        chat_template,
         weights: Box::new(gguf),
     })
 }

@@ -10,9 +10,8 @@ use std::path::Path;
 
 use maskwright::TokenId;
 
-use crate::Result;
-use crate::chat::ChatTemplate;
 use crate::transformer::{Config, Weights};
+use crate::{ChatTemplate, Result};
 
 pub(crate) struct Checkpoint {
     pub config: Config,

@@ -1,0 +1,120 @@
+//! The tools of a turn, and how a model hears of them and of its past calls.
+//!
+//! The template does this where it can. What it would drop is written into the messages' text.
+
+use maskwright::{Options, ToolChoice, ToolFormat};
+use serde_json::{Value, json};
+
+use crate::chat::{add_paragraph, text_of};
+use crate::outline::{one_line, outline};
+use crate::template::{Habits, spaced_json};
+use crate::{Chat, Error, Result};
+
+/// The tools that a turn may call.
+#[derive(Clone, Debug)]
+pub struct Tools {
+    /// The definitions, in any form that [`Grammar::tools`](maskwright::Grammar::tools) reads.
+    pub json: String,
+    /// Whether the turn calls one.
+    pub choice: ToolChoice,
+    /// Whether it may make several calls.
+    pub parallel: bool,
+    /// How calls are written. Without one, it is inferred from the chat template.
+    pub format: Option<ToolFormat>,
+    /// The options and limits for each tool's schema.
+    pub options: Options,
+}
+
+impl Tools {
+    /// Tools that the model may call as often as it likes, in its own format.
+    pub fn new(json: impl Into<String>) -> Self {
+        let (choice, format, options) = Default::default();
+        Self { json: json.into(), choice, parallel: true, format, options }
+    }
+
+    /// The definitions in OpenAI's form, which is the only one that templates know.
+    pub(crate) fn definitions(&self) -> Result<Vec<Value>> {
+        let root: Value = serde_json::from_str(self.json.trim_start_matches('\u{feff}'))
+            .map_err(|cause| Error::Messages(format!("cannot show the tools: {cause}")))?;
+        let tools = root.get("tools").unwrap_or(&root).as_array().into_iter().flatten();
+        Ok(tools.map(in_openai_form).collect())
+    }
+}
+
+fn in_openai_form(tool: &Value) -> Value {
+    let tool = tool.get("function").unwrap_or(tool);
+    let fields = ["parameters", "input_schema", "inputSchema"];
+    let schema = fields.iter().find_map(|field| tool.get(field)?.as_object());
+    let mut schema = schema.cloned().unwrap_or_default();
+    // Templates read these without asking whether they are there.
+    schema.entry("type").or_insert_with(|| "object".into());
+    schema.entry("properties").or_insert_with(|| json!({}));
+    json!({"type": "function", "function": {
+        "name": tool["name"],
+        "description": tool["description"].as_str().unwrap_or_default(),
+        "parameters": schema,
+    }})
+}
+
+/// What a template that knows tools would have said.
+pub(crate) fn describe(definitions: &[Value], format: &ToolFormat, tools: &Tools) -> String {
+    let mut text = String::from("You can call these tools:\n");
+    for function in definitions.iter().map(|tool| &tool["function"]) {
+        let name = function["name"].as_str().unwrap_or_default();
+        let purpose = one_line(function["description"].as_str().unwrap_or_default());
+        let heading = format!("{name}: {purpose}");
+        text.extend(["\n", heading.trim_end_matches([':', ' ']), "\n"]);
+        let arguments = outline(&function["parameters"]);
+        if !arguments.is_empty() {
+            text.extend([&*arguments, "\n"]);
+        }
+    }
+    let example = format.write([("tool_name", r#"{"argument": "value"}"#)]);
+    text += &format!("\nTo call a tool, write:\n{example}");
+    if tools.choice == ToolChoice::Auto {
+        text += "\nIf no tool fits, answer without one.";
+    }
+    text
+}
+
+/// Whether the chat has calls that the template would drop.
+pub(crate) fn needs_format_for_history(chat: &Chat, habits: &Habits) -> bool {
+    habits.calls.is_none() && chat.messages.iter().any(|message| message["tool_calls"].is_array())
+}
+
+/// Puts past calls and their results in a form that the template writes.
+pub(crate) fn adapt_history(chat: &mut Chat, habits: &Habits, format: Option<&ToolFormat>) {
+    let mut messages: Vec<Value> = Vec::new();
+    let mut follows_result = false;
+    for mut message in std::mem::take(&mut chat.messages) {
+        let is_result = message["role"] == "tool" && !habits.shows_results;
+        if is_result {
+            let text = format!("The tool answered: {}", text_of(&message));
+            // Many templates insist that the user and the model take turns.
+            match messages.last_mut().filter(|_| follows_result) {
+                Some(results) => add_paragraph(results, &text),
+                None => messages.push(json!({"role": "user", "content": text})),
+            }
+        } else {
+            match (habits.calls, format) {
+                (Some(input), _) => input.adapt(&mut message),
+                (None, Some(format)) => write_calls_as_text(&mut message, format),
+                (None, None) => {}
+            }
+            messages.push(message);
+        }
+        follows_result = is_result;
+    }
+    chat.messages = messages;
+}
+
+fn write_calls_as_text(message: &mut Value, format: &ToolFormat) {
+    let Some(calls) = message["tool_calls"].as_array() else { return };
+    let calls = Vec::from_iter(calls.iter().map(|call| {
+        let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);
+        let arguments = arguments.as_str().map_or_else(|| spaced_json(arguments), String::from);
+        (name.as_str().unwrap_or_default(), arguments)
+    }));
+    let written = format.write(calls.iter().map(|(name, arguments)| (*name, &**arguments)));
+    *message = json!({"role": message["role"], "content": text_of(message).to_owned() + &written});
+}
