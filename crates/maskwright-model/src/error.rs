@@ -27,7 +27,7 @@ pub enum ErrorKind {
     Unsupported,
     /// The model has no chat template, or its template refused the chat.
     Chat,
-    /// The device failed.
+    /// The arithmetic on its tensors failed.
     Device,
 }
 

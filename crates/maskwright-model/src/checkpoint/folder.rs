@@ -182,7 +182,7 @@ impl Weights for MmapedSafetensors {
         self.get(name).is_ok()
     }
 
-    fn read(&mut self, name: &str, _device: &Device) -> candle_core::Result<Stored> {
+    fn read(&mut self, name: &str) -> candle_core::Result<Stored> {
         self.load(name, &Device::Cpu).map(Stored::Dense)
     }
 }

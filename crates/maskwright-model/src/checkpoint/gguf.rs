@@ -138,7 +138,7 @@ impl Gguf {
         // Llama 3's scaling is stored as a divisor for each frequency.
         let mut divisors = Vec::new();
         if self.contains("rope_freqs.weight") {
-            let stored = self.read("rope_freqs.weight", &Device::Cpu);
+            let stored = self.read("rope_freqs.weight");
             divisors =
                 stored.and_then(|stored| stored.floats()?.to_vec1()).map_err(Error::invalid)?;
         }
@@ -158,7 +158,7 @@ impl Weights for Gguf {
         self.content.tensor_infos.contains_key(&gguf_name(name))
     }
 
-    fn read(&mut self, name: &str, device: &Device) -> candle_core::Result<Stored> {
-        self.content.tensor(&mut self.file, &gguf_name(name), device).map(Stored::Blocks)
+    fn read(&mut self, name: &str) -> candle_core::Result<Stored> {
+        self.content.tensor(&mut self.file, &gguf_name(name), &Device::Cpu).map(Stored::Blocks)
     }
 }

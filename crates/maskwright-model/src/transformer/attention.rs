@@ -1,7 +1,7 @@
 //! Causal attention of a sequence's last tokens over its cached chunks.
 //!
-//! On the CPU the chunks are read where they lie, in the order of their tokens, so the result does
-//! not depend on how the sequence was cut into passes. Other devices join them first.
+//! The chunks are read where they lie, in the order of their tokens, so the result does not depend
+//! on how the sequence was cut into passes.
 
 use candle_core::{Result, Storage, Tensor, bail};
 use pulp::{Arch, Simd, WithSimd};
@@ -17,15 +17,6 @@ pub(super) struct Attention {
 }
 
 impl Attention {
-    /// `queries` has a row for each of the last tokens of `chunks`.
-    pub fn forward(&self, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
-        if queries.device().is_cpu() {
-            self.in_place(queries, chunks)
-        } else {
-            self.joined(queries, chunks)
-        }
-    }
-
     fn visible_from(&self, position: usize) -> std::ops::Range<usize> {
         self.window.map_or(0, |window| (position + 1).saturating_sub(window))..position + 1
     }
@@ -34,7 +25,8 @@ impl Attention {
         1.0 / (self.head_width as f32).sqrt()
     }
 
-    fn in_place(&self, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
+    /// `queries` has a row for each of the last tokens of `chunks`.
+    pub fn forward(&self, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
         let key_width = self.key_heads * self.head_width;
         let guards: Vec<_> = chunks.iter().map(Tensor::storage_and_layout).collect();
         let mut rows = Vec::new();
@@ -60,28 +52,6 @@ impl Attention {
             });
         });
         Tensor::from_vec(heads, queries.shape(), queries.device())
-    }
-
-    fn joined(&self, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
-        let Self { heads, key_heads, head_width, .. } = *self;
-        let cached = Tensor::cat(chunks, 0)?;
-        let (new, all, group) = (tokens(queries), tokens(&cached), heads / key_heads);
-        let cached = cached.reshape((all, 2, key_heads, head_width))?.permute((1, 2, 0, 3))?;
-        let (keys, values) = (cached.get(0)?.contiguous()?, cached.get(1)?.contiguous()?);
-        let grouped = queries.reshape((new, heads, head_width))?.transpose(0, 1)?;
-        let grouped = grouped.reshape((key_heads, group * new, head_width))?;
-
-        let hidden = (all - new..all).flat_map(|position| {
-            let visible = self.visible_from(position);
-            (0..all)
-                .map(move |other| if visible.contains(&other) { 0.0 } else { f32::NEG_INFINITY })
-        });
-        let hidden = Tensor::from_iter(hidden, queries.device())?.reshape((new, all))?;
-        let scores = (grouped.matmul(&keys.t()?)? * f64::from(self.scale()))?;
-        let scores = scores.reshape((heads, new, all))?.broadcast_add(&hidden)?;
-        let weights = candle_nn::ops::softmax_last_dim(&scores)?;
-        let mixed = weights.reshape((key_heads, group * new, all))?.matmul(&values)?;
-        mixed.reshape((heads, new, head_width))?.transpose(0, 1)?.reshape(queries.shape())
     }
 }
 
@@ -144,8 +114,31 @@ mod tests {
 
     use super::*;
 
+    /// The textbook formula, with whole matrices.
+    fn by_formula(attention: &Attention, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
+        let Attention { heads, key_heads, head_width, .. } = *attention;
+        let cached = Tensor::cat(chunks, 0)?;
+        let (new, all, group) = (tokens(queries), tokens(&cached), heads / key_heads);
+        let cached = cached.reshape((all, 2, key_heads, head_width))?.permute((1, 2, 0, 3))?;
+        let (keys, values) = (cached.get(0)?.contiguous()?, cached.get(1)?.contiguous()?);
+        let grouped = queries.reshape((new, heads, head_width))?.transpose(0, 1)?;
+        let grouped = grouped.reshape((key_heads, group * new, head_width))?;
+
+        let hidden = (all - new..all).flat_map(|position| {
+            let visible = attention.visible_from(position);
+            (0..all)
+                .map(move |other| if visible.contains(&other) { 0.0 } else { f32::NEG_INFINITY })
+        });
+        let hidden = Tensor::from_iter(hidden, queries.device())?.reshape((new, all))?;
+        let scores = (grouped.matmul(&keys.t()?)? * f64::from(attention.scale()))?;
+        let scores = scores.reshape((heads, new, all))?.broadcast_add(&hidden)?;
+        let weights = candle_nn::ops::softmax_last_dim(&scores)?;
+        let mixed = weights.reshape((key_heads, group * new, all))?.matmul(&values)?;
+        mixed.reshape((heads, new, head_width))?.transpose(0, 1)?.reshape(queries.shape())
+    }
+
     #[test]
-    fn both_paths_agree() -> Result<()> {
+    fn it_agrees_with_the_formula() -> Result<()> {
         let wave = |rows: usize, width: usize| {
             let values = (0..rows * width).map(|index| ((index * index + rows) as f32).sin());
             Tensor::from_iter(values, &Device::Cpu)?.reshape((rows, width))
@@ -154,8 +147,8 @@ mod tests {
             let attention = Attention { heads: 6, key_heads: 2, head_width, window };
             let chunks = [wave(7, 4 * head_width)?.narrow(0, 0, 5)?, wave(4, 4 * head_width)?];
             let queries = wave(3, 6 * head_width)?;
-            let gap =
-                (attention.in_place(&queries, &chunks)? - attention.joined(&queries, &chunks)?)?;
+            let gap = (attention.forward(&queries, &chunks)?
+                - by_formula(&attention, &queries, &chunks)?)?;
             assert!(gap.abs()?.max_all()?.to_scalar::<f32>()? < 1e-5);
         }
         Ok(())

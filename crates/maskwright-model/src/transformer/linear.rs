@@ -1,6 +1,6 @@
-//! A matrix and its bias, held in the form that suits the device and the precision.
+//! A matrix and its bias, held in the form that suits its precision.
 
-use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
+use candle_core::quantized::{GgmlDType, QMatMul};
 use candle_core::{Device, Module, Result, Tensor};
 
 use super::Stored;
@@ -13,41 +13,27 @@ pub(super) struct Linear {
 }
 
 enum Form {
-    /// On the CPU, exact or in eight bits.
+    /// Exact or in eight bits.
     Packed(Matrix),
-    /// On a GPU, or in one of GGUF's smaller types.
+    /// In one of GGUF's smaller types.
     Candle(QMatMul),
 }
 
 impl Linear {
-    pub fn new(
-        stored: Stored,
-        bias: Option<Tensor>,
-        precision: Option<Precision>,
-        device: &Device,
-    ) -> Result<Self> {
+    pub fn new(stored: Stored, bias: Option<Tensor>, precision: Option<Precision>) -> Result<Self> {
         let (precision, floats) = match (stored, precision) {
             (stored, Some(precision)) => (precision, stored.floats()?),
             (Stored::Blocks(blocks), None) if blocks.dtype().block_size() > 1 => {
-                if blocks.dtype() != GgmlDType::Q8_0 || !device.is_cpu() {
-                    return Ok(Self {
-                        weights: Form::Candle(QMatMul::from_qtensor(blocks)?),
-                        bias,
-                    });
+                if blocks.dtype() != GgmlDType::Q8_0 {
+                    let weights = Form::Candle(QMatMul::from_qtensor(blocks)?);
+                    return Ok(Self { weights, bias });
                 }
-                (Precision::Q8, blocks.dequantize(device)?)
+                (Precision::Q8, blocks.dequantize(&Device::Cpu)?)
             }
             (stored, None) => (Precision::F32, stored.floats()?),
         };
-        let weights = if device.is_cpu() {
-            Form::Packed(Matrix::new(&floats.flatten_all()?.to_vec1()?, floats.dim(1)?, precision))
-        } else if precision == Precision::Q8 {
-            let blocks = QTensor::quantize_onto(&floats, GgmlDType::Q8_0, device)?;
-            Form::Candle(QMatMul::from_qtensor(blocks)?)
-        } else {
-            Form::Candle(QMatMul::Tensor(floats.to_device(device)?))
-        };
-        Ok(Self { weights, bias })
+        let matrix = Matrix::new(&floats.flatten_all()?.to_vec1()?, floats.dim(1)?, precision);
+        Ok(Self { weights: Form::Packed(matrix), bias })
     }
 
     /// Multiplies each row of `input`.
@@ -66,13 +52,13 @@ impl Linear {
     }
 
     /// Rows of the matrix itself, for when it is an embedding.
-    pub fn rows(&self, indices: &[u32], device: &Device) -> Result<Tensor> {
+    pub fn rows(&self, indices: &[u32]) -> Result<Tensor> {
         match &self.weights {
             Form::Packed(matrix) => {
                 let values = indices.iter().flat_map(|&index| matrix.row(index as usize));
-                Tensor::from_iter(values, device)?.reshape((indices.len(), ()))
+                Tensor::from_iter(values, &Device::Cpu)?.reshape((indices.len(), ()))
             }
-            Form::Candle(weights) => weights.embedding(&Tensor::new(indices, device)?),
+            Form::Candle(weights) => weights.embedding(&Tensor::new(indices, &Device::Cpu)?),
         }
     }
 }

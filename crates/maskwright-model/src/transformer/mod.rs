@@ -21,7 +21,7 @@ use maskwright_decode::Query;
 pub(crate) use self::config::{Config, each_layer, frequencies};
 pub(crate) use self::weights::{Stored, Weights};
 use self::{cache::Cache, layer::Layer, linear::Linear, rotation::Rotation, weights::Loader};
-use crate::{Error, Precision, Result};
+use crate::{Precision, Result};
 
 /// A long prompt is read in passes of this many tokens, whose activations stay in the CPU's cache.
 const TOKENS_PER_PASS: usize = 256;
@@ -30,7 +30,6 @@ pub(crate) struct Transformer {
     /// Tells this model's caches from another's.
     id: u64,
     config: Config,
-    device: Device,
     embedding: Linear,
     layers: Vec<Layer>,
     norm: Tensor,
@@ -55,13 +54,11 @@ impl Transformer {
         precision: Option<Precision>,
     ) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let device = best_device().map_err(Error::device)?;
-        let mut loader = Loader { weights, precision, device: device.clone() };
+        let mut loader = Loader { weights, precision };
         let shape = [config.vocabulary_size, config.width];
         let layers = config.windows.iter().enumerate();
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            device,
             embedding: loader.linear("model.embed_tokens", shape)?,
             layers: layers
                 .map(|(index, &window)| Layer::load(&mut loader, &config, index, window))
@@ -148,20 +145,16 @@ impl Transformer {
             positions.extend(segment.start..segment.start + segment.tokens.len());
             wanted.extend((tokens.len() - segment.rows..tokens.len()).map(|row| row as u32));
         }
-        let rotation = Rotation::new(&self.config, &positions, &self.device)?;
-        let mut hidden = self.embedding.rows(&tokens, &self.device)?;
+        let rotation = Rotation::new(&self.config, &positions)?;
+        let mut hidden = self.embedding.rows(&tokens)?;
         for layer in &self.layers {
             hidden = layer.forward(&self.config, &hidden, &rotation, segments)?;
         }
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        let hidden = hidden.index_select(&Tensor::new(wanted, &self.device)?, 0)?;
+        let hidden = hidden.index_select(&Tensor::new(wanted, &Device::Cpu)?, 0)?;
         let hidden = candle_nn::ops::rms_norm(&hidden, &self.norm, self.config.epsilon)?;
         self.output.as_ref().unwrap_or(&self.embedding).forward(&hidden)?.to_vec2()
     }
-}
-
-fn best_device() -> candle_core::Result<Device> {
-    if cfg!(feature = "metal") { Device::new_metal(0) } else { Device::cuda_if_available(0) }
 }

@@ -11,11 +11,11 @@ pub(super) struct Rotation {
 }
 
 impl Rotation {
-    pub fn new(config: &Config, positions: &[usize], device: &Device) -> Result<Self> {
+    pub fn new(config: &Config, positions: &[usize]) -> Result<Self> {
         let angles = positions.iter().flat_map(|&position| {
             config.frequencies.iter().map(move |frequency| position as f32 * frequency)
         });
-        let angles = Tensor::from_iter(angles, device)?.reshape((positions.len(), ()))?;
+        let angles = Tensor::from_iter(angles, &Device::Cpu)?.reshape((positions.len(), ()))?;
         Ok(Self {
             cosines: angles.cos()?,
             sines: angles.sin()?,

@@ -10,8 +10,7 @@ use crate::{Error, Precision, Result};
 pub(crate) trait Weights {
     fn contains(&self, name: &str) -> bool;
 
-    /// Blocks cannot move once they are read, so they are put on `device` at once.
-    fn read(&mut self, name: &str, device: &Device) -> candle_core::Result<Stored>;
+    fn read(&mut self, name: &str) -> candle_core::Result<Stored>;
 }
 
 /// A tensor as its file holds it.
@@ -22,7 +21,7 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
-    /// The values, as `f32` in main memory.
+    /// The values, as `f32`.
     pub fn floats(&self) -> candle_core::Result<Tensor> {
         match self {
             Self::Dense(tensor) => tensor.to_dtype(DType::F32),
@@ -34,19 +33,17 @@ impl Stored {
 pub(super) struct Loader {
     pub weights: Box<dyn Weights>,
     pub precision: Option<Precision>,
-    pub device: Device,
 }
 
 impl Loader {
     pub fn linear(&mut self, name: &str, shape: [usize; 2]) -> Result<Linear> {
         let stored = self.read(&format!("{name}.weight"), &shape)?;
         let bias = self.optional_vector(&format!("{name}.bias"), shape[0])?;
-        Linear::new(stored, bias, self.precision, &self.device).map_err(Error::device)
+        Linear::new(stored, bias, self.precision).map_err(Error::device)
     }
 
     pub fn vector(&mut self, name: &str, length: usize) -> Result<Tensor> {
-        let floats = self.read(name, &[length])?.floats();
-        floats.and_then(|floats| floats.to_device(&self.device)).map_err(Error::device)
+        self.read(name, &[length])?.floats().map_err(Error::device)
     }
 
     pub fn optional_vector(&mut self, name: &str, length: usize) -> Result<Option<Tensor>> {
@@ -54,7 +51,7 @@ impl Loader {
     }
 
     fn read(&mut self, name: &str, shape: &[usize]) -> Result<Stored> {
-        let stored = self.weights.read(name, &self.device);
+        let stored = self.weights.read(name);
         let stored =
             stored.map_err(|cause| Error::invalid(format!("cannot read `{name}`: {cause}")))?;
         let found = match &stored {
