@@ -19,13 +19,13 @@ pub enum Failure {
     Preamble,
     /// A comma comes before a closing bracket.
     TrailingComma,
-    /// It is right as far as it goes, but unfinished.
+    /// It is unfinished.
     CutOff,
     /// Other text follows a valid answer.
     TrailingText,
     /// It is not JSON.
     Syntax,
-    /// It breaks the schema, or a grammar that is not JSON.
+    /// It is whole JSON that breaks the schema, or it breaks a grammar that is not JSON.
     Mismatch,
 }
 
@@ -44,11 +44,39 @@ impl Failure {
 }
 
 pub(super) struct Judge<'a> {
-    pub grammar: &'a Grammar,
-    pub is_json: bool,
+    grammar: &'a Grammar,
+    is_json: bool,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    /// Outputs are judged as JSON if they can open with a bracket, and with nothing that no JSON
+    /// value opens with. A schema without a `type` allows a string or a number too.
+    pub fn new(grammar: &'a Grammar) -> Result<Self> {
+        let mut openings = Vec::new();
+        for byte in (0..=u8::MAX).filter(|byte| !byte.is_ascii_whitespace()) {
+            if grammar.check(&[byte])?.is_none_or(|mismatch| mismatch.offset() > 0) {
+                openings.push(byte);
+            }
+        }
+        let is_json = openings.iter().any(|byte| b"{[".contains(byte))
+            && openings.iter().all(|byte| b"{[\"tfn-0123456789".contains(byte));
+        Ok(Self { grammar, is_json })
+    }
+
+    /// Where an output breaks the grammar, and what should have come there.
+    pub fn reason(&self, output: &str) -> Result<Option<String>> {
+        const QUOTED_CHARACTERS: usize = 24;
+        let text = output.trim();
+        Ok(self.grammar.check(text.as_bytes())?.map(|mismatch| {
+            let before = &text[..text.floor_char_boundary(mismatch.offset())];
+            let skipped = before.chars().count().saturating_sub(QUOTED_CHARACTERS);
+            let tail = String::from_iter(before.chars().skip(skipped));
+            let position =
+                if tail.is_empty() { "At the start".into() } else { format!("After `{tail}`") };
+            format!("{position} there had to be {}.", mismatch.expected())
+        }))
+    }
+
     /// `None` if the output is valid, apart from whitespace around it.
     pub fn failure(&self, output: &str, ended: bool) -> Result<Option<Failure>> {
         let text = output.trim();
@@ -66,6 +94,8 @@ impl Judge<'_> {
             Failure::Fence
         } else if after.is_empty() {
             Failure::CutOff
+        } else if self.is_json && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+            Failure::Mismatch
         } else if self.is_json && !text.starts_with(['{', '[']) {
             Failure::Preamble
         } else if !before.is_empty() && self.grammar.check(before.trim_ascii_end())?.is_none() {
@@ -74,6 +104,8 @@ impl Judge<'_> {
             Failure::TrailingComma
         } else if self.is_json && matches!(first_container(text), Some(Err(_))) {
             Failure::Syntax
+        } else if self.is_json && first_container(text).is_none() {
+            Failure::CutOff
         } else {
             Failure::Mismatch
         }))
@@ -117,7 +149,7 @@ mod tests {
     #[test]
     fn each_kind_of_failure_is_named() -> Result<()> {
         let task = Task::orders()?;
-        let judge = Judge { grammar: &task.judge, is_json: true };
+        let judge = Judge::new(&task.judge)?;
         let order = r#"{"city": "Oslo", "item": "a", "quantity": 2}"#;
         let cases = [
             (format!(" {order}\n"), None, true),
@@ -129,6 +161,8 @@ mod tests {
             (order.replace('}', ""), Some(CutOff), false),
             (order.replace('"', "'"), Some(Syntax), false),
             (order.replace('2', "\"2\""), Some(Mismatch), false),
+            (r#"{"quantity": "2", "city": "Os"#.into(), Some(CutOff), false),
+            ("42".into(), Some(Mismatch), false),
         ];
         for (text, failure, salvageable) in cases {
             let found = (judge.failure(&text, true)?, judge.is_salvageable(&text)?);
@@ -137,6 +171,19 @@ mod tests {
         let valid = r#"{"a": -1.5e+3, "b": [true]} "#;
         assert!((0..=valid.len()).all(|end| !judge.is_settled(&valid[..end])));
         assert!(judge.is_settled("{} x") && judge.is_settled("x {}") && judge.is_settled("{'"));
+        Ok(())
+    }
+
+    #[test]
+    fn prose_is_not_called_json_under_a_schema_without_a_type() -> Result<()> {
+        let schema = r#"{"properties": {"age": {"enum": [36]}}}"#;
+        let grammar = Grammar::json_schema(schema, &Default::default())?;
+        let judge = Judge::new(&grammar)?;
+        assert_eq!(judge.failure("Ada is 36.", true)?, Some(Preamble));
+        assert_eq!(judge.failure(r#"{"age": 37}"#, true)?, Some(Mismatch));
+        let reason = judge.reason(r#"{"age": 37}"#)?.unwrap();
+        assert_eq!(reason, r#"After `{"age": 3` there had to be `6`."#);
+        assert!(!Judge::new(&Grammar::regex(r"\[a\]|b")?)?.is_json);
         Ok(())
     }
 }

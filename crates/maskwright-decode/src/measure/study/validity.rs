@@ -11,14 +11,10 @@ use super::failure::Judge;
 use super::{Failure, Problem, Study, Subject, Task};
 use crate::measure::estimate::percent;
 use crate::measure::progress::Pulse;
-use crate::measure::reading::Reader;
 use crate::measure::report::{Axis, Plot, quoted};
 use crate::measure::walk::{Walk, Walker, stream};
 use crate::measure::{Document, Estimate, Report, require};
 use crate::{DecodeOptions, Result};
-
-const STERN: &str = "IMPORTANT: Reply with the answer ONLY, in exactly the form that is asked for. \
-                     No explanation, no Markdown, no code fences.";
 
 settings! {
     /// Settings for [`Validity`].
@@ -68,6 +64,9 @@ pub struct ValidityTrial {
     pub text: String,
     /// `None` if it is valid.
     pub failure: Option<Failure>,
+    /// For a [`Failure::Mismatch`], where it breaks the grammar and what should have come there.
+    #[serde(default)]
+    pub reason: Option<String>,
     /// Whether it is valid, or its first JSON container is.
     pub salvageable: bool,
 }
@@ -107,11 +106,14 @@ pub struct Validity<'a> {
     task: Task,
     options: ValidityOptions,
     decoding: DecodeOptions,
-    is_json: bool,
     examples: OnceLock<Vec<Problem>>,
 }
 
 impl<'a> Validity<'a> {
+    /// The orders that the stern prompt puts before each request.
+    pub const STERN: &'static str = "IMPORTANT: Reply with the answer ONLY, in exactly the form \
+        that is asked for. No explanation, no Markdown, no code fences.";
+
     /// Without a task, it runs on [`Task::orders`].
     pub fn new(subject: Subject<'a>, task: Option<Task>, options: ValidityOptions) -> Result<Self> {
         require(options.requests > 0, "a study needs at least one request")?;
@@ -120,9 +122,8 @@ impl<'a> Validity<'a> {
             .max_tokens(options.max_tokens);
         decoding.validate()?;
         let task = Task::or_orders(task)?;
-        let is_json = Reader::new(subject.model.vocabulary(), &task.judge)?.is_in_json();
         let (walker, examples) = (Walker::new(subject.model), OnceLock::new());
-        Ok(Self { subject, walker, task, options, decoding, is_json, examples })
+        Ok(Self { subject, walker, task, options, decoding, examples })
     }
 
     /// The stern prompt's earlier turns. The model writes them under the mask if the task has none.
@@ -145,7 +146,7 @@ impl<'a> Validity<'a> {
             examples.extend(walks.iter().map(|walk| Problem::new(walk.notes, walk.text())));
         }
         let stern = |example: Problem| {
-            Problem::new(format!("{STERN}\n\n{}", example.question), example.answer)
+            Problem::new(format!("{}\n\n{}", Self::STERN, example.question), example.answer)
         };
         Ok(self.examples.get_or_init(|| examples.into_iter().map(stern).collect()))
     }
@@ -156,7 +157,7 @@ impl<'a> Validity<'a> {
         let request = &self.task.prompts[prompt];
         let tokens = match arm {
             Request::Stern => {
-                self.subject.ask(self.examples(pulse)?, &format!("{STERN}\n\n{request}"))?
+                self.subject.ask(self.examples(pulse)?, &format!("{}\n\n{request}", Self::STERN))?
             }
             _ => self.subject.ask(&[], request)?,
         };
@@ -185,7 +186,7 @@ impl Study for Validity<'_> {
     }
 
     fn trials(&self, numbers: Range<usize>, pulse: Pulse<'_>) -> Result<Vec<ValidityTrial>> {
-        let judge = Judge { grammar: &self.task.judge, is_json: self.is_json };
+        let judge = Judge::new(&self.task.judge)?;
         let mut walks =
             numbers.map(|number| self.start(number, pulse)).collect::<Result<Vec<_>>>()?;
         self.walker.finish(&mut walks, pulse, |walk, logits| {
@@ -197,7 +198,9 @@ impl Study for Validity<'_> {
             let ((arm, prompt), text) = (walk.notes, walk.text());
             let failure = judge.failure(&text, walk.ended)?;
             let salvageable = failure.is_none() || judge.is_salvageable(&text)?;
-            Ok(ValidityTrial { arm, prompt, text, failure, salvageable })
+            let reason =
+                if failure == Some(Failure::Mismatch) { judge.reason(&text)? } else { None };
+            Ok(ValidityTrial { arm, prompt, text, failure, reason, salvageable })
         };
         walks.iter().map(trial).collect()
     }
