@@ -16,12 +16,17 @@
 //! assert!(output.exact && ["ab", "ba"].contains(&output.text.as_str()));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The cargo features `measure` and `study`, both on by default, add the modules `measure` and
+//! `measure::study`. Decoding needs neither.
 
 mod decoder;
 mod distribution;
 mod error;
 mod hypothesis;
 mod log_space;
+#[cfg(feature = "measure")]
+#[cfg_attr(not(feature = "study"), expect(dead_code, reason = "the studies share its parts"))]
 pub mod measure;
 mod method;
 mod model;
@@ -33,7 +38,7 @@ mod trace;
 
 pub use decoder::Decoder;
 pub use error::{Error, ErrorKind, Result};
-pub use model::{LanguageModel, Query, Sequence};
+pub use model::{LanguageModel, Prompter, Query, Sequence};
 pub use ngram::NGramModel;
 pub use options::{DecodeOptions, Method};
 pub use output::{Finish, Output, Statistics};

@@ -46,6 +46,15 @@ macro_rules! forward_through {
 
 forward_through!(&Model, Arc<Model>);
 
+/// Turns text into a model's tokens, for the studies, which write their own prompts.
+pub trait Prompter: Send + Sync {
+    /// A conversation up to the model's next turn. The user has the first turn and the last.
+    fn chat(&self, turns: &[&str]) -> Result<Vec<TokenId>>;
+
+    /// A text for the model to continue as it is.
+    fn text(&self, text: &str) -> Result<Vec<TokenId>>;
+}
+
 /// Tokens, and what one model has cached about them. A clone shares the cache.
 #[derive(Clone, Default)]
 pub struct Sequence {

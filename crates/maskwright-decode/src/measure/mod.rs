@@ -56,6 +56,7 @@ mod reading;
 mod report;
 mod sample;
 mod spectrum;
+#[cfg(feature = "study")]
 pub mod study;
 mod trace;
 mod walk;
@@ -71,9 +72,11 @@ pub use progress::Progress;
 pub use reading::Role;
 pub use report::{Document, Report};
 pub use sample::Sample;
-pub use study::{Prompter, Subject, Task};
+#[cfg(feature = "study")]
+pub use study::{Subject, Task};
 pub use trace::trace;
 
+pub use crate::Prompter;
 use crate::{Error, ErrorKind, Result};
 
 /// Refuses options unless `holds`.

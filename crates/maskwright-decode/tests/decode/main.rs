@@ -3,5 +3,6 @@
 mod distributions;
 mod interface;
 mod limit;
+#[cfg(feature = "study")]
 mod measure;
 mod toy;

@@ -45,6 +45,10 @@ impl Journal {
         let found = lines.next().and_then(|line| serde_json::from_slice::<Value>(line).ok());
         let found = found.filter(|found| found["study"].is_string());
         let found = found.ok_or_else(|| refusal(path, "it is not the journal of a study"))?;
+        if found["version"] != VERSION {
+            let cause = format!("it has version {}, and only {VERSION} is known", found["version"]);
+            return Err(refusal(path, cause));
+        }
         // Through text, so that both sides' numbers have been rounded the same way.
         let header: Value = header.to_string().parse().unwrap_or(header);
         let mut settings = header.as_object().into_iter().flatten();

@@ -32,7 +32,7 @@ pub use self::reasoning::{
     Attempt, Reasoning, ReasoningOptions, ReasoningReport, ReasoningRow, ReasoningTrial,
 };
 pub use self::reference::Reference;
-pub use self::task::{Prompter, Subject, Task};
+pub use self::task::{Subject, Task};
 pub use self::tokenizer::{
     Masks, Surprise, Tokenizer, TokenizerArm, TokenizerOptions, TokenizerReport, TokenizerTrial,
 };
@@ -44,6 +44,7 @@ pub use self::validity::{
 };
 use super::progress::Tracker;
 use super::{Progress, Report};
+pub use crate::Prompter;
 use crate::Result;
 
 /// An experiment.

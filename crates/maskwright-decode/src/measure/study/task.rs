@@ -4,16 +4,7 @@ use maskwright::{Grammar, JsonSchemaOptions, KeyOrder, TokenId, Whitespace};
 
 use super::Problem;
 use crate::measure::require;
-use crate::{LanguageModel, Result};
-
-/// Turns text into a model's tokens.
-pub trait Prompter: Send + Sync {
-    /// A conversation up to the model's next turn. The user has the first turn and the last.
-    fn chat(&self, turns: &[&str]) -> Result<Vec<TokenId>>;
-
-    /// A text for the model to continue as it is.
-    fn text(&self, text: &str) -> Result<Vec<TokenId>>;
-}
+use crate::{LanguageModel, Prompter, Result};
 
 /// A model under study.
 #[derive(Clone, Copy)]
