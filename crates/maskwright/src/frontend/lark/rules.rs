@@ -234,7 +234,8 @@ impl<'a> Resolver<'a> {
         let pattern = self.joiner.pattern(&literal, span, self.work)?;
         let class = self.builder.class(pattern.first().union(&self.ignored_first), false);
         let accepting = pattern.widths().0 == 0;
-        let first = AutomatonState { edges: smallvec![(class, 1)], jumps: smallvec![], accepting };
+        let edges = smallvec![(class, 1)];
+        let first = AutomatonState { edges, accepting, ..AutomatonState::default() };
         let states = [first, AutomatonState { accepting: true, ..AutomatonState::default() }];
         let symbol = self.builder.distinct_automaton(name, &states, None)?;
         self.stand_ins.insert(symbol, self.patterns.len());
