@@ -48,6 +48,7 @@ mod constraint;
 pub use base::error::{Error, ErrorKind, Result, Warning};
 pub use base::limits::Limits;
 pub use base::mask::TokenId;
+pub use base::work::set_slow_work_hook;
 pub use constraint::{Constraint, OptionInfo, Options, Source};
 pub use language::json_options::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
 pub use matcher::check::Mismatch;

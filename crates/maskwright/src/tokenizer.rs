@@ -5,6 +5,7 @@
 
 use crate::base::error::Result;
 use crate::language::lexeme::Tables;
+use crate::recognizer::earley::VocabularyTables;
 use crate::vocabulary::{refuse, tokenizer_json};
 use crate::{Vocabulary, VocabularyOptions};
 
@@ -17,6 +18,7 @@ impl Vocabulary {
     ) -> Result<Self> {
         let vocabulary = Self::new(tokens, options)?;
         Tables::of(&vocabulary);
+        VocabularyTables::of(&vocabulary);
         Ok(vocabulary)
     }
 

@@ -6,6 +6,8 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::frontend::builder::Builder;
 use crate::frontend::builder::free_text::FreeText;
 use crate::frontend::builder::part::Part;
+use crate::frontend::regex;
+use crate::language::expr;
 use crate::recognizer::compiled::Language;
 use crate::recognizer::network::tokens::TokenChoice;
 use crate::{Grammar, Limits, TokenId};
@@ -40,7 +42,23 @@ pub(crate) fn sequence<'a>(members: impl IntoIterator<Item = &'a Grammar>) -> Re
 }
 
 pub(crate) fn alternatives<'a>(members: impl IntoIterator<Item = &'a Grammar>) -> Result<Grammar> {
-    compose(members, |_, parts| Ok(Part::choice(parts)))
+    let members = Vec::from_iter(members);
+    // A list of fixed texts is a choice, which can be far longer than a network can.
+    let texts: Option<Vec<&[Box<str>]>> =
+        members.iter().map(|member| fixed_texts(member)).collect();
+    match texts.filter(|texts| !texts.is_empty()) {
+        Some(texts) => {
+            regex::choice(&Vec::from_iter(texts.into_iter().flatten()), &Limits::default())
+        }
+        None => compose(members, |_, parts| Ok(Part::choice(parts))),
+    }
+}
+
+/// The texts of a literal or a choice.
+fn fixed_texts(grammar: &Grammar) -> Option<&[Box<str>]> {
+    let Language::Regular(regular) = grammar.language() else { return None };
+    let expr::Node::Literals(texts) = regular.expr.node() else { return None };
+    grammar.warnings.is_empty().then_some(texts)
 }
 
 pub(crate) fn repeat(member: &Grammar, min: u32, max: Option<u32>) -> Result<Grammar> {

@@ -168,7 +168,9 @@ impl<'a> Reader<'a> {
         while !self.source.eat("\"") {
             text.push(self.character(start)?);
         }
-        Ok(Part::text(&text))
+        // As in llama.cpp and XGrammar, `"[TOOL_CALLS]"` takes the special token of that name. A
+        // single character stays plain, so that a choice of them can become one class.
+        Ok(if text.chars().nth(1).is_some() { Part::marker(&text) } else { Part::text(&text) })
     }
 
     fn class(&mut self) -> Result<Part> {
@@ -220,6 +222,7 @@ impl<'a> Reader<'a> {
         let negated = self.source.eat("!");
         let mut choice = TokenChoice::read(&mut self.source)?;
         choice.negated ^= negated;
+        choice.reserves_all = true;
         let spelling = self.source.since(start);
         if !self.tokens.contains_key(spelling) {
             self.tokens.insert(spelling, self.builder.tokens(choice)?);

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::base::error::Result;
+use crate::recognizer::compiled::Language;
 use crate::{Grammar, Matcher, TokenId, Vocabulary, VocabularyOptions};
 
 /// Each byte is the token with its own value, and the end token comes last.
@@ -39,7 +40,14 @@ impl Mismatch {
 /// `None` if the text could be generated.
 pub(crate) fn check(grammar: &Grammar, text: &[u8]) -> Result<Option<Mismatch>> {
     let vocabulary = BYTES.as_ref().map_err(Clone::clone)?;
-    let (mut matcher, mut offset) = (Matcher::new(vocabulary, grammar)?, 0);
+    let mut matcher = match grammar.language() {
+        // Each byte is a token here, so a limit on a thought's tokens must not count them.
+        Language::ContextFree(language) => {
+            Matcher::over(language.text_parser(vocabulary)?, vocabulary, &Default::default())?
+        }
+        _ => Matcher::new(vocabulary, grammar)?,
+    };
+    let mut offset = 0;
     while offset < text.len() && matcher.accept_token(text[offset].into())? {
         offset += 1;
     }

@@ -16,10 +16,9 @@ pub(super) fn text<R: Recognizer>(
     vocabulary: &Vocabulary,
 ) -> Result<(Vec<u8>, R::State)> {
     let (mut text, mut state) = (Vec::new(), state.clone());
-    while text.len() < MOST_BYTES && !recognizer.is_complete(&state)? {
-        match (&mut bytes(recognizer, &state)?[..], &specials(recognizer, &state, vocabulary)?[..])
-        {
-            ([(byte, next)], []) => {
+    while text.len() < MOST_BYTES && !may_end(recognizer, &state)? {
+        match &mut bytes(recognizer, &state)?[..] {
+            [(byte, next)] if recognizer.whole_tokens(&state, vocabulary)?.is_empty() => {
                 text.push(*byte);
                 std::mem::swap(&mut state, next);
             }
@@ -35,25 +34,66 @@ pub(super) fn tokens<R: Recognizer>(
     recognizer: &R,
     state: &R::State,
     vocabulary: &Vocabulary,
-    context: &[u8],
+    mut context: &[u8],
 ) -> Result<Vec<TokenId>> {
-    let (text, end) = self::text(recognizer, state, vocabulary)?;
-    let stable = stable_length(recognizer, &text, &end, vocabulary)?;
-    let mut length = 0;
-    let mut tokens = split(vocabulary, context, &text);
-    tokens.retain(|&token| {
-        length += vocabulary.text(token).map_or(0, <[u8]>::len);
-        length <= stable
-    });
-    let is_whole = length == text.len() && stable == text.len();
-    if is_whole
-        && !recognizer.is_complete(&end)?
-        && bytes(recognizer, &end)?.is_empty()
-        && let [only] = specials(recognizer, &end, vocabulary)?[..]
-    {
-        tokens.push(only);
+    let length_of = |token: &TokenId| vocabulary.text(*token).map_or(0, <[u8]>::len);
+    let (mut tokens, mut state, mut bytes_forced) = (Vec::new(), state.clone(), 0);
+    // Each round is a stretch of text, and then a whole token such as `</think>`.
+    while bytes_forced < MOST_BYTES {
+        let (text, mut end) = self::text(recognizer, &state, vocabulary)?;
+        let spelt = split(vocabulary, context, &text);
+        let is_all_spelt = spelt.iter().map(length_of).sum::<usize>() == text.len();
+        let whole = only_whole_token(recognizer, &end, vocabulary)?.filter(|_| is_all_spelt);
+        let Some(whole) = whole else {
+            let (stable, mut length) = (stable_length(recognizer, &text, &end, vocabulary)?, 0);
+            tokens.extend(spelt.into_iter().take_while(|token| {
+                length += length_of(token);
+                length <= stable
+            }));
+            break;
+        };
+        tokens.extend(spelt.into_iter().chain([whole]));
+        let is_taken = match vocabulary.text(whole) {
+            Some(text) => recognizer.advance_text(&mut end, whole, text)?,
+            None => recognizer.advance_special(&mut end, whole)?,
+        };
+        if !is_taken {
+            break;
+        }
+        (state, context, bytes_forced) = (end, &[], bytes_forced + text.len() + 1);
     }
     Ok(tokens)
+}
+
+fn may_end<R: Recognizer>(recognizer: &R, state: &R::State) -> Result<bool> {
+    Ok(recognizer.is_complete(state)? || !recognizer.closing_tokens(state)?.is_empty())
+}
+
+/// The token that has to come next as a whole. A marker may also be spelt out, but if that is the
+/// only other way on, the token is the one that the model knows.
+fn only_whole_token<R: Recognizer>(
+    recognizer: &R,
+    state: &R::State,
+    vocabulary: &Vocabulary,
+) -> Result<Option<TokenId>> {
+    let [token] = recognizer.whole_tokens(state, vocabulary)?[..] else { return Ok(None) };
+    if may_end(recognizer, state)? {
+        return Ok(None);
+    }
+    let mut state = state.clone();
+    for (offset, &expected) in vocabulary.token_bytes(token).unwrap_or_default().iter().enumerate()
+    {
+        match &mut bytes(recognizer, &state)?[..] {
+            [] if offset == 0 => return Ok(Some(token)),
+            [(byte, next)] if *byte == expected && !may_end(recognizer, &state)? => {
+                std::mem::swap(&mut state, next);
+            }
+            _ => return Ok(None),
+        }
+    }
+    // A token with no name has no spelling, so any text is another way on.
+    let has_name = vocabulary.token_bytes(token).is_some_and(|name| !name.is_empty());
+    Ok((has_name || bytes(recognizer, &state)?.is_empty()).then_some(token))
 }
 
 /// Up to two of the bytes that the state takes.
@@ -62,22 +102,6 @@ fn bytes<R: Recognizer>(recognizer: &R, state: &R::State) -> Result<Vec<(u8, R::
     let taken = candidates.iter().filter_map(|byte| {
         let mut next = state.clone();
         recognizer.advance(&mut next, byte).map(|taken| taken.then_some((byte, next))).transpose()
-    });
-    taken.take(2).collect()
-}
-
-/// Up to two of the special tokens that the state takes.
-fn specials<R: Recognizer>(
-    recognizer: &R,
-    state: &R::State,
-    vocabulary: &Vocabulary,
-) -> Result<Vec<TokenId>> {
-    if !recognizer.takes_specials() {
-        return Ok(Vec::new());
-    }
-    let taken = vocabulary.special_token_ids().filter_map(|token| {
-        let taken = recognizer.advance_special(&mut state.clone(), token);
-        taken.map(|taken| taken.then_some(token)).transpose()
     });
     taken.take(2).collect()
 }

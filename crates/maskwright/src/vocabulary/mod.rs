@@ -52,7 +52,7 @@ struct Tokens {
     encode: Option<Encode>,
     trie: Trie,
     cache_bytes: usize,
-    attachments: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
+    attachments: [OnceLock<Box<dyn Any + Send + Sync>>; 3],
 }
 
 /// The end tokens, and what follows from them. A matcher may have a set of its own.
@@ -68,6 +68,7 @@ struct Ends {
 pub(crate) enum Attachment {
     Lexemes,
     Json,
+    Parser,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -21,7 +21,7 @@ fn grammars_of_every_kind_compose() -> maskwright::Result<()> {
     }
     let tagged = Grammar::sequence([&Grammar::token("<pad>")?, &Grammar::token_id(token("ab"))?])?;
     assert!(takes(&tagged, "<pad>|ab") && !takes(&tagged, "<pad>|a|b"));
-    assert_eq!(matcher(&tagged).forced_tokens()?, [token("<pad>")]);
+    assert_eq!(matcher(&tagged).forced_tokens()?, tokens("<pad>|ab"));
     Ok(())
 }
 

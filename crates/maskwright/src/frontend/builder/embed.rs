@@ -1,7 +1,9 @@
 //! Makes any compiled grammar a part of a larger one.
 //!
-//! A regex becomes a terminal, a schema becomes a guest, and a network is copied in once,
+//! A regex becomes a terminal, a schema is read by its own machine, and a network is copied in once,
 //! however often it is used.
+
+use std::sync::Arc;
 
 use super::numbering::Numbering;
 use super::part::Part;
@@ -11,6 +13,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::language::automaton::{Automaton, UNBOUNDED};
 use crate::language::{CharSet, Expr, expr};
 use crate::recognizer::compiled::Language;
+use crate::recognizer::network::embedded::{Embedded, EmbeddedLanguage};
 use crate::recognizer::network::{Kind, Network, Node, Symbol, SymbolId};
 
 impl Builder {
@@ -27,14 +30,25 @@ impl Builder {
         let part = match grammar.language() {
             Language::Regular(regular) => self.regex(name, &regular.expr)?,
             Language::ContextFree(language) => Part::symbol(self.import(&language.network)?),
-            Language::Json(schema) => Part::symbol(self.declare(
-                name.into(),
-                Kind::Guest(schema.clone()),
-                Node::Accept,
-            )?),
+            Language::Json(schema) => {
+                self.embedded_symbol(name, Embedded::Schema(schema.clone()))?
+            }
         };
         self.embedded.insert(address, (grammar.clone(), part.clone()));
         Ok(part)
+    }
+
+    /// The texts of `language` that are not empty.
+    pub fn embed_language(
+        &mut self,
+        name: &str,
+        language: Arc<impl EmbeddedLanguage>,
+    ) -> Result<Part> {
+        self.embedded_symbol(name, Embedded::Other(language))
+    }
+
+    fn embedded_symbol(&mut self, name: &str, language: Embedded) -> Result<Part> {
+        self.declare(name.into(), Kind::Embedded(language), Node::Accept).map(Part::symbol)
     }
 
     /// Charges for a grammar that was compiled on the way, from a `source` of this many bytes.
@@ -58,7 +72,7 @@ impl Builder {
 
     /// Lookahead has no form as a part, so this writes out every state of the automaton.
     fn determinised(&mut self, name: &str, expr: &Expr) -> Result<SymbolId> {
-        let automaton = Automaton::shared(expr, &self.limits, &mut self.work)?;
+        let automaton = Automaton::new(expr, &self.limits, &mut self.work)?;
         let window = automaton.window();
         let (mut places, mut states) = (Numbering::default(), Vec::new());
         automaton.start().map(|start| places.id((start, 0)));
@@ -100,8 +114,11 @@ impl Builder {
         }
         let graph = &network.graph;
         let (nodes, symbols) = (self.graph.nodes.len() as u32, self.graph.symbols.len() as u32);
-        let classes: Vec<u32> =
-            graph.classes.iter().map(|class| self.class(class.set.clone(), class.marker)).collect();
+        let classes: Vec<u32> = graph
+            .classes
+            .iter()
+            .map(|class| self.class_with(class.set.clone(), class.special_tokens))
+            .collect();
         for (node, owner) in graph.nodes.iter().zip(&graph.owners) {
             let node = match *node {
                 Node::Char { class, next } => {
@@ -122,7 +139,9 @@ impl Builder {
             let name = if facts.used { symbol.name.clone() } else { "".into() };
             self.graph.symbols.push(Symbol { name, start: symbol.start + nodes, ..symbol.clone() });
         }
-        self.graph.markers.extend(graph.markers.iter().cloned());
+        self.graph.markers.extend(&graph.markers);
+        let conditions = graph.conditions.iter().map(|(node, unless)| (node + nodes, *unless));
+        self.graph.conditions.extend(conditions);
         Ok(network.root + symbols)
     }
 }

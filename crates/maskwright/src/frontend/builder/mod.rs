@@ -1,6 +1,7 @@
 //! Turns parts into a network, making a terminal of each regular stretch of a rule.
 //!
-//! The graph never outgrows the limit on compile work.
+//! In `pair ::= [a-z]+ "=" value`, the stretch `[a-z]+ "="` becomes one terminal, and `pair` a rule
+//! that calls it and then `value`. The graph never outgrows the limit on compile work.
 
 mod embed;
 pub(crate) mod free_text;
@@ -22,7 +23,8 @@ use crate::language::CharSet;
 use crate::recognizer::earley::ContextFree;
 use crate::recognizer::network::tokens::TokenChoice;
 use crate::recognizer::network::{
-    Branches, Class, Graph, Kind, Network, Node, NodeId, Symbol, SymbolId,
+    Branches, Class, Graph, Kind, Mark, Network, Node, NodeId, SpecialTokens, Symbol, SymbolId,
+    Unless,
 };
 
 /// Building and analysing a node takes about this many units of work.
@@ -38,6 +40,8 @@ pub(crate) struct AutomatonState {
     /// States that are reached without reading anything.
     pub jumps: Branches,
     pub accepting: bool,
+    /// The terminal may end here on a condition. Never for the start.
+    pub accepting_unless: Option<Unless>,
 }
 
 pub(crate) struct Builder {
@@ -46,9 +50,12 @@ pub(crate) struct Builder {
     /// For work that leaves no nodes to count.
     pub work: Work,
     pub warnings: Vec<Warning>,
+    /// Whether any special token may stand for its name in all text, and not only in markers. That
+    /// is what XGrammar does, so a structural tag sets it before it builds anything.
+    pub special_tokens_in_text: bool,
     /// How many grammars deep the embedded ones go.
     pub(super) depth: usize,
-    classes: FxHashMap<(CharSet, bool), u32>,
+    classes: FxHashMap<(CharSet, SpecialTokens), u32>,
     /// By address. Holding the part keeps the address from being reused.
     terminals: FxHashMap<usize, (Part, SymbolId)>,
     literals: FxHashMap<(Box<str>, bool), SymbolId>,
@@ -64,6 +71,7 @@ impl Builder {
             limits,
             work: Work::new(limits.compile_work, Task::CompileGrammar),
             warnings: Vec::new(),
+            special_tokens_in_text: false,
             depth: 0,
             classes: FxHashMap::default(),
             terminals: FxHashMap::default(),
@@ -95,9 +103,24 @@ impl Builder {
         self.declare(choice.to_string().into(), Kind::Tokens(Arc::new(choice)), Node::Accept)
     }
 
-    pub fn class(&mut self, set: CharSet, marker: bool) -> u32 {
-        *self.classes.entry((set, marker)).or_insert_with_key(|(set, _)| {
-            self.graph.classes.push(Class::new(set.clone(), marker));
+    /// An empty rule that says where a capture starts or ends.
+    pub fn mark(&mut self, mark: Mark) -> Result<SymbolId> {
+        let symbol = self.declare("".into(), Kind::Rule, Node::Accept)?;
+        self.graph.symbols[symbol as usize].mark = Some(Arc::new(mark));
+        Ok(symbol)
+    }
+
+    /// The id of a class of characters, which may be one of a marker's.
+    pub fn class(&mut self, set: CharSet, in_marker: bool) -> u32 {
+        self.class_with(set, if in_marker { SpecialTokens::InMarker } else { SpecialTokens::None })
+    }
+
+    fn class_with(&mut self, set: CharSet, mut special_tokens: SpecialTokens) -> u32 {
+        if self.special_tokens_in_text && special_tokens == SpecialTokens::None {
+            special_tokens = SpecialTokens::Any;
+        }
+        *self.classes.entry((set, special_tokens)).or_insert_with_key(|(set, _)| {
+            self.graph.classes.push(Class::new(set.clone(), special_tokens));
             self.graph.classes.len() as u32 - 1
         })
     }
@@ -121,6 +144,7 @@ impl Builder {
     ) -> Result<SymbolId> {
         let symbol = self.declare(name.into(), Kind::Text { token_limit }, Node::Accept)?;
         let accept = self.graph.symbol(symbol).start;
+        // A placeholder for each state, so that state `n` is node `first + n`.
         let first = accept + 1;
         for _ in states {
             self.push(symbol, Node::Accept)?;
@@ -128,6 +152,12 @@ impl Builder {
         for (id, state) in (first..).zip(states) {
             let mut branches: Branches = state.jumps.iter().map(|next| first + next).collect();
             branches.extend(state.accepting.then_some(accept));
+            if let Some(condition) = state.accepting_unless {
+                let accept_on_condition = self.push(symbol, Node::Accept)?;
+                self.graph.conditions.insert(accept_on_condition, condition);
+                branches.push(accept_on_condition);
+            }
+            // Most states of a keyword have one edge and nothing else, and need no fork.
             if let ([], &[(class, next)]) = (&branches[..], &state.edges[..]) {
                 self.set_node(id, Node::Char { class, next: first + next });
                 continue;
@@ -191,10 +221,11 @@ impl Builder {
     pub fn declare(&mut self, name: Arc<str>, kind: Kind, start: Node) -> Result<SymbolId> {
         let symbol = self.graph.symbols.len() as SymbolId;
         let start = self.push(symbol, start)?;
-        self.graph.symbols.push(Symbol { name, kind, start });
+        self.graph.symbols.push(Symbol { name, kind, start, mark: None });
         Ok(symbol)
     }
 
+    /// The terminal for a regular part. It takes its name from the rule that first uses it.
     fn terminal(&mut self, part: &Part, user: SymbolId) -> Result<SymbolId> {
         let literal = match part.shape() {
             Shape::Text { text, marker } => Some((text.clone(), *marker)),
@@ -238,6 +269,7 @@ impl Builder {
                 });
             }
             Shape::Choice(parts) => {
+                // The regular branches of a rule's choice become one terminal between them.
                 let (merged, mut parts): (Vec<_>, Vec<_>) =
                     parts.iter().cloned().partition(|part| in_rule && merges(part));
                 parts.extend((!merged.is_empty()).then(|| Part::choice(merged)));
@@ -256,7 +288,7 @@ impl Builder {
         next: NodeId,
     ) -> Result<NodeId> {
         if marker {
-            self.graph.markers.insert(text.into());
+            self.graph.markers.insert(text);
         }
         text.chars().rev().try_fold(next, |next, character| {
             let class = self.class(CharSet::single(character), marker);
@@ -273,12 +305,14 @@ impl Builder {
     ) -> Result<NodeId> {
         let copies = max.unwrap_or(min);
         self.reserve(copies as usize)?;
+        // Each copy of a body such as `(key ":" value)` is then one call, not the whole body.
         let is_compound = !body.is_regular() && !matches!(body.shape(), Shape::Symbol(_));
         let body = &if copies > 1 && is_compound {
             Part::symbol(self.shared(body)?)
         } else {
             body.clone()
         };
+        // Built from the end backwards: the loop, the optional copies, then the required ones.
         let (mut next, mut required) = (exit, min);
         if max.is_none() {
             let again = self.push(owner, Node::Accept)?;

@@ -1,137 +1,183 @@
-//! Earley's completion and prediction: from symbols that end to those that may start.
+//! Earley's completion: from symbols that end to those that may start.
 //!
-//! A nullable symbol is stepped over when it is predicted (Aycock and Horspool), and a
-//! call at the very end of a rule reuses its caller's returns (Leo), so right
-//! recursion does not deepen the stack.
+//! When `NUMBER` ends in `(1`, so do `product` and `sum`. What is left waits for `"*"`, `"+"` or
+//! `")"`. Those terminals share one new frame, and are the next frontier. Had the text been `(1+`,
+//! the rule `product` would be waited for, and would get a frame with a prediction.
 
-use std::cmp::Reverse;
-
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::binding::Binding;
-use super::frames::{BOTTOM, FrameId, Item, SAME, UNKNOWN};
-use super::tables::{Call, Readings, Tables, Thread, check_readings};
+use super::configuration::{Frontier, OpenTerminal, check_readings};
+use super::frames::{BOTTOM, Call, FrameId, Frames, Item};
+use super::lexer::Lexer;
+use super::prediction::{Predictions, Rules};
+use super::store::{Tab, Usage};
 use crate::base::error::Result;
 use crate::recognizer::network::{Graph, Kind, Node, NodeId};
 
-/// The origin of a rule that starts at this position, whose frame is not built yet.
-const HERE: FrameId = SAME;
-
-/// Buffers that closures reuse.
-#[derive(Default)]
-pub(super) struct Scratch {
-    pending: Vec<(NodeId, FrameId)>,
-    seen: FxHashSet<(NodeId, FrameId)>,
-    waiting: Vec<Item>,
-    items: Vec<Item>,
-    frames: FxHashMap<u32, FrameId>,
+/// A place in a rule that started in `origin`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Place {
+    node: NodeId,
+    origin: FrameId,
 }
 
-impl Tables {
-    /// Everything that may start once the symbols in `ended` end, or at the node `start`.
-    pub fn close(
-        &mut self,
-        binding: &Binding,
-        ended: &[Call],
-        start: Option<NodeId>,
-    ) -> Result<Readings> {
-        let mut scratch = std::mem::take(&mut self.scratch);
-        let mut readings = Readings::default();
-        scratch.pending.extend(start.map(|start| (start, BOTTOM)));
-        for &call in ended {
-            self.complete(binding, call, &mut scratch, &mut readings);
+pub(super) struct Closure<'a> {
+    binding: &'a Binding,
+    lexer: &'a Lexer,
+    predictions: &'a Predictions,
+    frames: &'a Frames,
+    work: Tab<'a>,
+    pending: Vec<Place>,
+    seen: FxHashSet<Place>,
+    waiting_for_rules: Vec<Item>,
+    waiting_for_others: Vec<Item>,
+    frontier: Frontier,
+}
+
+impl<'a> Closure<'a> {
+    pub fn new(
+        binding: &'a Binding,
+        lexer: &'a Lexer,
+        predictions: &'a Predictions,
+        frames: &'a Frames,
+        usage: &'a Usage,
+    ) -> Self {
+        const USUAL_PLACES: usize = 100;
+        Self {
+            binding,
+            lexer,
+            predictions,
+            frames,
+            work: usage.tab(),
+            pending: Vec::with_capacity(USUAL_PLACES / 4),
+            seen: FxHashSet::with_capacity_and_hasher(USUAL_PLACES, Default::default()),
+            waiting_for_rules: Vec::new(),
+            waiting_for_others: Vec::with_capacity(USUAL_PLACES / 2),
+            frontier: Frontier::default(),
         }
-        while let Some((node, origin)) = scratch.pending.pop() {
-            self.spend(binding, 1)?;
-            if !scratch.seen.insert((node, origin)) {
-                continue;
-            }
-            match *binding.graph().node(node) {
+    }
+
+    /// What the output may start with.
+    pub fn at_the_start(mut self) -> Result<Frontier> {
+        let node = self.binding.graph().symbol(self.binding.network.root).start;
+        self.pending.push(Place { node, origin: BOTTOM });
+        self.run()
+    }
+
+    /// What may start once these symbols end.
+    pub fn after(mut self, ended: &[Call]) -> Result<Frontier> {
+        ended.iter().for_each(|&call| self.complete(call));
+        self.run()
+    }
+
+    fn complete(&mut self, call: Call) {
+        self.frontier.is_complete |= call.frame == BOTTOM;
+        self.frames.for_each_return(call, |node, origin| self.pending.push(Place { node, origin }));
+    }
+
+    fn run(mut self) -> Result<Frontier> {
+        let (network, graph) = (&self.binding.network, self.binding.graph());
+        while let Some(place @ Place { node, origin }) = self.pending.pop() {
+            self.work.add_ticks(1)?;
+            match *graph.node(node) {
+                _ if !self.seen.insert(place) => {}
                 Node::Fork(ref branches) => {
-                    scratch.pending.extend(branches.iter().map(|&b| (b, origin)))
+                    self.pending.extend(branches.iter().map(|&node| Place { node, origin }));
                 }
                 Node::Call { symbol, next } => {
-                    scratch.waiting.push(Item { symbol, next, origin });
-                    let callee = binding.graph().symbol(symbol);
-                    scratch
-                        .pending
-                        .extend(matches!(callee.kind, Kind::Rule).then_some((callee.start, HERE)));
-                    scratch
-                        .pending
-                        .extend(binding.network.facts(symbol).nullable.then_some((next, origin)));
+                    let item = Item { symbol, next, origin };
+                    match graph.is_rule(symbol) {
+                        true => self.waiting_for_rules.push(item),
+                        false => self.waiting_for_others.push(item),
+                    }
+                    if network.facts(symbol).nullable {
+                        self.pending.push(Place { node: next, origin });
+                    }
                 }
-                _ if origin == HERE => {}
-                _ => {
-                    let call = Call { symbol: binding.graph().owner(node), frame: origin };
-                    self.complete(binding, call, &mut scratch, &mut readings);
-                }
+                _ => self.complete(Call { symbol: graph.owner(node), frame: origin }),
             }
         }
-        self.push_frames(binding, &mut scratch, &mut readings)?;
-        scratch.seen.clear();
-        scratch.waiting.clear();
-        scratch.frames.clear();
-        self.scratch = scratch;
-        Ok(readings)
+        self.start_others()?;
+        self.start_rules()?;
+        self.work.add_ticks(16 + self.frontier.terminals.len() / 4)?;
+        self.work.pay()?;
+        Ok(self.frontier)
     }
 
-    fn complete(
-        &self,
-        binding: &Binding,
-        call: Call,
-        scratch: &mut Scratch,
-        readings: &mut Readings,
-    ) {
-        match call.frame {
-            UNKNOWN => {
-                readings.complete = true;
-                readings.escaped |= binding.network.facts(call.symbol).follow;
-            }
-            BOTTOM => readings.complete = true,
-            frame => scratch.pending.extend(self.frames.returns(frame, call.symbol)),
-        }
-    }
-
-    /// Makes a frame for each group of symbols that are waited for, callers first.
-    fn push_frames(
-        &mut self,
-        binding: &Binding,
-        scratch: &mut Scratch,
-        readings: &mut Readings,
-    ) -> Result<()> {
-        let Scratch { waiting, items, frames, .. } = scratch;
-        let graph = binding.graph();
-        let group = |symbol| binding.network.facts(symbol).group;
-        waiting.sort_unstable_by_key(|item| Reverse(group(item.symbol)));
-        for members in waiting.chunk_by(|a, b| group(a.symbol) == group(b.symbol)) {
-            items.clear();
-            for &Item { symbol, next, origin } in members {
-                let caller = graph.owner(next);
-                let origin = match origin {
-                    HERE => frames.get(&group(caller)).copied().unwrap_or(SAME),
-                    earlier => earlier,
-                };
-                if is_end(graph, next) && !matches!(origin, UNKNOWN | BOTTOM | SAME) {
-                    let returns = self.frames.returns(origin, caller);
-                    items.extend(returns.map(|(next, origin)| Item { symbol, next, origin }));
-                } else {
-                    items.push(Item { symbol, next, origin });
-                }
-                self.spend(binding, items.len() / members.len())?;
-            }
-            let (symbol, frame) = (members[0].symbol, self.frames.intern(binding, items));
-            check_readings(binding, items)?;
-            match graph.symbol(symbol).kind {
-                Kind::Rule => drop(frames.insert(group(symbol), frame)),
-                Kind::Tokens(_) | Kind::Guest(_) => readings.entries.push(Call { symbol, frame }),
-                Kind::Text { .. } if binding.network.facts(symbol).first.is_empty() => {}
+    /// Nothing starts inside a terminal, so their frame is never an origin, and they can share one
+    /// without making later stacks differ.
+    fn start_others(&mut self) -> Result<()> {
+        let items = &mut self.waiting_for_others;
+        check_readings(self.binding, items)?;
+        self.work.add_ticks(2 * items.len())?;
+        let frame = self.frames.intern(items)?;
+        for waiting in items.chunk_by(|a, b| a.symbol == b.symbol) {
+            let symbol = waiting[0].symbol;
+            match self.binding.graph().symbol(symbol).kind {
+                // This terminal is always empty, and has been stepped over.
+                Kind::Text { .. } if self.binding.network.facts(symbol).first.is_empty() => {}
                 Kind::Text { .. } => {
-                    readings
-                        .threads
-                        .push(Thread { lexer: self.lexer.start(binding, symbol), frame });
+                    let state = self.lexer.start(symbol)?;
+                    self.frontier.terminals.push(OpenTerminal { frame, state });
                 }
+                _ => self.frontier.others.push(Call { symbol, frame }),
             }
         }
+        Ok(())
+    }
+
+    fn start_rules(&mut self) -> Result<()> {
+        let mut waiting = std::mem::take(&mut self.waiting_for_rules);
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        waiting.sort_unstable();
+        let mut rules = Rules::from_iter(waiting.iter().map(|item| item.symbol));
+        rules.dedup();
+        let mut items = Vec::new();
+        for &id in self.predictions.group(&rules)? {
+            let prediction = self.predictions.get(id);
+            items.clear();
+            for &root in &prediction.roots {
+                let from_root = &waiting[waiting.partition_point(|item| item.symbol < root)..];
+                items.extend(from_root.iter().take_while(|item| item.symbol == root));
+            }
+            self.skip_finished_rules(&mut items)?;
+            check_readings(self.binding, &items)?;
+            self.work.add_ticks(2 * items.len())?;
+            let frame = self.frames.intern(&mut items)?;
+            let starts = prediction.terminals.iter();
+            self.frontier.terminals.extend(starts.map(|s| OpenTerminal { frame, state: s.state }));
+            let others = prediction.others.iter();
+            self.frontier.others.extend(others.map(|&symbol| Call { symbol, frame }));
+        }
+        Ok(())
+    }
+
+    /// Replaces each item at the very end of its rule by the items that wait for that rule (Leo).
+    /// Right recursion, as in `list ::= item "," list`, then does not deepen the stack.
+    fn skip_finished_rules(&mut self, items: &mut Vec<Item>) -> Result<()> {
+        let graph = self.binding.graph();
+        let is_finished = |item: &Item| item.origin != BOTTOM && is_end(graph, item.next);
+        if !items.iter().any(is_finished) {
+            return Ok(());
+        }
+        // Rules that consist of one another could lead round in a circle.
+        let (mut pending, mut seen) = (std::mem::take(items), FxHashSet::default());
+        while let Some(item) = pending.pop() {
+            self.work.add_ticks(1)?;
+            if !is_finished(&item) {
+                items.push(item);
+            } else if seen.insert(item) {
+                let rule = Call { symbol: graph.owner(item.next), frame: item.origin };
+                self.frames.for_each_return(rule, |next, origin| {
+                    pending.push(Item { symbol: item.symbol, next, origin });
+                });
+            }
+        }
+        items.sort_unstable();
+        items.dedup();
         Ok(())
     }
 }

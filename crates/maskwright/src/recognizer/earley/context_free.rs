@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Parser;
+use super::binding::TokenLimits;
 use crate::base::error::Result;
 use crate::recognizer::cache::PerVocabulary;
 use crate::recognizer::compiled::Language;
@@ -11,29 +12,50 @@ use crate::{Grammar, Limits, TokenId, Vocabulary};
 
 pub(crate) struct ContextFree {
     pub network: Arc<Network>,
-    /// Whether some symbol stands for whole tokens.
-    names_tokens: bool,
+    /// Whether it may have a use for a special token that no marker mentions.
+    takes_other_tokens: bool,
     parsers: PerVocabulary<Parser>,
+    text_parsers: PerVocabulary<Parser>,
 }
 
 impl ContextFree {
     pub fn grammar(mut network: Network) -> Grammar {
         let warnings = std::mem::take(&mut network.warnings);
-        let names_tokens =
-            network.graph.symbols.iter().any(|symbol| matches!(symbol.kind, Kind::Tokens(_)));
-        let language =
-            Self { network: Arc::new(network), names_tokens, parsers: PerVocabulary::default() };
+        let graph = &network.graph;
+        let takes_other_tokens = graph.takes_any_special_token()
+            || graph.symbols.iter().any(|symbol| match &symbol.kind {
+                Kind::Tokens(_) => true,
+                Kind::Embedded(language) => language.may_take_special_tokens(),
+                Kind::Rule | Kind::Text { .. } => false,
+            });
+        let (parsers, text_parsers) = Default::default();
+        let language = Self { network: network.into(), takes_other_tokens, parsers, text_parsers };
         Grammar::new(Language::ContextFree(Arc::new(language)), warnings)
     }
 
     /// The parser that all of this grammar's matchers for `vocabulary` share.
     pub fn parser(&self, vocabulary: &Vocabulary) -> Result<Arc<Parser>> {
+        self.shared(&self.parsers, vocabulary, TokenLimits::Enforced)
+    }
+
+    /// A parser for checking a text. It does not count tokens, since a text does not say how it was
+    /// split: a thought of 20 tokens may well have 100 bytes.
+    pub fn text_parser(&self, vocabulary: &Vocabulary) -> Result<Arc<Parser>> {
+        self.shared(&self.text_parsers, vocabulary, TokenLimits::Ignored)
+    }
+
+    fn shared(
+        &self,
+        parsers: &PerVocabulary<Parser>,
+        vocabulary: &Vocabulary,
+        token_limits: TokenLimits,
+    ) -> Result<Arc<Parser>> {
         let may_take = |token: TokenId| {
-            let name = vocabulary.token_bytes(token).and_then(|name| str::from_utf8(name).ok());
-            let markers = &self.network.graph.markers;
-            self.names_tokens || name.is_some_and(|name| markers.iter().any(|m| m.contains(name)))
+            let name = vocabulary.token_bytes(token).unwrap_or_default();
+            self.takes_other_tokens || self.network.graph.markers.mention(name)
         };
-        self.parsers.get(vocabulary, may_take, || Parser::new(self.network.clone(), vocabulary))
+        let build = || Parser::new(self.network.clone(), vocabulary, token_limits);
+        parsers.get(vocabulary, may_take, build)
     }
 
     pub fn limits(&self) -> Limits {

@@ -1,30 +1,37 @@
 //! The parser's stacks, as one graph of interned frames.
 //!
-//! A frame says where to go on once a symbol ends. It holds only what that symbol's
-//! callers need, and no position, so a loop in the grammar comes back to the same
-//! frame. A frame refers only to itself and to older frames.
+//! A frame is a place at which some symbols were waited for, and says where to go on once one of
+//! them ends. After `f((` in `call ::= NAME "(" sum ")"`, the stack is
+//!
+//! ```text
+//! frame 3   sum ends: go on in  product ::= "(" sum • ")"   which started in frame 2
+//! frame 2   sum ends: go on in  call ::= NAME "(" sum • ")" which started in frame 1
+//! frame 1   call ends: the output is complete
+//! ```
+//!
+//! The rules that start in a frame, such as `product` in frame 2, are in its
+//! [prediction](super::prediction). A frame holds no offset into the text, so a loop in the grammar
+//! comes back to the same frame. It refers only to older frames.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::binding::Binding;
+use super::binding::{Binding, EndingWriter};
+use super::prediction::{NO_PREDICTION, Prediction, PredictionId, Predictions, Rules};
+use super::store::{Interner, Keyed, Usage};
 use crate::base::error::Result;
-use crate::recognizer::budget::Ending;
-use crate::recognizer::network::analysis::{NEVER, add};
+use crate::recognizer::network::analysis::add;
 use crate::recognizer::network::{NodeId, SymbolId};
 
 pub(super) type FrameId = u32;
 
-/// Stands for whatever was cut off a truncated stack.
-pub(super) const UNKNOWN: FrameId = 0;
-/// Ending a symbol here completes the output.
-pub(super) const BOTTOM: FrameId = 1;
-/// The frame that holds the item: left recursion.
-pub(super) const SAME: FrameId = u32::MAX;
+/// The frame of the root rule. Ending a symbol here completes the output.
+pub(super) const BOTTOM: FrameId = 0;
 
-/// Once `symbol` ends, go on at `next`, in a rule that ends in `origin`.
+/// Once `symbol` ends, go on at `next`, in a rule that started in `origin`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Item {
     pub symbol: SymbolId,
@@ -32,156 +39,182 @@ pub(super) struct Item {
     pub origin: FrameId,
 }
 
-#[derive(Clone, Default)]
-struct Frame {
-    /// Sorted. Several symbols share a frame only if they are mutually left-recursive.
-    items: Arc<[Item]>,
-    /// For each symbol, the item that finishes the output soonest, and how soon.
-    exits: SmallVec<[(Item, u32); 1]>,
-    /// The longest exit of this frame or any below it.
-    ceiling: u32,
+/// A symbol that is being read, with the frame in which it started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Call {
+    pub symbol: SymbolId,
+    pub frame: FrameId,
+}
+
+pub(super) type Calls = SmallVec<[Call; 2]>;
+
+#[derive(Default)]
+pub(super) struct Frame {
+    /// Sorted. Their symbols are all rules, which are the prediction's roots, or none of them is.
+    items: Box<[Item]>,
+    pub prediction: PredictionId,
+    /// For each of those symbols in order, the item that finishes the output soonest.
+    exits: SmallVec<[Exit; 1]>,
+    /// The greatest length among the exits.
+    pub longest_exit: u32,
+    /// A hash of the whole stack. It breaks ties between endings, which ids must not do: they
+    /// depend on what other matchers have read.
+    pub fingerprint: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Exit {
+    item: Item,
+    length: u32,
+}
+
+impl Keyed for Frame {
+    type Key = [Item];
+
+    fn key(&self) -> &[Item] {
+        &self.items
+    }
+}
+
+impl Frame {
+    /// The items of earlier rules that wait for `symbol`.
+    #[inline]
+    pub fn waiting_for(&self, symbol: SymbolId) -> impl Iterator<Item = &Item> {
+        let from = self.items.partition_point(|item| item.symbol < symbol);
+        self.items[from..].iter().take_while(move |item| item.symbol == symbol)
+    }
+}
+
+/// The shortest way to finish the output once some symbol has ended in a frame.
+struct WayOut {
+    /// The index of the exit, which is also that of its root if there is a prediction.
+    exit: usize,
+    length: u32,
 }
 
 pub(super) struct Frames {
-    frames: Vec<Frame>,
-    ids: FxHashMap<Arc<[Item]>, FrameId>,
-    truncated: FxHashMap<(FrameId, u8), FrameId>,
-    pub bytes: usize,
-}
-
-impl Default for Frames {
-    fn default() -> Self {
-        let frames = vec![Frame::default(); BOTTOM as usize + 1];
-        Self { frames, ids: FxHashMap::default(), truncated: FxHashMap::default(), bytes: 0 }
-    }
-}
-
-fn is_interned(frame: FrameId) -> bool {
-    frame > BOTTOM && frame != SAME
+    binding: Arc<Binding>,
+    usage: Arc<Usage>,
+    predictions: Arc<Predictions>,
+    frames: Interner<Frame>,
 }
 
 impl Frames {
-    /// Where to go on, and in which frame, once `symbol` ends in `frame`.
-    pub fn returns(
-        &self,
-        frame: FrameId,
-        symbol: SymbolId,
-    ) -> impl Iterator<Item = (NodeId, FrameId)> {
-        let items = &self.frames[frame as usize].items;
-        let from = items.partition_point(|item| item.symbol < symbol);
-        (items[from..].iter().take_while(move |item| item.symbol == symbol))
-            .map(move |item| (item.next, if item.origin == SAME { frame } else { item.origin }))
+    pub fn new(
+        binding: Arc<Binding>,
+        usage: Arc<Usage>,
+        predictions: Arc<Predictions>,
+    ) -> Result<Self> {
+        let frames = Interner::default();
+        frames.intern(&[][..], || Ok(Frame::default()))?;
+        Ok(Self { binding, usage, predictions, frames })
     }
 
-    /// The length of the shortest ending once `symbol` ends in `frame`.
-    pub fn distance(&self, frame: FrameId, symbol: SymbolId) -> u32 {
-        exit(&self.frames[frame as usize].exits, symbol).map_or(0, |exit| exit.1)
+    #[inline]
+    pub fn get(&self, id: FrameId) -> &Frame {
+        self.frames.get(id)
     }
 
-    pub fn ceiling(&self, frame: FrameId) -> u32 {
-        self.frames[frame as usize].ceiling
+    #[inline]
+    pub fn prediction(&self, frame: &Frame) -> &Prediction {
+        self.predictions.get(frame.prediction)
     }
 
-    pub fn write_ending(
-        &self,
-        binding: &Binding,
-        (mut frame, mut symbol): (FrameId, SymbolId),
-        ending: &mut Ending,
-    ) -> Result<()> {
-        while let Some((item, 1..)) = exit(&self.frames[frame as usize].exits, symbol) {
-            binding.write_ending(item.next, ending)?;
-            symbol = binding.graph().owner(item.next);
-            frame = if item.origin == SAME { frame } else { item.origin };
+    /// Shows `found` each node at which to go on once `call` ends, and where its rule started.
+    #[inline]
+    pub fn for_each_return(&self, call: Call, mut found: impl FnMut(NodeId, FrameId)) {
+        let frame = self.get(call.frame);
+        let prediction = self.prediction(frame);
+        prediction.returns(call.symbol).iter().for_each(|&next| found(next, call.frame));
+        if prediction.is_waited_for(call.symbol) {
+            frame.waiting_for(call.symbol).for_each(|item| found(item.next, item.origin));
+        }
+    }
+
+    /// The length of the shortest ending once `call` ends.
+    pub fn distance(&self, call: Call) -> u32 {
+        self.way_out(call).map_or(0, |way| way.length)
+    }
+
+    /// `None` at the bottom.
+    fn way_out(&self, call: Call) -> Option<WayOut> {
+        let frame = self.get(call.frame);
+        if frame.prediction == NO_PREDICTION {
+            let exit = frame.exits.binary_search_by_key(&call.symbol, |e| e.item.symbol).ok()?;
+            return Some(WayOut { exit, length: frame.exits[exit].length });
+        }
+        let ways = self.prediction(frame).ways(call.symbol).iter().zip(&frame.exits);
+        let lengths = ways.map(|(way, exit)| add(way.length, exit.length));
+        lengths.enumerate().map(|(exit, length)| WayOut { exit, length }).min_by_key(|w| w.length)
+    }
+
+    /// Writes the ending that [`Frames::distance`] measures, which must be finite.
+    pub fn write_ending(&self, mut call: Call, writer: &mut EndingWriter<'_>) -> Result<()> {
+        let graph = self.binding.graph();
+        while let Some(WayOut { exit, length: 1.. }) = self.way_out(call) {
+            let frame = self.get(call.frame);
+            let Item { symbol: root, next, origin } = frame.exits[exit].item;
+            // First the rules that started in this frame, and then the one that waits in it.
+            while call.symbol != root {
+                let way = self.prediction(frame).ways(call.symbol)[exit];
+                writer.write_from(way.next)?;
+                call.symbol = graph.owner(way.next);
+            }
+            writer.write_from(next)?;
+            call = Call { symbol: graph.owner(next), frame: origin };
         }
         Ok(())
     }
 
-    pub fn intern(&mut self, binding: &Binding, items: &mut Vec<Item>) -> FrameId {
+    /// Sorts `items`, and gives the frame that has them.
+    pub fn intern(&self, items: &mut Vec<Item>) -> Result<FrameId> {
         items.sort_unstable();
         items.dedup();
-        if let Some(&known) = self.ids.get(items.as_slice()) {
-            return known;
-        }
-        let exits = self.exits(binding, items);
-        let below = items.iter().filter(|item| item.origin != SAME).map(|i| self.ceiling(i.origin));
-        let ceiling = below.chain(exits.iter().map(|exit| exit.1)).max().unwrap_or(0);
-        let items: Arc<[Item]> = items.as_slice().into();
-        self.bytes += 2 * size_of::<Frame>() + size_of_val(&*items);
-        self.ids.insert(items.clone(), self.frames.len() as FrameId);
-        self.frames.push(Frame { items, exits, ceiling });
-        self.frames.len() as FrameId - 1
-    }
-
-    /// Bellman-Ford. Only a strict gain changes an exit, so exits never form a cycle.
-    fn exits(&self, binding: &Binding, items: &[Item]) -> SmallVec<[(Item, u32); 1]> {
-        let groups = || items.chunk_by(|a, b| a.symbol == b.symbol);
-        let mut exits: SmallVec<[_; 1]> = groups().map(|group| (group[0], NEVER)).collect();
-        loop {
-            let mut changed = false;
-            for (index, group) in groups().enumerate() {
-                for &item in group {
-                    let caller = binding.graph().owner(item.next);
-                    let rest = match item.origin {
-                        SAME => exit(&exits, caller).map_or(NEVER, |exit| exit.1),
-                        origin => self.distance(origin, caller),
-                    };
-                    let distance = add(binding.distance(item.next), rest);
-                    if distance < exits[index].1 {
-                        (exits[index], changed) = ((item, distance), true);
-                    }
-                }
+        self.frames.intern(items, || {
+            let graph = self.binding.graph();
+            let mut frame = Frame { items: items[..].into(), ..Frame::default() };
+            for waiting in items.chunk_by(|a, b| a.symbol == b.symbol) {
+                let ranked = waiting.iter().map(|&item| {
+                    let caller = Call { symbol: graph.owner(item.next), frame: item.origin };
+                    let length = add(self.binding.distance(item.next), self.distance(caller));
+                    let below = self.get(item.origin).fingerprint;
+                    // A sum does not depend on the order of the items, which depends on ids.
+                    let own = FxBuildHasher.hash_one((item.symbol, item.next, below));
+                    frame.fingerprint = frame.fingerprint.wrapping_add(own);
+                    ((length, item.next, below), Exit { item, length })
+                });
+                let best = ranked.min_by_key(|(rank, _)| *rank).map(|(_, exit)| exit);
+                frame.exits.extend(best);
             }
-            if !changed || exits.len() == 1 {
-                return exits;
-            }
-        }
+            frame.longest_exit = frame.exits.iter().map(|exit| exit.length).max().unwrap_or(0);
+            let symbols = frame.exits.iter().map(|exit| exit.item.symbol);
+            let roots = Rules::from_iter(symbols.take_while(|&symbol| graph.is_rule(symbol)));
+            frame.prediction = self.predictions.of(&roots)?;
+            let owned = size_of_val(&*frame.items) + size_of_val(&*frame.exits);
+            self.usage.grow(size_of::<Frame>() + 32 + owned);
+            Ok(frame)
+        })
     }
 
-    /// The top `depth` frames of a stack, over [`UNKNOWN`].
-    pub fn truncate(&mut self, binding: &Binding, frame: FrameId, depth: u8) -> FrameId {
-        if !is_interned(frame) {
-            return frame;
-        } else if depth == 0 {
-            return UNKNOWN;
-        } else if let Some(&known) = self.truncated.get(&(frame, depth)) {
-            return known;
-        }
-        let mut items = self.frames[frame as usize].items.to_vec();
-        for item in &mut items {
-            item.origin = self.truncate(binding, item.origin, depth - 1);
-        }
-        let truncated = self.intern(binding, &mut items);
-        self.bytes += 24;
-        self.truncated.insert((frame, depth), truncated);
-        truncated
-    }
-
-    /// Copies whole stacks from an older set of frames, and returns each frame's new id.
-    pub fn import(
-        &mut self,
-        binding: &Binding,
-        older: &Self,
-        mut pending: Vec<FrameId>,
-    ) -> FxHashMap<FrameId, FrameId> {
-        let mut reached = FxHashSet::default();
+    /// Copies the whole stacks of `tops` from older frames, and gives each frame's new id.
+    pub fn import(&self, older: &Self, tops: Vec<FrameId>) -> Result<FxHashMap<FrameId, FrameId>> {
+        let (mut pending, mut reached) = (tops, FxHashSet::default());
         while let Some(frame) = pending.pop() {
-            if is_interned(frame) && reached.insert(frame) {
-                pending.extend(older.frames[frame as usize].items.iter().map(|item| item.origin));
+            if reached.insert(frame) {
+                pending.extend(older.get(frame).items.iter().map(|item| item.origin));
             }
         }
+        // Oldest first, so that each frame's origins have been copied before it.
         let mut reached = Vec::from_iter(reached);
         reached.sort_unstable();
-        let mut copies = FxHashMap::from_iter([(BOTTOM, BOTTOM), (SAME, SAME)]);
+        let (mut copies, mut items) = (FxHashMap::default(), Vec::new());
         for frame in reached {
-            let items = older.frames[frame as usize].items.iter();
-            let mut items =
-                items.map(|&item| Item { origin: copies[&item.origin], ..item }).collect();
-            copies.insert(frame, self.intern(binding, &mut items));
+            items.clear();
+            for &item in &older.get(frame).items {
+                items.push(Item { origin: copies[&item.origin], ..item });
+            }
+            copies.insert(frame, self.intern(&mut items)?);
         }
-        copies
+        Ok(copies)
     }
-}
-
-fn exit(exits: &[(Item, u32)], symbol: SymbolId) -> Option<(Item, u32)> {
-    exits.binary_search_by_key(&symbol, |exit| exit.0.symbol).ok().map(|index| exits[index])
 }

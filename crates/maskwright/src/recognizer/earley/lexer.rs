@@ -1,254 +1,319 @@
-//! The terminals' automata, determinised over bytes as they are used.
+//! The terminals' automata, made deterministic over bytes as they are used.
 //!
-//! A state belongs to one terminal, and can always reach that terminal's end.
+//! A state is the set of one terminal's nodes that the bytes so far can lead to. For
+//! `"ab" | "ac"`, the start holds both nodes that read `a`, and the state after `a` holds the node
+//! that reads `b` and the one that reads `c`. Every state can reach its terminal's end.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
-use super::binding::{Binding, CONTINUATIONS};
+use super::binding::{Binding, EndingWriter};
+use super::store::{Input, Interner, Keyed, Memo, Transitions, Usage};
+use super::utf8::{CONTINUATION_BYTES, PartialCharacter};
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
-use crate::recognizer::budget::Ending;
 use crate::recognizer::network::analysis::{NEVER, add};
-use crate::recognizer::network::{ASCII, Node, NodeId, SymbolId};
+use crate::recognizer::network::{ASCII, Node, NodeId, SpecialTokens, SymbolId};
 
 pub(super) type LexerId = u32;
+pub(super) type Nodes = SmallVec<[NodeId; 4]>;
 
-const DEAD: LexerId = u32::MAX - 1;
-const UNKNOWN: LexerId = u32::MAX;
+/// In a row of transitions: the byte is refused.
+const REFUSED: LexerId = u32::MAX - 1;
 
-/// A character of which only some bytes have been read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Pending {
-    /// The code points that it may still become.
-    low: u32,
-    high: u32,
-    bytes_left: u8,
-    /// Whether they all lead to the same nodes, which the state then holds already.
-    settled: bool,
-}
-
-impl Pending {
-    fn first(byte: u8) -> Option<Self> {
-        let (bits, bytes_left, least) = match byte {
-            0x00..=0x7F => (byte, 0, 0),
-            0xC2..=0xDF => (byte & 0x1F, 1, 0x80),
-            0xE0..=0xEF => (byte & 0x0F, 2, 0x800),
-            0xF0..=0xF4 => (byte & 0x07, 3, 0x1_0000),
-            _ => return None,
-        };
-        let most = if byte == 0xED { 0xD7FF } else { char::MAX as u32 };
-        Self { low: least, high: most, bytes_left, settled: false }.narrow(bits.into())
-    }
-
-    fn next(self, byte: u8) -> Option<Self> {
-        let prefix = (self.low >> (6 * self.bytes_left)) << 6 | u32::from(byte & 0x3F);
-        let next = Self { bytes_left: self.bytes_left - 1, ..self };
-        CONTINUATIONS.contains(byte).then(|| next.narrow(prefix))?
-    }
-
-    fn narrow(self, prefix: u32) -> Option<Self> {
-        let shift = 6 * self.bytes_left;
-        let (low, high) =
-            (self.low.max(prefix << shift), self.high.min(((prefix + 1) << shift) - 1));
-        (low <= high).then_some(Self { low, high, ..self })
-    }
-
-    /// Forgets the bytes read, so that all characters of one length share their states.
-    fn settle(self) -> Self {
-        let kept = (1 << (6 * self.bytes_left)) - 1;
-        Self { low: self.low & kept, high: self.high & kept, settled: self.bytes_left > 0, ..self }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     /// Sorted `Char` and `Accept` nodes.
-    nodes: Arc<[NodeId]>,
-    pending: Pending,
+    nodes: Nodes,
+    partial: PartialCharacter,
+    /// Inside a character: whether `nodes` are those after it. They are as soon as it cannot
+    /// matter which character it becomes. Until then they are the nodes that may read it.
+    is_past_character: bool,
+    /// Whether the terminal is out of tokens, and keeps only the nodes nearest to its end.
+    is_closing: bool,
+    /// At a terminal's start: bytes that it could read, but that the terminal before it forbids.
+    forbidden: ByteSet,
 }
 
 pub(super) struct LexerState {
-    pub key: Key,
+    key: Key,
     pub symbol: SymbolId,
-    pub accepts: bool,
+    /// If the terminal may end here, the bytes that must then not come next. Mostly there are none.
+    pub ends_unless: Option<ByteSet>,
     pub next_bytes: ByteSet,
     /// The length of the shortest way to the terminal's end.
     pub distance: u32,
-    /// Any text of these bytes stays inside the terminal, at most `loop_distance` from its end.
-    pub looping: ByteSet,
-    pub loop_distance: u32,
+    transitions: Transitions,
+    widest_loop: OnceLock<Option<Loop>>,
+}
+
+/// Any text of one class stays inside the terminal, as in `[a-z]+` or the inside of a string.
+pub(super) struct Loop {
+    pub class: u32,
+    pub ascii: ByteSet,
+    /// The shortest way to the terminal's end after such a text is no longer than this.
+    pub distance: u32,
+}
+
+impl Keyed for LexerState {
+    type Key = Key;
+
+    fn key(&self) -> &Key {
+        &self.key
+    }
 }
 
 impl LexerState {
-    pub fn is_inside_character(&self) -> bool {
-        self.key.pending.bytes_left > 0
+    /// Its nodes, if the network alone says what follows from them.
+    pub fn plain_nodes(&self) -> Option<&[NodeId]> {
+        let Key { nodes, partial, is_closing, forbidden, .. } = &self.key;
+        (partial.bytes_left == 0 && !is_closing && forbidden.is_empty()).then_some(nodes)
     }
 
-    /// Its `Char` and `Accept` nodes, if it is between characters.
-    pub fn nodes(&self) -> Option<&[NodeId]> {
-        (!self.is_inside_character()).then_some(&self.key.nodes)
+    pub fn is_closing(&self) -> bool {
+        self.key.is_closing
+    }
+
+    /// Whether an ending may be written from here. If not, a configuration that has this state
+    /// also has another with an ending at least as short.
+    pub fn offers_ending(&self) -> bool {
+        self.distance > 0 && self.key.forbidden.is_empty()
+    }
+
+    /// Whether a configuration has any use for it. A terminal that has ended for good is replaced
+    /// by what follows it, but one that ends on a condition still knows its separator.
+    pub fn is_open(&self) -> bool {
+        !self.next_bytes.is_empty() || self.offers_ending()
     }
 }
 
-#[derive(Default)]
 pub(super) struct Lexer {
-    states: Vec<LexerState>,
-    ids: FxHashMap<Key, LexerId>,
-    starts: FxHashMap<SymbolId, LexerId>,
-    transitions: Vec<LexerId>,
-    /// The closure that last reached each node.
-    stamps: Vec<u32>,
-    stamp: u32,
-    pub bytes: usize,
-    pub work: usize,
+    binding: Arc<Binding>,
+    usage: Arc<Usage>,
+    states: Interner<LexerState>,
+    starts: Memo<SymbolId, LexerId>,
 }
 
 impl Lexer {
+    pub fn new(binding: Arc<Binding>, usage: Arc<Usage>) -> Self {
+        Self { binding, usage, states: Interner::default(), starts: Memo::default() }
+    }
+
+    #[inline]
     pub fn state(&self, id: LexerId) -> &LexerState {
-        &self.states[id as usize]
+        self.states.get(id)
     }
 
-    pub fn start(&mut self, binding: &Binding, symbol: SymbolId) -> LexerId {
-        if let Some(&known) = self.starts.get(&symbol) {
-            return known;
-        }
-        let nodes = self.close(binding, vec![binding.graph().symbol(symbol).start]).into();
-        let id = self.intern(binding, Key { nodes, pending: Pending::default() });
-        self.starts.insert(symbol, id);
-        id
+    pub fn start(&self, terminal: SymbolId) -> Result<LexerId> {
+        let start = self.starts.get(&terminal, || {
+            let nodes = self.follow_forks(&[self.binding.graph().symbol(terminal).start])?;
+            self.intern(Key { nodes, ..Key::default() })
+        });
+        start.copied()
     }
 
-    pub fn step(&mut self, binding: &Binding, id: LexerId, byte: u8) -> Option<LexerId> {
-        if !self.state(id).next_bytes.contains(byte) {
-            return None;
+    #[inline]
+    pub fn step(&self, state: &LexerState, input: Input, byte: u8) -> Result<Option<LexerId>> {
+        if !state.next_bytes.contains(byte) {
+            return Ok(None);
         }
-        let cell = id as usize * binding.column_count + binding.columns[byte as usize] as usize;
-        if self.transitions[cell] == UNKNOWN {
-            self.transitions[cell] = self.derive(binding, id, byte, false).unwrap_or(DEAD);
-        }
-        Some(self.transitions[cell]).filter(|&next| next != DEAD)
+        let next = match state.transitions.get(&self.binding.columns, input, byte) {
+            Some(known) => known,
+            None => self.add_transition(state, input, byte)?,
+        };
+        Ok((next != REFUSED).then_some(next))
     }
 
-    /// The state after `byte`, through marker classes alone if `markers_only`.
-    pub fn derive(
-        &mut self,
-        binding: &Binding,
-        id: LexerId,
-        byte: u8,
-        markers_only: bool,
-    ) -> Option<LexerId> {
-        let Key { nodes, pending } = self.state(id).key.clone();
-        let pending =
-            if pending.bytes_left == 0 { Pending::first(byte) } else { pending.next(byte) }?;
-        if pending.settled {
-            return Some(self.intern(binding, Key { nodes, pending: pending.settle() }));
+    #[inline(never)]
+    fn add_transition(&self, state: &LexerState, input: Input, byte: u8) -> Result<LexerId> {
+        let next = match self.key_after(&state.key, input, byte)? {
+            Some(key) => self.intern(key)?,
+            None => REFUSED,
+        };
+        state.transitions.set(&self.binding.columns, input, byte, next, &self.usage);
+        Ok(next)
+    }
+
+    fn key_after(&self, key: &Key, input: Input, byte: u8) -> Result<Option<Key>> {
+        let Some(partial) = key.partial.after(byte) else { return Ok(None) };
+        let past_character = |nodes| Key {
+            nodes,
+            partial: partial.forget_bytes_read(),
+            is_past_character: partial.bytes_left > 0,
+            is_closing: key.is_closing,
+            forbidden: ByteSet::EMPTY,
+        };
+        if key.is_past_character {
+            return Ok(Some(past_character(key.nodes.clone())));
         }
-        self.work += nodes.len() / 8;
-        let (mut readers, mut targets, mut is_uniform) = (Vec::new(), Vec::new(), true);
-        for &node in nodes.iter() {
-            if let Node::Char { class, next } = *binding.graph().node(node)
-                && (binding.class(class).marker || !markers_only)
-                && let Some(range) = binding.class(class).within(pending.low, pending.high)
+        self.usage.spend_ticks(2 + key.nodes.len() / 2)?;
+        let (mut readers, mut targets, mut all_agree) = (Nodes::new(), Nodes::new(), true);
+        for &node in &key.nodes {
+            if let Node::Char { class, next } = *self.binding.graph().node(node)
+                && let class = self.binding.class(class)
+                && may_read(class.special_tokens, input)
+                && let Some(members) = class.within(partial.low, partial.high)
             {
-                is_uniform &= range == (pending.low, pending.high);
+                all_agree &= members == (partial.low, partial.high);
                 readers.push(node);
                 targets.push(next);
             }
         }
-        let key = match is_uniform {
-            _ if readers.is_empty() => return None,
-            true => Key { nodes: self.close(binding, targets).into(), pending: pending.settle() },
-            false => Key { nodes: readers.into(), pending },
-        };
-        Some(self.intern(binding, key))
+        Ok(if readers.is_empty() {
+            None
+        } else if all_agree {
+            // Each reader takes every character that this one may become.
+            Some(past_character(self.follow_forks(&targets)?))
+        } else {
+            Some(Key { nodes: readers, partial, is_closing: key.is_closing, ..Key::default() })
+        })
     }
 
-    pub fn close(&mut self, binding: &Binding, mut pending: Vec<NodeId>) -> Vec<NodeId> {
-        self.stamps.resize(binding.graph().nodes.len(), 0);
-        if self.stamp == u32::MAX {
-            self.stamps.fill(0);
-            self.stamp = 0;
-        }
-        self.stamp += 1;
-        let mut nodes = Vec::new();
+    /// The `Char` and `Accept` nodes that `from` leads to without reading, sorted.
+    pub fn follow_forks(&self, from: &[NodeId]) -> Result<Nodes> {
+        let mut pending = SmallVec::<[NodeId; 16]>::from_slice(from);
+        let (mut nodes, mut forks_seen) = (Nodes::new(), FxHashSet::default());
         while let Some(node) = pending.pop() {
-            match binding.graph().node(node) {
-                _ if std::mem::replace(&mut self.stamps[node as usize], self.stamp)
-                    == self.stamp => {}
-                Node::Fork(branches) => pending.extend_from_slice(branches),
+            match self.binding.graph().node(node) {
+                Node::Fork(branches) if forks_seen.insert(node) => {
+                    pending.extend_from_slice(branches);
+                }
+                Node::Fork(_) => {}
                 _ => nodes.push(node),
             }
         }
-        self.work += nodes.len() / 4;
+        self.usage.spend_ticks(nodes.len() + forks_seen.len())?;
         nodes.sort_unstable();
-        nodes
+        nodes.dedup();
+        Ok(nodes)
     }
 
-    pub fn intern(&mut self, binding: &Binding, key: Key) -> LexerId {
-        if let Some(&known) = self.ids.get(&key) {
-            return known;
-        }
-        let mut state = LexerState {
-            symbol: binding.graph().owner(key.nodes[0]),
-            accepts: false,
-            next_bytes: ByteSet::EMPTY,
-            distance: add(nearest(binding, &key).0, key.pending.bytes_left.into()),
-            looping: ByteSet::EMPTY,
-            loop_distance: 0,
-            key: key.clone(),
-        };
-        if state.is_inside_character() {
-            state.next_bytes = CONTINUATIONS;
-        } else {
-            self.survey(binding, &mut state);
-        }
-        self.bytes += 2 * size_of::<LexerState>() + 4 * (key.nodes.len() + binding.column_count);
-        self.transitions.resize(self.transitions.len() + binding.column_count, UNKNOWN);
-        self.ids.insert(key, self.states.len() as LexerId);
-        self.states.push(state);
-        self.states.len() as LexerId - 1
+    /// The same place, in a terminal that now has to end by its shortest way.
+    pub fn closing(&self, id: LexerId) -> Result<LexerId> {
+        self.intern(Key { is_closing: true, ..self.state(id).key.clone() })
     }
 
-    fn survey(&mut self, binding: &Binding, state: &mut LexerState) {
-        const LOOPS_TRIED: usize = 4;
-        let mut tried = 0;
-        for &node in state.key.nodes.iter() {
-            let Node::Char { class, next } = *binding.graph().node(node) else {
-                state.accepts = true;
-                continue;
-            };
-            let bytes = binding.class(class).first_bytes;
-            state.next_bytes |= bytes;
-            if (bytes & ASCII).len() > state.looping.len().max(1) && tried < LOOPS_TRIED {
+    /// The same start, but for a first byte in `bytes`. `None` if nothing is left of it.
+    pub fn forbid(&self, id: LexerId, bytes: &ByteSet) -> Result<Option<LexerId>> {
+        let state = self.state(id);
+        let forbidden = state.next_bytes & *bytes;
+        Ok(match forbidden {
+            _ if forbidden.is_empty() => Some(id),
+            _ if forbidden == state.next_bytes => None,
+            _ => Some(self.intern(Key { forbidden, ..state.key.clone() })?),
+        })
+    }
+
+    /// This lexer's id for a state of another.
+    pub fn import(&self, state: &LexerState) -> Result<LexerId> {
+        self.intern(state.key.clone())
+    }
+
+    fn intern(&self, mut key: Key) -> Result<LexerId> {
+        let (binding, graph) = (&*self.binding, self.binding.graph());
+        let is_inside_character = key.partial.bytes_left > 0;
+        if key.is_closing && (!is_inside_character || key.is_past_character) {
+            let least = key.nodes.iter().map(|&node| binding.distance(node)).min();
+            key.nodes.retain(|node| Some(binding.distance(*node)) == least);
+        }
+        self.states.intern(&key, || {
+            self.usage.spend_ticks(8 + key.nodes.len() / 2)?;
+            self.usage.grow(size_of::<LexerState>() + 16 + size_of_val(&key.nodes[..]));
+            let (mut next_bytes, mut ends_unless) = (ByteSet::EMPTY, None);
+            for &node in &key.nodes {
+                if let Node::Char { class, .. } = *graph.node(node) {
+                    next_bytes |= binding.class(class).first_bytes;
+                } else {
+                    // It is enough that one `Accept` allows the next byte.
+                    let own = graph.conditions.get(&node).map_or(ByteSet::EMPTY, |c| c.bytes);
+                    ends_unless = Some(ends_unless.unwrap_or(own) & own);
+                }
+            }
+            if is_inside_character {
+                (next_bytes, ends_unless) = (CONTINUATION_BYTES, None);
+            }
+            Ok(LexerState {
+                symbol: graph.owner(key.nodes[0]),
+                ends_unless,
+                next_bytes: next_bytes & !key.forbidden,
+                distance: add(nearest(binding, &key).distance, key.partial.bytes_left.into()),
+                transitions: Transitions::default(),
+                widest_loop: OnceLock::new(),
+                key: key.clone(),
+            })
+        })
+    }
+
+    /// The loop of the state that has the most characters, if it has one of several.
+    #[inline]
+    pub fn widest_loop<'s>(&self, state: &'s LexerState) -> Result<Option<&'s Loop>> {
+        if let Some(known) = state.widest_loop.get() {
+            return Ok(known.as_ref());
+        }
+        let found = self.find_loop(state)?;
+        Ok(state.widest_loop.get_or_init(|| found).as_ref())
+    }
+
+    #[inline(never)]
+    fn find_loop(&self, state: &LexerState) -> Result<Option<Loop>> {
+        const MOST_TRIED: usize = 4;
+        let (mut widest, mut tried) = (None, 0);
+        for &node in state.plain_nodes().unwrap_or_default() {
+            let Node::Char { class, next } = *self.binding.graph().node(node) else { continue };
+            let ascii = self.binding.class(class).first_bytes & ASCII;
+            let to_beat = widest.as_ref().map_or(1, |known: &Loop| known.ascii.len());
+            if ascii.len() > to_beat && tried < MOST_TRIED {
                 tried += 1;
-                if self.close(binding, vec![next]).contains(&node) {
-                    (state.looping, state.loop_distance) = (bytes & ASCII, binding.distance(next));
+                if self.follow_forks(&[next])?.contains(&node) {
+                    widest = Some(Loop { class, ascii, distance: self.binding.distance(next) });
                 }
             }
         }
+        Ok(widest)
     }
 
-    /// Appends the shortest input that ends the terminal.
-    pub fn write_ending(&self, binding: &Binding, id: LexerId, ending: &mut Ending) -> Result<()> {
+    /// The node that the state's shortest ending starts from. Unlike the state's id, it does not
+    /// depend on what the lexer has seen before.
+    pub fn nearest_node(&self, id: LexerId) -> NodeId {
+        nearest(&self.binding, &self.state(id).key).node
+    }
+
+    /// Writes the shortest input that ends the terminal.
+    pub fn write_ending(&self, id: LexerId, writer: &mut EndingWriter<'_>) -> Result<()> {
         let key = &self.state(id).key;
-        let (_, node, code_point) = nearest(binding, key);
-        let shifts = (0..key.pending.bytes_left).rev().map(|byte| 6 * byte);
-        ending.text.extend(shifts.map(|shift| 0x80 | (code_point >> shift) as u8 & 0x3F));
-        binding.write_ending(node, ending)
+        let Nearest { node, code_point, .. } = nearest(&self.binding, key);
+        writer.write_text(&SmallVec::<[u8; 4]>::from_iter(key.partial.rest(code_point)));
+        writer.write_from(node)
     }
 }
 
-/// The node nearest to the end once any pending character is finished, with its
-/// distance, and the code point that leads there.
-fn nearest(binding: &Binding, Key { nodes, pending }: &Key) -> (u32, NodeId, u32) {
-    let candidates = nodes.iter().filter_map(|&node| match *binding.graph().node(node) {
-        Node::Char { class, next } if pending.bytes_left > 0 && !pending.settled => {
-            let (code_point, _) = binding.class(class).within(pending.low, pending.high)?;
-            Some((binding.distance(next), next, code_point))
+fn may_read(class: SpecialTokens, input: Input) -> bool {
+    match input {
+        Input::Text => true,
+        Input::SpecialTokenName => class != SpecialTokens::None,
+        Input::EndTokenName => class == SpecialTokens::InMarker,
+    }
+}
+
+/// The node that is nearest to the terminal's end once any partial character is whole.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Nearest {
+    distance: u32,
+    node: NodeId,
+    /// What the partial character has to become to get there.
+    code_point: u32,
+}
+
+fn nearest(binding: &Binding, key: &Key) -> Nearest {
+    let PartialCharacter { low, high, bytes_left } = key.partial;
+    let candidates = key.nodes.iter().filter_map(|&node| match *binding.graph().node(node) {
+        Node::Char { class, next } if bytes_left > 0 && !key.is_past_character => {
+            let (code_point, _) = binding.class(class).within(low, high)?;
+            Some(Nearest { distance: binding.distance(next), node: next, code_point })
         }
-        _ => Some((binding.distance(node), node, pending.low)),
+        _ => Some(Nearest { distance: binding.distance(node), node, code_point: low }),
     });
-    candidates.min().unwrap_or((NEVER, nodes[0], 0))
+    candidates.min().unwrap_or(Nearest { distance: NEVER, node: key.nodes[0], code_point: 0 })
 }

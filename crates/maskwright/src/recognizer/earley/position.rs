@@ -1,280 +1,254 @@
 //! A place in the input: a configuration, and what no table can hold beside it.
 //!
-//! Every guest that may start at a position has been started in it.
+//! In `"Score: " %json {"type": "integer"} "/5"`, the position after `Score: 4` has an open
+//! embedded schema, which may take more digits, and the configuration that starts `"/5"`. Every
+//! embedded language that may start at a position has been started in it.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::generation::Session;
-use super::guest::{Guest, GuestState};
-use super::tables::{Call, Calls, ConfigurationId, DEAD, Readings, check_readings};
+use super::configuration::{ConfigurationId, DEAD, check_readings};
+use super::frames::{Call, Calls};
+use super::generation::Generation;
+use super::store::Input;
+use super::token_limit::Allowances;
 use crate::TokenId;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
-use crate::recognizer::Recognizer;
-use crate::recognizer::budget::{Budget, Ending};
-use crate::recognizer::network::SymbolId;
-
-/// A guest under way.
-#[derive(Clone)]
-pub(super) struct Visit {
-    pub call: Call,
-    pub state: GuestState,
-}
+use crate::recognizer::network::embedded::{AnyReader, Edges};
+use crate::vocabulary::trie::Trie;
 
 #[derive(Clone, Default)]
 pub(super) struct Position {
     pub configuration: ConfigurationId,
-    pub visits: Vec<Visit>,
-    /// For each terminal with a token limit that is under way, the tokens that it has left,
-    /// or `None` if it must end as soon as its character does.
-    pub allowances: SmallVec<[(SymbolId, Option<u32>); 1]>,
+    pub embedded: Vec<OpenEmbedded>,
+    allowances: Allowances,
+}
+
+/// A text of an embedded language that is being read.
+#[derive(Clone)]
+pub(super) struct OpenEmbedded {
+    pub call: Call,
+    pub reader: AnyReader,
+}
+
+impl OpenEmbedded {
+    pub fn edges<'a>(&self, tables: &'a Generation) -> &'a Edges {
+        &tables.binding.embedded(self.call.symbol).expect("it was started from the binding").edges
+    }
 }
 
 impl Position {
-    /// Without the guests that may start there.
-    pub fn bare(configuration: ConfigurationId) -> Self {
-        Self { configuration, ..Self::default() }
+    pub fn start(tables: &Generation) -> Result<Self> {
+        let mut start = Self::at(tables, tables.configurations.start()?);
+        start.count_token(tables, DEAD, Input::Text, &[])?;
+        Ok(start)
     }
 
-    pub fn is_live(&self) -> bool {
-        self.configuration != DEAD || !self.visits.is_empty()
+    pub fn at(tables: &Generation, id: ConfigurationId) -> Self {
+        let mut position = Self::default();
+        position.enter(tables, id);
+        position
     }
 
-    /// Whether a terminal is out of tokens in the middle of a character.
-    pub fn is_closing(&self) -> bool {
-        self.allowances.iter().any(|allowance| allowance.1.is_none())
-    }
-}
-
-impl<'a> Session<'a> {
-    pub fn guest(&self, visit: &Visit) -> &'a Guest {
-        self.binding.guest(visit.call.symbol).expect("only guests are visited")
+    /// Where the parser is once `call`, and nothing else, has ended.
+    pub fn after(tables: &Generation, call: Call) -> Result<Self> {
+        Ok(Self::at(tables, tables.configurations.continuation(Calls::from_slice(&[call]))?))
     }
 
-    /// Moves a position on to a configuration, and says whether anything is left of it.
+    /// For the part of a mask that leaves out the embedded languages that start at `id`.
+    pub fn without_embedded(id: ConfigurationId) -> Self {
+        Self { configuration: id, ..Self::default() }
+    }
+
+    fn is_live(&self) -> bool {
+        self.configuration != DEAD || !self.embedded.is_empty()
+    }
+
     #[inline]
-    pub fn enter(&self, position: &mut Position, id: ConfigurationId) -> bool {
-        position.configuration = id;
-        let configuration = self.tables().get(id);
-        if configuration.has_guests {
-            for &call in &configuration.readings.entries {
-                let guest = self.binding.guest(call.symbol);
-                position.visits.extend(guest.map(|guest| Visit { call, state: guest.start() }));
+    fn enter(&mut self, tables: &Generation, id: ConfigurationId) {
+        self.configuration = id;
+        let configuration = tables.configurations.get(id);
+        if configuration.starts_embedded {
+            for &call in &configuration.frontier.others {
+                let start = tables.binding.embedded(call.symbol).map(|bound| bound.start.clone());
+                self.embedded.extend(start.map(|reader| OpenEmbedded { call, reader }));
             }
         }
-        position.is_live()
     }
 
+    pub fn next_bytes(&self, tables: &Generation) -> Result<ByteSet> {
+        let mut bytes = tables.configurations.get(self.configuration).next_bytes;
+        for open in &self.embedded {
+            bytes |= open.reader.next_bytes()?;
+        }
+        Ok(bytes)
+    }
+
+    /// Says whether the byte is taken. If it is not, the position means nothing any more. The same
+    /// goes for the other ways to read.
     #[inline]
-    pub fn read_byte(&mut self, position: &mut Position, byte: u8) -> Result<bool> {
-        let (binding, from) = (self.binding, position.configuration);
-        let ended = if position.visits.is_empty() {
-            Calls::new()
+    pub fn read_byte(&mut self, tables: &Generation, byte: u8) -> Result<bool> {
+        let configurations = &tables.configurations;
+        let from = configurations.get(self.configuration);
+        let ended = self.advance_embedded(tables, |reader| reader.advance(byte))?;
+        let next = if ended.is_empty() {
+            configurations.step(from, Input::Text, byte)?
+        } else if !from.next_bytes.contains(byte) {
+            configurations.continuation(ended)?
         } else {
-            self.step_guests(position, byte)?
+            configurations.step_while_ending(from, Input::Text, byte, ended)?
         };
-        let next = match self.tables().known_step(binding, from, byte) {
-            Some(next) if ended.is_empty() => next,
-            None if ended.is_empty() => self.tables_mut().step(binding, from, byte)?,
-            _ if from == DEAD => self.sequel(ended)?,
-            _ => self
-                .tables_mut()
-                .derive(binding, from, ended, |lexer, id| lexer.step(binding, id, byte))?,
-        };
-        let is_live = self.enter(position, next);
-        if position.is_closing() {
-            self.end_exhausted(position);
-        }
-        Ok(is_live)
+        self.enter(tables, next);
+        Ok(self.is_live())
     }
 
-    pub fn read_bytes(&mut self, position: &mut Position, bytes: &[u8]) -> Result<bool> {
-        for &byte in self.read_known(position, bytes) {
-            if !self.read_byte(position, byte)? {
-                return Ok(false);
+    #[inline]
+    pub fn read_bytes(&mut self, tables: &Generation, mut bytes: &[u8]) -> Result<bool> {
+        if self.embedded.is_empty() {
+            // PERF: the usual case, which is one look-up for each byte.
+            let mut from = tables.configurations.get(self.configuration);
+            while let Some(&byte) = bytes.split_off_first() {
+                self.configuration = tables.configurations.step(from, Input::Text, byte)?;
+                from = tables.configurations.get(self.configuration);
+                if from.starts_embedded {
+                    self.enter(tables, self.configuration);
+                    break;
+                }
             }
         }
-        Ok(true)
+        for &byte in bytes {
+            if !self.read_byte(tables, byte)? {
+                break;
+            }
+        }
+        Ok(self.is_live())
     }
 
-    /// Reads as far as the table of transitions alone can, and returns the rest.
+    /// Advances each embedded reader, drops those that refuse, and gives those that may end.
     #[inline]
-    fn read_known<'b>(&self, position: &mut Position, mut bytes: &'b [u8]) -> &'b [u8] {
-        if !position.visits.is_empty() || position.is_closing() {
-            return bytes;
-        }
-        let (binding, tables) = (self.binding, self.tables());
-        while let [byte, rest @ ..] = bytes
-            && let Some(next) = tables.known_step(binding, position.configuration, *byte)
-            && next != DEAD
-            && !(binding.has_guests() && tables.get(next).has_guests)
-        {
-            (position.configuration, bytes) = (next, rest);
-        }
-        bytes
-    }
-
-    /// Steps each guest, drops those that refuse, and returns those that may end.
-    fn step_guests(&mut self, position: &mut Position, byte: u8) -> Result<Calls> {
+    fn advance_embedded(
+        &mut self,
+        tables: &Generation,
+        advance: impl Fn(&mut AnyReader) -> Result<bool>,
+    ) -> Result<Calls> {
         const MANY: usize = 16;
-        if position.visits.len() > MANY {
-            let binding = self.binding;
-            check_readings(binding, &position.visits)?;
-            self.tables_mut().spend(binding, position.visits.len())?;
+        if self.embedded.len() > MANY {
+            check_readings(&tables.binding, &self.embedded)?;
         }
         let (mut ended, mut index) = (Calls::new(), 0);
-        while let Some(visit) = position.visits.get_mut(index) {
-            let guest = self.guest(visit);
-            if guest.advance(&mut visit.state, byte)? {
-                ended.extend(guest.is_complete(&visit.state)?.then_some(visit.call));
+        while let Some(open) = self.embedded.get_mut(index) {
+            if advance(&mut open.reader)? {
+                ended.extend(open.reader.is_complete()?.then_some(open.call));
                 index += 1;
             } else {
-                position.visits.swap_remove(index);
+                self.embedded.remove(index);
             }
         }
         Ok(ended)
     }
 
-    pub fn sequel(&mut self, ended: Calls) -> Result<ConfigurationId> {
-        let binding = self.binding;
-        match self.tables().known_sequel(&ended) {
-            Some(known) => Ok(known),
-            None => self.tables_mut().sequel(binding, ended),
+    /// Reads any token but an end token: as its text or its name, and as a whole.
+    #[inline]
+    pub fn read_token(&mut self, tables: &Generation, token: TokenId) -> Result<bool> {
+        let (binding, before) = (&*tables.binding, self.configuration);
+        let named_tokens = &binding.named_tokens;
+        let bytes = binding.vocabulary.token_bytes(token).unwrap_or_default();
+        let (mut input, mut ended) = (Input::Text, Calls::new());
+        if binding.vocabulary.is_special(token) {
+            input = Input::SpecialTokenName;
+            ended = self.advance_embedded(tables, |reader| reader.advance_special(token))?;
+            let node = named_tokens.special.descend(Trie::ROOT, bytes);
+            let is_spelt = node.is_some_and(|n| named_tokens.special.values(n).contains(&token));
+            let next = if is_spelt { read_name(tables, before, input, bytes)? } else { DEAD };
+            self.enter(tables, next);
+        } else if named_tokens.is_reserved(token) {
+            self.configuration = DEAD;
+            self.embedded.clear();
+        } else if self.stays_inside_embedded(tables, bytes) {
+            ended = self.advance_embedded(tables, |reader| reader.advance_text(token, bytes))?;
+        } else {
+            self.read_bytes(tables, bytes)?;
         }
-    }
 
-    /// Reads a token as its text, as part of a marker, and as a whole.
-    pub fn read_token(&mut self, position: &mut Position, token: TokenId) -> Result<bool> {
-        let (binding, from) = (self.binding, position.configuration);
-        let takes_it =
-            |call: &Call| binding.tokens.get(&call.symbol).is_some_and(|t| t.contains(token));
-        let mut ended = Calls::new();
-        if !binding.tokens.is_empty() {
-            ended.extend(self.tables().get(from).readings.entries.iter().copied().filter(takes_it));
-        }
-
-        let is_spelt = match binding.vocabulary.text(token) {
-            Some(text) => self.read_bytes(position, text)?,
-            None => self.read_marker_token(position, token)?,
-        };
-        if !is_spelt {
-            position.configuration = DEAD;
-            position.visits.clear();
+        if named_tokens.has_references() {
+            let others = tables.configurations.get(before).frontier.others.iter();
+            ended.extend(others.copied().filter(|call| {
+                named_tokens.reference(call.symbol).is_some_and(|r| r.tokens.contains(token))
+            }));
         }
         if !ended.is_empty() {
-            let (spelt, whole) = (position.configuration, self.sequel(ended)?);
-            self.enter(position, whole);
-            if spelt != DEAD {
-                let mut readings = Readings::clone(&self.tables().get(spelt).readings);
-                readings.merge(&self.tables().get(whole).readings);
-                position.configuration = self.tables_mut().intern(binding, readings);
-            }
+            let (spelt, continuation) =
+                (self.configuration, tables.configurations.continuation(ended)?);
+            self.enter(tables, continuation);
+            self.configuration = tables.configurations.union(spelt, continuation)?;
         }
-        if binding.has_token_limits {
-            self.count_token(position);
-        }
-        Ok(position.is_live())
+        self.count_token(tables, before, input, bytes)?;
+        Ok(self.is_live())
     }
 
-    fn read_marker_token(&mut self, position: &mut Position, token: TokenId) -> Result<bool> {
-        let binding = self.binding;
-        if !binding.marker_tokens.contains(&token) {
-            return Ok(false);
-        }
-        let mut id = position.configuration;
-        for &byte in binding.vocabulary.token_bytes(token).unwrap_or_default() {
-            let step = |lexer: &mut super::lexer::Lexer, id| lexer.derive(binding, id, byte, true);
-            id = self.tables_mut().derive(binding, id, Calls::new(), step)?;
-        }
-        position.visits.clear();
-        Ok(self.enter(position, id))
+    /// Whether only embedded languages are open, and none can end before the last of these bytes.
+    /// They can then take the token at once, which is quicker than byte by byte.
+    #[inline]
+    fn stays_inside_embedded(&self, tables: &Generation, bytes: &[u8]) -> bool {
+        let inner = bytes.split_last().map_or(&[][..], |(_, inner)| inner);
+        self.configuration == DEAD
+            && self.embedded.iter().all(|open| {
+                let last_bytes = open.edges(tables).last_bytes;
+                !inner.iter().any(|&byte| last_bytes.contains(byte))
+            })
     }
 
-    /// Charges a token to each limited terminal that it ended in, unless it only began there.
-    pub fn count_token(&mut self, position: &mut Position) {
-        let earlier = std::mem::take(&mut position.allowances);
-        let tables = self.tables();
-        for thread in &tables.get(position.configuration).readings.threads {
-            let symbol = tables.lexer.state(thread.lexer).symbol;
-            let Some(limit) = self.binding.token_limit(symbol) else { continue };
-            let left = match earlier.iter().find(|allowance| allowance.0 == symbol) {
-                Some((_, left)) => left.map_or(0, |left| left - 1),
-                None => limit,
-            };
-            position.allowances.push((symbol, Some(left).filter(|&left| left > 0)));
-        }
-        if position.is_closing() {
-            self.end_exhausted(position);
-        }
-    }
-
-    /// Drops the threads that are out of tokens. What follows them is under way already.
-    fn end_exhausted(&mut self, position: &mut Position) {
-        let (binding, tables) = (self.binding, self.tables());
-        let mut readings = Readings::clone(&tables.get(position.configuration).readings);
-        readings.threads.retain(|thread| {
-            let state = tables.lexer.state(thread.lexer);
-            state.is_inside_character() || !position.allowances.contains(&(state.symbol, None))
-        });
-        position.allowances.retain(|&mut (symbol, _)| {
-            readings.threads.iter().any(|thread| tables.lexer.state(thread.lexer).symbol == symbol)
-        });
-        position.configuration = self.tables_mut().intern(binding, readings);
-    }
-
-    pub fn next_bytes(&self, position: &Position) -> Result<ByteSet> {
-        let mut bytes = self.tables().get(position.configuration).next_bytes;
-        for visit in &position.visits {
-            bytes |= self.guest(visit).next_bytes(&visit.state)?;
-        }
-        Ok(bytes)
-    }
-
-    /// The shortest ending once a guest has ended, in tokens. No token of an ending spans
-    /// that boundary, so a guest can keep to a budget without knowing what follows it.
-    pub fn tokens_after(&mut self, visit: &Visit) -> Result<Option<Vec<TokenId>>> {
-        let sequel = self.sequel(smallvec![visit.call])?;
-        let ending = self.tables().ending(self.binding, sequel)?;
-        Ok(ending.and_then(|ending| Budget::new(&self.binding.vocabulary, 0).spell(&ending)))
-    }
-
-    pub fn endings(
+    #[inline]
+    fn count_token(
         &mut self,
-        position: &Position,
-        found: &mut dyn FnMut(&Ending) -> bool,
+        tables: &Generation,
+        before: ConfigurationId,
+        input: Input,
+        bytes: &[u8],
     ) -> Result<()> {
-        let own = self.tables().ending(self.binding, position.configuration)?;
-        let mut is_done = own.is_some_and(|ending| found(&ending));
-        for visit in &position.visits {
-            if !is_done && let Some(rest) = self.tokens_after(visit)? {
-                self.guest(visit).endings(&visit.state, &mut |ending| {
-                    let specials = rest.iter().map(|&token| (ending.text.len(), token)).collect();
-                    is_done = found(&Ending { text: ending.text.clone(), specials });
-                    is_done
-                })?;
-            }
+        if tables.binding.has_token_limits {
+            self.configuration =
+                self.allowances.count_token(tables, before, input, bytes, self.configuration)?;
         }
         Ok(())
     }
 
-    /// An upper bound on the bytes and special tokens in some ending.
-    pub fn ending_length(&mut self, position: &Position) -> Result<usize> {
-        match position.visits.first() {
-            Some(visit) if position.configuration == DEAD => {
-                let rest = self.tables().frames.distance(visit.call.frame, visit.call.symbol);
-                Ok(self.guest(visit).shortest(&visit.state)?.text.len() + rest as usize)
+    /// The end tokens that the grammar itself may end in here.
+    pub fn closing_tokens(&self, tables: &Generation) -> Result<SmallVec<[TokenId; 2]>> {
+        let (binding, configurations) = (&*tables.binding, &tables.configurations);
+        let is_complete = |id| configurations.get(id).frontier.is_complete;
+        let mut tokens = SmallVec::new();
+        for &token in &binding.named_tokens.closing {
+            let others = configurations.get(self.configuration).frontier.others.iter().copied();
+            let asking = others.filter(|call| {
+                let reference = binding.named_tokens.reference(call.symbol);
+                reference.is_some_and(|reference| reference.tokens.end_tokens.contains(&token))
+            });
+            let name = binding.vocabulary.token_bytes(token).unwrap_or_default();
+            let is_marker = binding.vocabulary.is_special(token) && !name.is_empty();
+            if is_complete(configurations.continuation(asking.collect())?)
+                || is_marker
+                    && is_complete(read_name(
+                        tables,
+                        self.configuration,
+                        Input::EndTokenName,
+                        name,
+                    )?)
+            {
+                tokens.push(token);
             }
-            _ => Ok(self.tables().get(position.configuration).distance as usize),
         }
+        Ok(tokens)
     }
+}
 
-    /// The fewest tokens in any of a position's endings.
-    pub fn tokens_needed(&mut self, position: &Position) -> Result<usize> {
-        let (mut fewest, mut counter) = (usize::MAX, Budget::new(&self.binding.vocabulary, 0));
-        self.endings(position, &mut |ending| {
-            fewest = fewest.min(counter.count(ending).unwrap_or(usize::MAX));
-            false
-        })?;
-        Ok(fewest)
-    }
+/// Only terminals read a name: no embedded language starts inside a special token.
+fn read_name(
+    tables: &Generation,
+    from: ConfigurationId,
+    input: Input,
+    name: &[u8],
+) -> Result<ConfigurationId> {
+    let configurations = &tables.configurations;
+    name.iter().try_fold(from, |id, &byte| configurations.step(configurations.get(id), input, byte))
 }

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use super::{Graph, Kind, Node, NodeId, SymbolId};
 use crate::base::byte_set::ByteSet;
-use crate::recognizer::earley::guest::VALUE_STARTS;
 
 /// The distance from a node that cannot finish. Finite distances saturate below it.
 pub(crate) const NEVER: u32 = u32::MAX;
@@ -24,26 +23,32 @@ pub(crate) fn add(first: u32, second: u32) -> u32 {
 struct Edges {
     /// For each vertex, its newest link.
     heads: Vec<u32>,
-    /// A target, and the link before it. The first stands for the end of every list.
-    links: Vec<(u32, u32)>,
+    /// The first stands for the end of every list.
+    links: Vec<Link>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Link {
+    target: u32,
+    earlier: u32,
 }
 
 impl Edges {
     fn new(vertices: usize) -> Self {
         let mut links = Vec::with_capacity(2 * vertices);
-        links.push((0, 0));
+        links.push(Link::default());
         Self { heads: vec![0; vertices], links }
     }
 
     fn add(&mut self, from: u32, to: u32) {
         let earlier = std::mem::replace(&mut self.heads[from as usize], self.links.len() as u32);
-        self.links.push((to, earlier));
+        self.links.push(Link { target: to, earlier });
     }
 
     fn targets(&self, from: u32) -> impl Iterator<Item = u32> {
         let mut link = self.heads[from as usize];
         std::iter::from_fn(move || {
-            let (target, earlier) = self.links[link as usize];
+            let Link { target, earlier } = self.links[link as usize];
             (std::mem::replace(&mut link, earlier) != 0).then_some(target)
         })
     }
@@ -65,6 +70,7 @@ impl Distances {
         outside_length: impl Fn(SymbolId) -> u32,
     ) -> Self {
         let count = graph.nodes.len();
+        // The search runs backwards, from each `Accept` to the nodes that lead to it or call it.
         let (mut users, mut queue) = (Edges::new(count), BinaryHeap::new());
         let entry = |length: u32, id: NodeId| Reverse(u64::from(length) << 32 | u64::from(id));
         for (id, node) in (0..).zip(&graph.nodes) {
@@ -73,8 +79,10 @@ impl Distances {
                 Node::Call { symbol, .. } => users.add(graph.symbol(*symbol).start, id),
                 Node::Accept => {
                     let length = match graph.symbol(graph.owner(id)).kind {
-                        Kind::Rule | Kind::Text { .. } => 0,
-                        Kind::Tokens(_) | Kind::Guest(_) => outside_length(graph.owner(id)),
+                        Kind::Rule => 0,
+                        // An end on a condition may need its separator.
+                        Kind::Text { .. } => graph.conditions.contains_key(&id).into(),
+                        Kind::Tokens(_) | Kind::Embedded(_) => outside_length(graph.owner(id)),
                     };
                     queue.push(entry(length, id));
                 }
@@ -95,6 +103,7 @@ impl Distances {
                     let length = match *graph.node(user) {
                         _ if lengths[user as usize] != NEVER => NEVER,
                         Node::Char { class, .. } => add(class_length(class), length),
+                        // This is `NEVER` until both are settled. The later one brings us back.
                         Node::Call { symbol, next } => {
                             let callee = lengths[graph.symbol(symbol).start as usize];
                             add(callee, lengths[next as usize])
@@ -116,21 +125,26 @@ impl Distances {
 }
 
 /// For each symbol, the bytes that it can start with and those that can come after it.
-pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Vec<(ByteSet, ByteSet)> {
+pub(crate) struct Neighbours {
+    pub first: Vec<ByteSet>,
+    pub follow: Vec<ByteSet>,
+}
+
+pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Neighbours {
     let count = graph.nodes.len() as u32;
     // One set for each node, then one for what follows each symbol.
     let mut sets = vec![ByteSet::EMPTY; graph.nodes.len() + graph.symbols.len()];
     let (mut seen, mut sources) = (vec![false; graph.nodes.len()], Vec::new());
     for symbol in graph.symbols.iter().filter(|symbol| !matches!(symbol.kind, Kind::Rule)) {
-        sets[symbol.start as usize] = match symbol.kind {
-            Kind::Guest(_) => VALUE_STARTS,
+        sets[symbol.start as usize] = match &symbol.kind {
+            Kind::Embedded(language) => language.first_bytes(),
             _ => terminal_first(graph, symbol.start, &mut seen),
         };
         sources.push(symbol.start);
     }
-    let is_in_rule = |id| matches!(graph.symbol(graph.owner(id)).kind, Kind::Rule);
-    let in_rules = || (0..).zip(&graph.nodes).filter(|&(id, _)| is_in_rule(id));
+    let in_rules = || (0..).zip(&graph.nodes).filter(|&(id, _)| graph.is_rule(graph.owner(id)));
 
+    // First bytes flow backwards: from a callee to its call, and past a callee that may be empty.
     let mut edges = Edges::new(sets.len());
     for (id, node) in in_rules() {
         match *node {
@@ -144,7 +158,7 @@ pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Vec<(ByteSet
         }
     }
     propagate(&mut sets, &edges, sources);
-    let firsts: Vec<ByteSet> = graph.symbols.iter().map(|s| sets[s.start as usize]).collect();
+    let first = graph.symbols.iter().map(|s| sets[s.start as usize]).collect();
 
     // What follows a callee must not flow back into its callers, so those edges go.
     let (mut edges, mut sources) = (Edges::new(sets.len()), Vec::new());
@@ -162,7 +176,7 @@ pub(crate) fn first_and_follow(graph: &Graph, nullable: &[bool]) -> Vec<(ByteSet
         }
     }
     propagate(&mut sets, &edges, sources);
-    firsts.into_iter().zip(sets[count as usize..].iter().copied()).collect()
+    Neighbours { first, follow: sets.split_off(count as usize) }
 }
 
 /// The bytes that a terminal can start with. Terminals share no nodes, so they share `seen`.
@@ -196,25 +210,6 @@ fn propagate(sets: &mut [ByteSet], edges: &Edges, sources: Vec<u32>) {
     }
 }
 
-/// The components of "may start with", which hold each cycle of left recursion.
-pub(crate) fn left_corner_groups(graph: &Graph, nullable: &[bool]) -> Vec<u32> {
-    let mut corners = vec![Vec::new(); graph.symbols.len()];
-    let mut seen = vec![false; graph.nodes.len()];
-    let rules = graph.symbols.iter().filter(|symbol| matches!(symbol.kind, Kind::Rule));
-    let mut pending: Vec<NodeId> = rules.map(|symbol| symbol.start).collect();
-    while let Some(id) = pending.pop() {
-        match graph.node(id) {
-            _ if std::mem::replace(&mut seen[id as usize], true) => {}
-            Node::Call { symbol, next } => {
-                corners[graph.owner(id) as usize].push(*symbol);
-                pending.extend(nullable[*symbol as usize].then_some(*next));
-            }
-            node => pending.extend(node.successors()),
-        }
-    }
-    components(&corners)
-}
-
 /// Tarjan's algorithm: the strongly connected component of each vertex, numbered so
 /// that no edge leads to a higher one.
 pub(crate) fn components(edges: &[Vec<u32>]) -> Vec<u32> {
@@ -223,6 +218,7 @@ pub(crate) fn components(edges: &[Vec<u32>]) -> Vec<u32> {
     let (mut component, mut order, mut lowest) = (unset(), unset(), unset());
     let (mut open, mut visited, mut closed) = (Vec::new(), 0, 0);
     for root in 0..edges.len() {
+        // The search's own stack: each vertex on it, with the next of its edges to follow.
         let mut path = Vec::from_iter((order[root] == UNSET).then_some((root, 0)));
         while let Some((vertex, edge)) = path.pop() {
             if order[vertex] == UNSET {
@@ -251,4 +247,20 @@ pub(crate) fn components(edges: &[Vec<u32>]) -> Vec<u32> {
         }
     }
     component
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cycle_is_one_component_and_comes_before_its_callers() {
+        // 0 ─▶ 1 ⇄ 2 ─▶ 3
+        assert_eq!(components(&[vec![1], vec![2], vec![1, 3], vec![]]), [2, 1, 1, 0]);
+    }
+
+    #[test]
+    fn a_finite_distance_never_adds_up_to_never() {
+        assert_eq!([add(NEVER - 1, 5), add(NEVER, 0), add(2, 3)], [NEVER - 1, NEVER, 5]);
+    }
 }

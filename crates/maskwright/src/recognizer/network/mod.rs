@@ -1,22 +1,34 @@
 //! A compiled grammar: one automaton for each symbol, all in one graph.
 //!
-//! A rule's nodes call symbols, and a terminal's nodes read characters. In a
-//! [`Network`], every node that can be reached can also finish.
+//! A rule's nodes call symbols, and a terminal's nodes read characters. For
+//! `list ::= "[" list* "]"` the graph is
+//!
+//! ```text
+//! list:  Call(open) ─▶ Fork ─▶ Call(close) ─▶ Accept      open:   Char('[') ─▶ Accept
+//!                      ▲  │                               close:  Char(']') ─▶ Accept
+//!                      │  ▼
+//!                   Call(list)
+//! ```
+//!
+//! In a [`Network`], every node that can be reached can also finish. That is why the parser never
+//! meets a dead end.
 
 pub(crate) mod analysis;
+pub(crate) mod embedded;
+pub(crate) mod end_tokens;
 pub(crate) mod tokens;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::embedded::Embedded;
 use self::tokens::TokenChoice;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::{Error, ErrorKind, Result, Warning};
 use crate::base::limits::Limits;
 use crate::language::CharSet;
-use crate::recognizer::json;
 
 pub(crate) type NodeId = u32;
 pub(crate) type SymbolId = u32;
@@ -24,15 +36,11 @@ pub(crate) type Branches = SmallVec<[NodeId; 4]>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Node {
-    Char {
-        class: u32,
-        next: NodeId,
-    },
-    Call {
-        symbol: SymbolId,
-        next: NodeId,
-    },
-    /// With no branches, a dead end.
+    /// Reads one character of a class. Only terminals have these.
+    Char { class: u32, next: NodeId },
+    /// Reads a whole symbol. Only rules have these.
+    Call { symbol: SymbolId, next: NodeId },
+    /// Goes on at any one of its branches. With none, it is a dead end.
     Fork(Branches),
     /// The end of the symbol that owns the node.
     Accept,
@@ -52,42 +60,72 @@ impl Node {
 pub(crate) struct Symbol {
     pub name: Arc<str>,
     pub kind: Kind,
-    /// For tokens and guests, which are matched elsewhere, this is the `Accept` node.
+    /// For tokens and embedded languages, which are matched elsewhere, this is the `Accept` node.
     pub start: NodeId,
+    pub mark: Option<Arc<Mark>>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Kind {
     Rule,
-    /// A terminal, which may have to end after some number of tokens.
+    /// A terminal. Once it has taken `token_limit` tokens, it must end by its shortest way.
     Text {
         token_limit: Option<u32>,
     },
     /// One whole token.
     Tokens(Arc<TokenChoice>),
-    Guest(Arc<json::Schema>),
+    /// A text of a language that has a recogniser of its own, such as a JSON Schema.
+    Embedded(Embedded),
+}
+
+/// Where a capture starts or ends. It is carried by an empty rule, so it changes no mask.
+pub(crate) enum Mark {
+    Open,
+    /// With the capture's name.
+    Close(Arc<str>),
+}
+
+/// A condition on the end of a terminal: the next byte must not be one of `bytes`. It keeps a
+/// name from ending in the middle of a word, without a copy of each rule for "after a name".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Unless {
+    /// ASCII only.
+    pub bytes: ByteSet,
+    /// A byte outside `bytes` that the grammar ignores there, so that the terminal can always end.
+    pub separator: u8,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Class {
     pub set: CharSet,
-    /// Whether the name of a special token may pass through it.
-    pub marker: bool,
+    pub special_tokens: SpecialTokens,
     pub first_bytes: ByteSet,
+}
+
+/// Which special tokens may be read through a class, as the characters of their names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SpecialTokens {
+    None,
+    /// The class is a character of a marker. Any token whose name is in a marker may, and so may
+    /// an end token, if that completes the output.
+    InMarker,
+    /// Any but an end token, as in the free text of a structural tag.
+    Any,
 }
 
 pub(crate) const ASCII: ByteSet = ByteSet::range(0, 0x7F);
 
 /// The first byte of each member, and perhaps of some non-ASCII others.
 pub(crate) fn first_bytes(set: &CharSet) -> ByteSet {
+    const NEVER_FIRST: ByteSet = ByteSet::range(0x80, 0xC1);
     let first = |character: char| character.encode_utf8(&mut [0; 4]).as_bytes()[0];
     let ranges = set.ranges().iter().map(|&(low, high)| ByteSet::range(first(low), first(high)));
-    ranges.fold(ByteSet::EMPTY, |all, range| all | range) & !const { ByteSet::range(0x80, 0xC1) }
+    ranges.fold(ByteSet::EMPTY, |all, range| all | range) & !NEVER_FIRST
 }
 
 impl Class {
-    pub fn new(set: CharSet, marker: bool) -> Self {
-        Self { first_bytes: first_bytes(&set), set, marker }
+    pub fn new(set: CharSet, special_tokens: SpecialTokens) -> Self {
+        Self { first_bytes: first_bytes(&set), set, special_tokens }
     }
 
     /// The first range of members, as code points, cut to `low..=high`.
@@ -98,6 +136,38 @@ impl Class {
     }
 }
 
+/// The texts of a grammar's markers, in which a special token may stand for its name.
+#[derive(Clone, Default)]
+pub(crate) struct Markers {
+    /// With a NUL after each.
+    joined: String,
+    /// PERF: every GBNF literal is a marker, and a vocabulary can have thousands of special
+    /// tokens. These rule out nearly every name without a search.
+    bytes: ByteSet,
+    longest: usize,
+}
+
+impl Markers {
+    pub fn insert(&mut self, text: &str) {
+        self.joined.extend([text, "\0"]);
+        self.bytes |= text.bytes().collect();
+        self.longest = self.longest.max(text.len());
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.joined.push_str(&other.joined);
+        self.bytes |= other.bytes;
+        self.longest = self.longest.max(other.longest);
+    }
+
+    /// Whether some marker has `name` in it.
+    pub fn mention(&self, name: &[u8]) -> bool {
+        (1..=self.longest).contains(&name.len())
+            && name.iter().all(|&byte| self.bytes.contains(byte))
+            && str::from_utf8(name).is_ok_and(|name| self.joined.contains(name))
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
@@ -105,21 +175,35 @@ pub(crate) struct Graph {
     pub owners: Vec<SymbolId>,
     pub symbols: Vec<Symbol>,
     pub classes: Vec<Class>,
-    /// The texts in which special tokens may stand.
-    pub markers: FxHashSet<Box<str>>,
+    pub markers: Markers,
+    /// The `Accept` nodes of terminals that hold only on a condition.
+    pub conditions: FxHashMap<NodeId, Unless>,
 }
 
 impl Graph {
+    #[inline]
     pub fn node(&self, node: NodeId) -> &Node {
         &self.nodes[node as usize]
     }
 
+    #[inline]
     pub fn owner(&self, node: NodeId) -> SymbolId {
         self.owners[node as usize]
     }
 
+    #[inline]
     pub fn symbol(&self, symbol: SymbolId) -> &Symbol {
         &self.symbols[symbol as usize]
+    }
+
+    #[inline]
+    pub fn is_rule(&self, symbol: SymbolId) -> bool {
+        matches!(self.symbol(symbol).kind, Kind::Rule)
+    }
+
+    /// Whether some class takes any special token.
+    pub fn takes_any_special_token(&self) -> bool {
+        self.classes.iter().any(|class| class.special_tokens == SpecialTokens::Any)
     }
 
     /// Cuts every node that cannot finish or be reached, and says which symbols are left.
@@ -130,9 +214,11 @@ impl Graph {
             if std::mem::replace(&mut reached[node as usize], true) {
                 continue;
             }
-            let is_live = |node: &NodeId| distances[*node as usize] != analysis::NEVER;
+            // Any other node that can finish has only successors that can, so it is enough to cut
+            // the branches of forks.
+            let can_finish = |node: &NodeId| distances[*node as usize] != analysis::NEVER;
             match &mut self.nodes[node as usize] {
-                Node::Fork(branches) => branches.retain(|branch| is_live(branch)),
+                Node::Fork(branches) => branches.retain(|branch| can_finish(branch)),
                 Node::Call { symbol, .. } => pending.push(self.symbols[*symbol as usize].start),
                 _ => {}
             }
@@ -150,9 +236,9 @@ impl Graph {
 pub(crate) struct Facts {
     /// Whether any output passes through it.
     pub used: bool,
+    /// Whether it may be empty.
     pub nullable: bool,
-    /// Symbols share a group if each can start with the other; callers have higher groups.
-    pub group: u32,
+    /// The bytes that it may start with.
     pub first: ByteSet,
     /// The bytes that may come after it, in any context.
     pub follow: ByteSet,
@@ -162,7 +248,7 @@ pub(crate) struct Network {
     pub graph: Graph,
     pub root: SymbolId,
     pub facts: Vec<Facts>,
-    /// In characters, whole tokens and guests.
+    /// A character, a whole token and an embedded text each count as 1.
     pub distances: Arc<analysis::Distances>,
     pub limits: Limits,
     pub warnings: Vec<Warning>,
@@ -198,19 +284,19 @@ impl Network {
             graph.symbols.iter().map(|symbol| distance(symbol) == 0).collect();
 
         let used = graph.prune(root, &distances.lengths);
-        let groups = analysis::left_corner_groups(&graph, &nullable);
-        let facts = (analysis::first_and_follow(&graph, &nullable).into_iter().enumerate())
-            .map(|(symbol, (first, follow))| Facts {
+        let neighbours = analysis::first_and_follow(&graph, &nullable);
+        let facts = (0..graph.symbols.len())
+            .map(|symbol| Facts {
                 used: used[symbol],
                 nullable: nullable[symbol],
-                group: groups[symbol],
-                first,
-                follow,
+                first: neighbours.first[symbol],
+                follow: neighbours.follow[symbol],
             })
             .collect();
         Ok(Self { graph, root, facts, distances, limits, warnings, depth: 0, work: 0 })
     }
 
+    #[inline]
     pub fn facts(&self, symbol: SymbolId) -> &Facts {
         &self.facts[symbol as usize]
     }

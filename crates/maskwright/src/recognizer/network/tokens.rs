@@ -8,20 +8,28 @@ use crate::base::source::Source;
 use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};
 
-/// Any one of some tokens, or any one of the others. An end token is never among them.
+/// Any one of some tokens, or any one of the others. An end token counts only if it is listed by
+/// its name or its own id.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TokenChoice {
     pub names: Vec<String>,
     pub ids: Vec<RangeInclusive<TokenId>>,
     pub negated: bool,
+    /// Whether every token that it lists is never text, as in llama.cpp. Otherwise that holds only
+    /// for those that it asks for one by one, and not for a range or a negation.
+    pub reserves_all: bool,
 }
 
 /// The tokens of a [`TokenChoice`] in one vocabulary.
 pub(crate) struct ResolvedTokens {
-    /// Disjoint and ascending. They may hold end and padding tokens, which never count.
+    /// Disjoint and ascending. They may hold end and padding tokens, which do not count here.
     ranges: Vec<Range<TokenId>>,
-    /// The lowest of the tokens.
-    pub first: TokenId,
+    /// The end tokens that it asks for.
+    pub end_tokens: Vec<TokenId>,
+    /// The text tokens that are never matched as text in a grammar that has this choice.
+    pub reserved: Vec<TokenId>,
+    /// The token to write in an ending. It is an end token only if they all are.
+    pub example: TokenId,
 }
 
 impl TokenChoice {
@@ -52,9 +60,9 @@ impl TokenChoice {
             Some(low.trim().parse().ok()?..=high.trim().parse().ok()?).filter(|ids| !ids.is_empty())
         });
         Some(Self {
-            names: Vec::new(),
             ids: ids.collect::<Option<_>>()?,
             negated: list.starts_with('^'),
+            ..Self::default()
         })
     }
 
@@ -80,23 +88,32 @@ impl TokenChoice {
             return Err(refuse(format!("token {} is outside the {size} tokens", ids.end())));
         }
         let listed = self.ids.iter().map(|ids| *ids.start()..ids.end() + 1);
-        let mut ranges = Vec::from_iter(listed.chain(members.into_iter().map(|id| id..id + 1)));
+        let mut ranges = Vec::from_iter(listed.chain(members.iter().map(|&id| id..id + 1)));
+        // The tokens that are asked for one by one.
+        members
+            .extend(self.ids.iter().filter(|ids| ids.start() == ids.end()).map(|ids| ids.start()));
+        members.retain(|_| !self.negated);
         ranges.sort_unstable_by_key(|ids| ids.start);
         ranges.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
             kept.end = if touches { kept.end.max(next.end) } else { kept.end };
             touches
         });
+        let mut reserved = match self.reserves_all {
+            true => ranges.iter().cloned().flatten().collect(),
+            false => members.clone(),
+        };
+        reserved.retain(|&id| vocabulary.text(id).is_some() && !vocabulary.is_eos(id));
+        let end_tokens = Vec::from_iter(members.into_iter().filter(|&id| vocabulary.is_eos(id)));
         if self.negated {
             let starts = [0].into_iter().chain(ranges.iter().map(|ids| ids.end));
             let ends = ranges.iter().map(|ids| ids.start).chain([size as TokenId]);
             ranges = starts.zip(ends).map(|(start, end)| start..end).collect();
         }
-        let first = ranges.iter().cloned().flatten().find(|&id| may_stand_inside(vocabulary, id));
-        first.map(|first| ResolvedTokens { ranges, first }).ok_or_else(|| {
-            refuse(format!("`{self}` matches no token that can stand inside an output"))
-                .with_help("leave end tokens out: they are allowed when the grammar is complete")
-        })
+        let inside = ranges.iter().cloned().flatten().find(|&id| may_stand_inside(vocabulary, id));
+        let example = inside.or(end_tokens.first().copied());
+        let example = example.ok_or_else(|| refuse(format!("`{self}` matches no token")))?;
+        Ok(ResolvedTokens { ranges, end_tokens, reserved, example })
     }
 }
 
@@ -107,13 +124,9 @@ impl ResolvedTokens {
         self.ranges.get(index).is_some_and(|ids| ids.contains(&token))
     }
 
-    pub fn members(&self, vocabulary: &Vocabulary) -> Vec<TokenId> {
-        self.ranges
-            .iter()
-            .cloned()
-            .flatten()
-            .filter(|&id| may_stand_inside(vocabulary, id))
-            .collect()
+    /// Leaves out the end tokens.
+    pub fn members(&self, vocabulary: &Vocabulary) -> impl Iterator<Item = TokenId> {
+        self.ranges.iter().cloned().flatten().filter(|&id| may_stand_inside(vocabulary, id))
     }
 }
 
