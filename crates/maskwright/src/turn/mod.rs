@@ -1,7 +1,15 @@
 //! A model's whole turn: its thought, its tool calls and its answer.
+//!
+//! One description of a [`format`] gives both the grammar of a turn, in [`tools`], and the parser
+//! of what the model wrote, in [`reply`].
 
+mod format;
+mod reply;
 pub(crate) mod thinking;
 pub(crate) mod tools;
 
+pub use self::format::ToolFormat;
+pub use self::format::former::ToolCall;
+pub use self::reply::{Reply, ReplyCall, ReplyEvent, ReplyParser};
 pub use self::thinking::{Thinking, ThinkingMode};
-pub use self::tools::{ToolCall, ToolChoice, ToolFormat, ToolOptions};
+pub use self::tools::{ToolChoice, ToolOptions, function_definitions};

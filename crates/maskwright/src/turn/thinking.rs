@@ -9,7 +9,7 @@ use crate::frontend::compose::compose;
 use crate::matcher::check::check;
 
 /// Reasoning models are trained to leave an empty line after their thought.
-const MAX_LINE_BREAKS: u32 = 2;
+pub(super) const MAX_LINE_BREAKS: u32 = 2;
 
 /// Who opens the thought.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,9 +28,9 @@ pub enum ThinkingMode {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Thinking {
-    mode: ThinkingMode,
-    open: String,
-    close: String,
+    pub(super) mode: ThinkingMode,
+    pub(super) open: String,
+    pub(super) close: String,
     max_tokens: Option<u32>,
 }
 
@@ -85,18 +85,32 @@ impl Thinking {
                 "an optional thought needs an opening marker",
             ));
         }
-        let (excluded, max_tokens) = (&[&*self.close], self.max_tokens);
-        let text = FreeText { excluded, before: &self.close, max_tokens, max_characters: None };
-        let opened = Part::sequence([
-            builder.free_text("thought", text)?,
-            Part::marker(&self.close),
-            Part::text("\n").repeat(0, Some(MAX_LINE_BREAKS)),
-        ]);
+        let opened = self.opened_part(builder)?;
         Ok(match self.mode {
             ThinkingMode::Opened => opened,
             ThinkingMode::Required => Part::sequence([Part::marker(&self.open), opened]),
             ThinkingMode::Optional => Part::sequence([Part::marker(&self.open), opened]).optional(),
         })
+    }
+
+    /// All that comes between the opening marker and the answer.
+    pub(super) fn opened_part(&self, builder: &mut Builder) -> Result<Part> {
+        let (excluded, max_tokens) = (&[&*self.close], self.max_tokens);
+        let text = FreeText { excluded, before: &self.close, max_tokens, ..FreeText::default() };
+        Ok(Part::sequence([builder.free_text("thought", text)?, self.closing_part()]))
+    }
+
+    /// The closing marker, and the line breaks after it.
+    pub(super) fn closing_part(&self) -> Part {
+        let line_breaks = Part::text("\n").repeat(0, Some(MAX_LINE_BREAKS));
+        Part::sequence([Part::marker(&self.close), line_breaks])
+    }
+
+    /// The same with a model's own markers, unless others were set.
+    pub(super) fn or_markers_of(self, model: &Self) -> Self {
+        let default = Self::default();
+        let is_default = self.open == default.open && self.close == default.close;
+        if is_default { self.markers(&model.open, &model.close) } else { self }
     }
 }
 

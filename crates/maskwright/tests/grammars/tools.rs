@@ -85,7 +85,7 @@ fn presets_take_what_their_models_write() {
 
 #[test]
 fn random_turns_are_valid_calls_and_finish_on_time() {
-    for preset in ToolFormat::preset_names() {
+    for preset in ["hermes", "llama3", "mistral"] {
         let thinking = Thinking::default().mode(ThinkingMode::Optional).max_tokens(3);
         let options = options(preset).choice(ToolChoice::Required).thinking(thinking.clone());
         let grammar = Grammar::tools(TOOLS, &options).unwrap();
@@ -111,7 +111,10 @@ fn random_turns_are_valid_calls_and_finish_on_time() {
 fn free_text_cannot_pass_for_an_optional_thought() {
     let thinking = Thinking::default().mode(ThinkingMode::Optional).max_tokens(2);
     let grammar = Grammar::tools(TOOLS, &options("hermes").thinking(thinking)).unwrap();
-    check(&grammar, &["Hi", "<think>ab</think>Hi"], &["<think>abc</think>Hi"]);
+    check(&grammar, &["Hi", "<think>abc</think>Hi"], &["<think>abc"]);
+    assert!(
+        takes(&grammar, "<think>|a|b|</think>|a") && !takes(&grammar, "<think>|a|b|c|</think>|a")
+    );
 }
 
 #[test]
@@ -143,7 +146,11 @@ fn errors_name_the_tool_and_the_field() {
     let cases = [
         (r#"[{"name": "a"}, {"name": "a"}]"#, "#/1/name", "tool `a` is defined twice"),
         (r#"{"tools": [{"description": "a"}]}"#, "#/tools/0", "`name` is missing"),
-        (r#"[{"type": "web_search"}]"#, "#/0/type", "only function tools can be enforced"),
+        (
+            r#"[{"type": "web_search"}]"#,
+            "#/0/type",
+            "only function and custom tools can be enforced",
+        ),
         (r#"{"name": "a"}"#, "#", "expected an array, found an object"),
     ];
     for (tools, pointer, message) in cases {

@@ -3,6 +3,10 @@
 //! Every error and warning is placed in that JSON, those of a schema inside it too. A field that
 //! is `null` counts as absent, as clients write it.
 
+pub(crate) mod syntax;
+pub(crate) mod template;
+pub(crate) mod written;
+
 use std::borrow::Cow;
 
 use crate::base::document::{Kind, Value};
@@ -34,6 +38,60 @@ impl<'a> Value<'a> {
 
     pub(crate) fn texts(self, name: &str) -> Result<Vec<Cow<'a, str>>> {
         self.list(name)?.into_iter().map(Value::exact_text).collect()
+    }
+
+    /// One value, or a list of a few alternatives to it.
+    pub(crate) fn alternatives(self) -> Result<Vec<Self>> {
+        const MOST: usize = 16;
+        if self.kind() != Kind::Array {
+            return Ok(vec![self]);
+        }
+        let items = Vec::from_iter(self.children());
+        match items.len() {
+            1..=MOST => Ok(items),
+            _ => Err(self.error(ErrorKind::Invalid, format!("give 1 to {MOST} alternatives"))),
+        }
+    }
+
+    /// Refuses an object that has any other field.
+    pub(crate) fn only(self, known: &[&str]) -> Result<Self> {
+        let mut keys = self.expect(Kind::Object)?.children().map(Value::key);
+        match keys.find(|key| !known.contains(&&*key.lossy_text())) {
+            Some(key) => Err(key.unknown("field", known.iter().copied())),
+            None => Ok(self),
+        }
+    }
+
+    /// The same JSON with no whitespace, and only the escapes that it needs.
+    pub(crate) fn compact(self) -> Result<String> {
+        let mut json = String::new();
+        self.write_compact(&mut json).map(|()| json)
+    }
+
+    fn write_compact(self, json: &mut String) -> Result<()> {
+        let (open, close) = match self.kind() {
+            Kind::Array => ('[', ']'),
+            Kind::Object => ('{', '}'),
+            Kind::String => {
+                json.push_str(&quoted(&self.exact_text()?));
+                return Ok(());
+            }
+            _ => {
+                json.push_str(self.node().text);
+                return Ok(());
+            }
+        };
+        json.push(open);
+        for (index, child) in self.children().enumerate() {
+            json.extend((index > 0).then_some(','));
+            if self.kind() == Kind::Object {
+                child.key().write_compact(json)?;
+                json.push(':');
+            }
+            child.write_compact(json)?;
+        }
+        json.push(close);
+        Ok(())
     }
 
     pub(crate) fn flag(self, name: &str) -> Result<Option<bool>> {
@@ -87,7 +145,22 @@ impl<'a> Value<'a> {
     }
 }
 
+/// A text as a JSON string.
+pub(crate) fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
 impl Builder {
+    /// Takes on what was compiled from the text of `source`: its error, its cost and its warnings.
+    fn adopt(&mut self, source: Value<'_>, compiled: Result<Grammar>) -> Result<Grammar> {
+        let grammar = compiled.map_err(|error| source.adopt(error))?;
+        self.charge_for(&grammar, source.span().len()).map_err(|error| source.adopt(error))?;
+        let warnings = grammar.warnings.iter();
+        self.warnings
+            .extend(warnings.map(|w| Warning::new(source.nested(w.pointer()), w.message())));
+        Ok(grammar)
+    }
+
     /// Embeds what was compiled from the text of `source`.
     pub(crate) fn embed_at(
         &mut self,
@@ -95,11 +168,7 @@ impl Builder {
         source: Value<'_>,
         compiled: Result<Grammar>,
     ) -> Result<Part> {
-        let grammar = compiled.map_err(|error| source.adopt(error))?;
-        self.charge_for(&grammar, source.span().len()).map_err(|error| source.adopt(error))?;
-        let warnings = grammar.warnings.iter();
-        self.warnings
-            .extend(warnings.map(|w| Warning::new(source.nested(w.pointer()), w.message())));
+        let grammar = self.adopt(source, compiled)?;
         self.embed(name, &grammar).map_err(|error| source.adopt(error))
     }
 
