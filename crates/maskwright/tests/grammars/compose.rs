@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use maskwright::{Grammar, Thinking, ThinkingMode};
 
-use crate::support::{allowed, bytes, check, matcher, takes, token, tokens, walk};
+use crate::support::{allowed, bytes, check, matcher, scaled, takes, token, tokens, walk};
 
 fn yes_or_no(thinking: &Thinking) -> Grammar {
     Grammar::think(thinking, &Grammar::choice(["yes", "no"]).unwrap()).unwrap()
@@ -33,7 +33,7 @@ fn free_text_agrees_with_searching_the_text() {
             .map(|_| ['a', 'b', 'é'][random.usize(..5) / 2])
             .collect::<String>()
     };
-    for _ in 0..60 {
+    for _ in 0..scaled(60) {
         let (marker, other) = (word(1..4), word(1..4));
         let until = Grammar::text_until(&marker).unwrap();
         let without = Grammar::free_text(&[&marker, &other]).unwrap();
@@ -120,6 +120,22 @@ fn the_marker_is_forced_when_the_thought_is_out_of_tokens() {
 }
 
 #[test]
+fn checking_a_text_does_not_count_its_bytes_as_tokens() {
+    let turn = yes_or_no(&Thinking::default().max_tokens(20));
+    let thought = "<think>Seven has no factors other than one and itself.</think>";
+    check(&turn, &[&format!("{thought}yes")], &[&format!("{thought}maybe")]);
+}
+
+#[test]
+fn a_long_list_of_literals_is_one_choice() -> maskwright::Result<()> {
+    // As a network, these would unroll to more states than the limit allows.
+    let name = |n| format!("{n:0>640}");
+    let names = (0..2000).map(|n| Grammar::literal(&name(n))).collect::<Result<Vec<_>, _>>()?;
+    check(&Grammar::alternatives(&names)?, &[&name(1999)], &[&name(2000)]);
+    Ok(())
+}
+
+#[test]
 fn a_thought_that_runs_out_inside_a_character_finishes_it() {
     let mut matcher =
         matcher(&yes_or_no(&Thinking::default().mode(ThinkingMode::Opened).max_tokens(1)));
@@ -151,7 +167,7 @@ fn drafts_and_rollback_cross_every_boundary() {
 
 #[test]
 fn thinking_leaves_room_for_the_answer() {
-    for seed in 0..60 {
+    for seed in 0..scaled(60) {
         let random = &mut Rng::with_seed(seed);
         let close = random.choice(["</think>", "aa", "\n\n"]).unwrap();
         let thinking = Thinking::default().markers("<think>", close).max_tokens(random.u32(..8));

@@ -1,7 +1,7 @@
 //! Hostile grammars and outputs get an answer or a typed refusal, on a test thread's small stack.
 
 use maskwright::{ErrorKind, Grammar, JsonSchemaOptions, Limits, Matcher, Result, Thinking};
-use maskwright::{ToolChoice, ToolFormat, ToolOptions};
+use maskwright::{MatcherOptions, ToolChoice, ToolFormat, ToolOptions};
 use serde_json::{Value, json};
 
 use crate::support::{VOCABULARY, allowed, matcher, token, tokens};
@@ -122,6 +122,36 @@ fn a_mask_is_right_or_empty_under_any_limit() {
         }
     }
     assert!(failures > 0);
+}
+
+#[test]
+fn no_verdict_depends_on_what_other_matchers_did() {
+    let source = r#"root ::= root root | "(" root ")" | [a-c]+ | root "," root"#;
+    let output = tokens("(|ab|,|(|a|abc|)|(|c|,|a|)|)|aa");
+    // Each step's masks, with and without a budget, until one fails.
+    let verdicts = |grammar: &Grammar, output: &[u32]| {
+        [1000, 16].map(|max_tokens| -> Vec<_> {
+            let options = MatcherOptions::default().max_tokens(max_tokens);
+            let Ok(mut matcher) = Matcher::with_options(&VOCABULARY, grammar, &options) else {
+                return Vec::new();
+            };
+            output.iter().map(|&token| (fill(&mut matcher), matcher.accept_token(token))).collect()
+        })
+    };
+    let mut failures = Vec::new();
+    for step_work in std::iter::successors(Some(40), |work| Some(work + work / 3)).take(22) {
+        let limits = Limits::default().step_work(step_work);
+        let [cold, warm] = [(); 2].map(|()| Grammar::gbnf_with_limits(source, &limits).unwrap());
+        let expected = verdicts(&cold, &output);
+        assert_eq!(verdicts(&cold, &output), expected, "a retry with {step_work}");
+        for skipped in (1..output.len()).rev() {
+            verdicts(&warm, &output[skipped..]);
+        }
+        assert_eq!(verdicts(&warm, &output), expected, "after others with {step_work}");
+        failures.push(expected[0].iter().filter(|((filled, _), _)| filled.is_err()).count());
+    }
+    // The limits run from those that bite to those that do not.
+    assert!(failures.iter().any(|&count| count > 0) && failures.last() == Some(&0), "{failures:?}");
 }
 
 fn fill(matcher: &mut Matcher) -> (Result<()>, Vec<u32>) {

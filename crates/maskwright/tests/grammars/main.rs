@@ -6,6 +6,7 @@ mod gbnf;
 mod lark;
 mod limits;
 mod random;
+mod special_tokens;
 mod structural_tag;
 mod support;
 mod tools;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use maskwright::{ErrorKind, Grammar, Limits, Matcher};
 
-use crate::support::{VOCABULARY, allowed, bytes, matcher, walk};
+use crate::support::{VOCABULARY, allowed, bytes, matcher, scaled, token, walk};
 
 const LONGEST: usize = 5;
 const RULES: usize = 3;
@@ -151,7 +151,7 @@ fn agree(matcher: &mut Matcher, text: &str, language: &Language, source: &str) {
 
 #[test]
 fn masks_allow_exactly_the_prefixes_of_the_language() {
-    for seed in 0..250 {
+    for seed in 0..scaled(250) {
         let (source, language) = random_grammar(&mut Rng::with_seed(seed));
         let (gbnf, lark) = (source("root", " ::="), source("start", ":"));
         for (grammar, source) in [(Grammar::gbnf(&gbnf), &gbnf), (Grammar::lark(&lark), &lark)] {
@@ -168,7 +168,7 @@ fn masks_allow_exactly_the_prefixes_of_the_language() {
 
 #[test]
 fn walks_finish_on_time_and_do_not_depend_on_the_cache() {
-    for seed in 1000..1150 {
+    for seed in 1000..1000 + scaled(150) {
         let (source, language) = random_grammar(&mut Rng::with_seed(seed));
         let Some(shortest) = language.texts.iter().map(String::len).min() else { continue };
         let source = source("root", " ::=");
@@ -188,11 +188,36 @@ fn walks_finish_on_time_and_do_not_depend_on_the_cache() {
 }
 
 #[test]
+fn an_end_token_stands_only_last() {
+    for seed in 2000..2000 + scaled(150) {
+        let random = &mut Rng::with_seed(seed);
+        let (source, language) = random_grammar(random);
+        let source = source("root", " ::=").replace("\"c\"", "<end>");
+        let is_possible = |text: &&String| !text.strip_suffix('c').unwrap_or(text).contains('c');
+        let possible = Vec::from_iter(language.texts.iter().filter(is_possible));
+        let Some(shortest) = possible.iter().map(|text| text.len()).min() else { continue };
+        let grammar = Grammar::gbnf(&source).unwrap();
+        for text in possible {
+            let bytes = text.trim_end_matches('c').bytes().map(u32::from);
+            let tokens = Vec::from_iter(bytes.chain([token("<end>")]));
+            let taken = matcher(&grammar).validate_tokens(&tokens).unwrap();
+            assert_eq!(taken, tokens.len(), "{text:?} in\n{source}");
+        }
+        for spare in [1, 4] {
+            let text = walk(&grammar, shortest + spare, random);
+            let is_in =
+                language.texts.contains(&text) || language.texts.contains(&format!("{text}c"));
+            assert!(is_in || text.len() >= LONGEST, "{text:?} in\n{source}");
+        }
+    }
+}
+
+#[test]
 fn masks_of_wide_classes_agree_with_trying_each_token() {
     let classes =
         ["[a-z]", "[a-z0-9]", "[^\"]", "[^a]", ".", "[a-zé]", "([^<] | \"<a\")", "\"a\"", "\"}\""];
     let repeats = ["", "*", "+", "?", "{2}", "{0,2}", "{1,3}", "{2,4}"];
-    for seed in 0..200 {
+    for seed in 0..scaled(200) {
         let random = &mut Rng::with_seed(seed);
         let mut item =
             || [random.choice(classes).unwrap(), random.choice(repeats).unwrap(), " "].concat();

@@ -20,6 +20,12 @@ pub static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
         .unwrap()
 });
 
+/// How many cases a seeded test tries, times `MASKWRIGHT_TEST_SCALE`.
+pub fn scaled(cases: u64) -> u64 {
+    let scale = std::env::var("MASKWRIGHT_TEST_SCALE").map_or(1.0, |scale| scale.parse().unwrap());
+    (cases as f64 * scale).ceil() as u64
+}
+
 pub fn all_tokens() -> std::ops::Range<TokenId> {
     0..VOCABULARY.size() as TokenId
 }

@@ -66,15 +66,25 @@ impl Builder {
     pub fn regex(&mut self, name: &str, expr: &Expr) -> Result<Part> {
         match plain(expr) {
             Some(part) => Ok(part),
-            None => self.determinised(name, expr).map(Part::symbol),
+            None => {
+                let states = self.determinised(expr)?;
+                self.automaton(name, states).map(Part::symbol)
+            }
         }
     }
 
+    /// A terminal that has to end by its shortest way once it has taken so many tokens.
+    pub fn limited_regex(&mut self, name: &str, expr: &Expr, max_tokens: u32) -> Result<Part> {
+        let states = self.determinised(expr)?;
+        self.distinct_automaton(name, &states, Some(max_tokens)).map(Part::symbol)
+    }
+
     /// Lookahead has no form as a part, so this writes out every state of the automaton.
-    fn determinised(&mut self, name: &str, expr: &Expr) -> Result<SymbolId> {
+    fn determinised(&mut self, expr: &Expr) -> Result<Vec<AutomatonState>> {
         let automaton = Automaton::new(expr, &self.limits, &mut self.work)?;
         let window = automaton.window();
         let (mut places, mut states) = (Numbering::default(), Vec::new());
+        // A place is a state and the characters read, as far as the bounds on length count them.
         automaton.start().map(|start| places.id((start, 0)));
         while let Some(&(id, length)) = places.list.get(states.len()) {
             self.reserve(4 * states.len())?;
@@ -101,7 +111,7 @@ impl Builder {
             states.push(AutomatonState { edges, accepting, ..AutomatonState::default() });
         }
         states.resize_with(states.len().max(1), AutomatonState::default);
-        self.automaton(name, states)
+        Ok(states)
     }
 
     /// Copies a whole network in, and returns its root.

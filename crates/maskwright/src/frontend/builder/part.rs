@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::language::CharSet;
+use crate::language::{CharSet, Expr};
 use crate::recognizer::network::SymbolId;
 
 /// A run has at least this many characters to choose from, and may be at least this long.
@@ -195,6 +195,20 @@ impl Part {
             Shape::Symbol(symbol) => visit(*symbol),
             shape => shape.children().iter().for_each(|part| part.for_each_symbol(visit)),
         }
+    }
+
+    /// The same language as a regular expression, if it refers to no symbol.
+    pub fn to_expr(&self) -> Option<Expr> {
+        let children =
+            || self.shape().children().iter().map(Part::to_expr).collect::<Option<Vec<_>>>();
+        Some(match self.shape() {
+            Shape::Class(set) => Expr::class(set.clone()),
+            Shape::Text { text, .. } => Expr::literal(text),
+            Shape::Sequence(_) | Shape::Lifted(_) => Expr::concat(children()?),
+            Shape::Choice(_) => Expr::or(children()?),
+            Shape::Repeat { body, min, max } => Expr::repeat(body.to_expr()?, *min, *max),
+            Shape::Symbol(_) => return None,
+        })
     }
 
     /// The same part with some of its symbols replaced.
