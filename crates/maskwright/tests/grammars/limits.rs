@@ -128,7 +128,7 @@ fn a_mask_is_right_or_empty_under_any_limit() {
 fn no_verdict_depends_on_what_other_matchers_did() {
     let source = r#"root ::= root root | "(" root ")" | [a-c]+ | root "," root"#;
     let output = tokens("(|ab|,|(|a|abc|)|(|c|,|a|)|)|aa");
-    // Each step's masks, with and without a budget, until one fails.
+    // Each step's mask and verdict, far from the limit on tokens and near it.
     let verdicts = |grammar: &Grammar, output: &[u32]| {
         [1000, 16].map(|max_tokens| -> Vec<_> {
             let options = MatcherOptions::default().max_tokens(max_tokens);
@@ -139,7 +139,7 @@ fn no_verdict_depends_on_what_other_matchers_did() {
         })
     };
     let mut failures = Vec::new();
-    for step_work in std::iter::successors(Some(40), |work| Some(work + work / 3)).take(22) {
+    for step_work in std::iter::successors(Some(10), |work| Some(work + work / 4)).take(24) {
         let limits = Limits::default().step_work(step_work);
         let [cold, warm] = [(); 2].map(|()| Grammar::gbnf_with_limits(source, &limits).unwrap());
         let expected = verdicts(&cold, &output);
@@ -148,7 +148,9 @@ fn no_verdict_depends_on_what_other_matchers_did() {
             verdicts(&warm, &output[skipped..]);
         }
         assert_eq!(verdicts(&warm, &output), expected, "after others with {step_work}");
-        failures.push(expected[0].iter().filter(|((filled, _), _)| filled.is_err()).count());
+        let failed =
+            expected[0].iter().filter(|((filled, _), taken)| filled.is_err() || taken.is_err());
+        failures.push(failed.count());
     }
     // The limits run from those that bite to those that do not.
     assert!(failures.iter().any(|&count| count > 0) && failures.last() == Some(&0), "{failures:?}");

@@ -120,7 +120,7 @@ fn a_marker_is_forced_as_its_token() {
     );
     // Another text may start as the name does, so there is a choice to make.
     assert_eq!(forced(r#"root ::= "no" ("<think>" | "<thought>")"#), tokens("no"));
-    assert_eq!(forced(&format!(r#"root ::= "yes" | <[{}]>"#, token("no"))), []);
+    assert_eq!(forced(&format!(r#"root ::= "yes" | <[{}]>"#, token("no"))), [0_u32; 0]);
 
     let turn =
         Grammar::think(&Thinking::default().max_tokens(1), &Grammar::regex("[a-c]").unwrap());
