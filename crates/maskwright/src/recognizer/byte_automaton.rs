@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::recognizer::Recognizer;
 use crate::recognizer::compiled::{Grammar, Language};
 
 /// A deterministic automaton over bytes. It starts in state 0, and every state can reach an
@@ -45,8 +44,9 @@ pub(crate) fn write_out(grammar: &Grammar, max_states: usize) -> Result<ByteAuto
         let message = "only a regex or a choice has a finite automaton";
         return Err(Error::new(ErrorKind::Unsupported, message));
     };
-    let mut states = vec![regular.start()];
-    let mut numbers = FxHashMap::from_iter([(regular.start(), 0)]);
+    let lexeme = regular.unshared_lexeme()?;
+    let mut states = vec![lexeme.start().clone()];
+    let mut numbers = FxHashMap::from_iter([(lexeme.start().clone(), 0)]);
     let mut automaton = ByteAutomaton { edges: Vec::new(), accepting: Vec::new() };
     while let Some(state) = states.get(automaton.states()).cloned() {
         if states.len() > max_states {
@@ -55,8 +55,7 @@ pub(crate) fn write_out(grammar: &Grammar, max_states: usize) -> Result<ByteAuto
         }
         let mut edges = Vec::new();
         for byte in 0..=u8::MAX {
-            let mut next = state.clone();
-            if regular.advance(&mut next, byte)? {
+            if let Some(next) = lexeme.step(&state, byte)? {
                 let number = numbers.entry(next).or_insert_with_key(|next| {
                     states.push(next.clone());
                     states.len() - 1
@@ -65,7 +64,7 @@ pub(crate) fn write_out(grammar: &Grammar, max_states: usize) -> Result<ByteAuto
             }
         }
         automaton.edges.push(edges);
-        automaton.accepting.push(regular.is_complete(&state)?);
+        automaton.accepting.push(lexeme.is_accepting(&state));
     }
     Ok(automaton)
 }

@@ -41,6 +41,7 @@ impl Builder {
     ) -> Result<(Self, Option<StateId>, Window)> {
         let (mut terms, mut rewriter) = (Terms::new(work), Rewriter::default());
         let (root, window) = lower::lower(expr, &mut terms, &mut rewriter)?;
+        terms.finish_reading();
         let alphabet = Alphabet::new(&mut terms)?;
         let (horizons, ids, runs) = Default::default();
         let mut builder = Self { terms, rewriter, horizons, alphabet, ids, runs, state_limit };
@@ -49,13 +50,14 @@ impl Builder {
         Ok((builder, start.transpose()?, window))
     }
 
-    fn state(
+    pub fn state(
         &mut self,
         states: &boxcar::Vec<State>,
         term: TermId,
         before: Before,
     ) -> Result<StateId> {
         let facts = *self.terms.facts(term);
+        // What came before sets states apart only if the term can tell.
         let before = if facts.holds & holds::READS_BEFORE == 0 { Before::Other } else { before };
         if let Some(&id) = self.ids.get(&(term, before)) {
             return Ok(id);
@@ -90,6 +92,8 @@ impl Builder {
             SmallVec::<[u32; 160]>::from_elem(NO_EDGE, self.alphabet.symbol_count());
         for (block, slots) in by_symbol.chunks_mut(BLOCK).enumerate() {
             let mut left = u128::MAX >> (BLOCK - slots.len());
+            // One derivative answers for all the symbols that it never told apart, so `[a-z]+`
+            // takes two and not 128.
             while left != 0 {
                 let symbol = block * BLOCK + left.trailing_zeros() as usize;
                 let (term, before, mut alike) = self.successor(from, symbol, left)?;
@@ -156,12 +160,6 @@ impl Builder {
                 _ if !seen.insert(id) => {}
                 Term::Char(character) => sets.push(CharSet::single(character)),
                 Term::Class(set) => sets.push(self.terms.sets[set as usize].clone()),
-                Term::Concat(head, tail) => pending.extend([head, tail]),
-                Term::Or(ref members) | Term::And(ref members) => pending.extend(members.iter()),
-                Term::Not(body)
-                | Term::Repeat(body, ..)
-                | Term::Rest(body)
-                | Term::Behind(body) => pending.push(body),
                 Term::WordBoundary => {
                     sets.push(CharSet::from_ranges([
                         ('0', '9'),
@@ -170,7 +168,7 @@ impl Builder {
                         ('a', 'z'),
                     ]));
                 }
-                Term::Nothing | Term::Empty | Term::TextStart => {}
+                ref other => pending.extend(other.parts()),
             }
         }
         if start.facts.is_plain() {

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use super::Automaton;
+use super::SharedAutomaton;
 use crate::Limits;
 use crate::base::error::Result;
 use crate::base::work::{Task, Work};
@@ -17,30 +17,24 @@ use crate::language::Expr;
 
 const CACHE_BYTES: usize = 16 << 20;
 
-/// An automaton this large is not handed out again: it may be close to its limit on states.
-const CROWDED_BYTES: usize = 4 << 20;
-
 /// Bytes added to any automaton since the last sweep.
 pub(super) static GROWTH: AtomicUsize = AtomicUsize::new(0);
 
 static CACHE: LazyLock<RwLock<FxHashMap<(Expr, Limits), Entry>>> = LazyLock::new(RwLock::default);
 
 struct Entry {
-    automaton: Arc<Automaton>,
+    automaton: Arc<SharedAutomaton>,
     reused: AtomicBool,
 }
 
-impl Automaton {
-    /// The process's automaton for `expr`. `work` pays for it if it must be made.
-    pub fn shared(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Arc<Self>> {
-        static ANY_TEXT: LazyLock<Result<Arc<Automaton>>> = LazyLock::new(|| {
+impl SharedAutomaton {
+    /// The process's automaton for `expr`. It costs `work` the same whether or not it was cached,
+    /// or else a schema that is refused for its work could compile on a second try.
+    pub fn cached(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Arc<Self>> {
+        static ANY_TEXT: LazyLock<Result<Arc<SharedAutomaton>>> = LazyLock::new(|| {
             let limits = Limits::default();
-            Automaton::new(
-                &Expr::any_text(),
-                &limits,
-                &mut Work::new(limits.compile_work, Task::AnalyseRegex),
-            )
-            .map(Arc::new)
+            let work = &mut Work::new(limits.compile_work, Task::AnalyseRegex);
+            SharedAutomaton::new(&Expr::any_text(), &limits, work).map(Arc::new)
         });
         if expr.is_any_text() {
             return ANY_TEXT.clone();
@@ -49,14 +43,16 @@ impl Automaton {
             sweep();
         }
         let key = (expr.clone(), *limits);
+        // PERF: states past a full automaton are slower to step, so a new grammar starts afresh.
         if let Some(entry) = CACHE.read().unwrap_or_else(PoisonError::into_inner).get(&key)
-            && entry.automaton.bytes.load(Relaxed) < CROWDED_BYTES
-            && entry.automaton.states.count() <= limits.automaton_states / 2
+            && !entry.automaton.first().is_full()
         {
             entry.reused.store(true, Relaxed);
+            work.subtask(Task::AnalyseRegex, |work| work.spend(entry.automaton.compile_work))?;
             return Ok(entry.automaton.clone());
         }
-        let automaton = Arc::new(Self::new(expr, limits, work)?);
+        let automaton =
+            Arc::new(work.subtask(Task::AnalyseRegex, |work| Self::new(expr, limits, work))?);
         let entry = Entry { automaton: automaton.clone(), reused: AtomicBool::new(false) };
         CACHE.write().unwrap_or_else(PoisonError::into_inner).insert(key, entry);
         Ok(automaton)
@@ -67,13 +63,14 @@ impl Automaton {
 fn sweep() {
     GROWTH.store(0, Relaxed);
     let mut cache = CACHE.write().unwrap_or_else(PoisonError::into_inner);
-    let bytes = |entry: &Entry| entry.automaton.bytes.load(Relaxed);
-    if cache.values().map(bytes).sum::<usize>() <= CACHE_BYTES {
+    if cache.values().map(|entry| entry.automaton.bytes()).sum::<usize>() <= CACHE_BYTES {
         return;
     }
+    // Half of the room stays free, so that the next sweep is not due at once.
     let mut room = CACHE_BYTES / 2;
     let evicted = cache.extract_if(|_, entry| {
-        let left = room.checked_sub(bytes(entry)).filter(|_| entry.reused.swap(false, Relaxed));
+        let left = room.checked_sub(entry.automaton.bytes());
+        let left = left.filter(|_| entry.reused.swap(false, Relaxed));
         room = left.unwrap_or(room);
         left.is_none()
     });

@@ -94,7 +94,7 @@ impl Facts {
 }
 
 impl Terms {
-    pub fn work_out(&self, id: TermId, term: &Term) -> Facts {
+    pub fn facts_of(&self, id: TermId, term: &Term) -> Facts {
         let mut facts = self.combine_facts(term);
         facts.outline = FxBuildHasher.hash_one(match *term {
             Term::Concat(head, tail) => (0, self.facts(head).outline, self.facts(tail).outline),

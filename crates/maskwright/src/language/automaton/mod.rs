@@ -2,6 +2,12 @@
 //!
 //! States and rows are only ever added, so reading a known transition takes no lock. A state may
 //! be dead: ask [`Automaton::fits`] before entering one.
+//!
+//! The derivative of an expression by a character is what is left to match after it: that of
+//! `ab|ac*` by `a` is `b|c*`. Each distinct derivative is a state. A state is *plain* if it has no
+//! intersection, complement or assertion; then its syntax alone says that it is live.
+//!
+//! An [`Automaton`] only grows. [`SharedAutomaton`] is what lets matchers share one for ever.
 
 mod alphabet;
 mod behind;
@@ -16,12 +22,14 @@ mod lower;
 mod rewrite;
 mod row;
 mod runs;
+mod saved;
 mod search;
+mod shared;
 mod term;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
-use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
@@ -31,22 +39,18 @@ use self::facts::{Before, Facts};
 pub(crate) use self::lengths::{Lengths, UNBOUNDED, Window};
 pub(crate) use self::row::{Edge, Row};
 pub(crate) use self::runs::{Repertoire, is_ordinary};
+pub(crate) use self::saved::SavedState;
 use self::search::Survey;
+pub(crate) use self::shared::SharedAutomaton;
 use self::term::TermId;
-use super::{CharSet, Expr};
+use super::Expr;
 use crate::Limits;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::work::{Task, Work};
+use crate::base::work::Work;
 
 /// How many states with an intersection, complement or assertion are checked while compiling,
 /// so that one whose liveness is too hard to decide is refused then.
 const PROBED_STATES: usize = 48;
-
-/// How many states are visited to learn something that holds for all of them.
-const SURVEYED_STATES: usize = 1024;
-
-/// A bound on completions, in characters, that is not worth a survey to improve.
-const CLOSE_ENOUGH: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StateId(u32);
@@ -63,6 +67,7 @@ pub(crate) struct State {
     /// The length of the shortest completion, [`search::UNKNOWN`] or [`search::DEAD`].
     shortest: AtomicU32,
     row: OnceLock<Row>,
+    saved: OnceLock<Arc<SavedState>>,
 }
 
 impl State {
@@ -72,7 +77,14 @@ impl State {
             (false, true) => facts.lengths.min.min(search::DEAD - 1),
             (false, false) => search::UNKNOWN,
         };
-        Self { term, before, facts, shortest: shortest.into(), row: OnceLock::new() }
+        Self {
+            term,
+            before,
+            facts,
+            shortest: shortest.into(),
+            row: OnceLock::new(),
+            saved: OnceLock::new(),
+        }
     }
 
     #[inline]
@@ -112,15 +124,22 @@ pub(crate) struct Automaton {
     builder: Mutex<Builder>,
     /// What [`Automaton::fits`] had to search for.
     windows: RwLock<FxHashMap<(StateId, Window), bool>>,
-    surveyed: OnceLock<Option<Survey>>,
-    atoms: OnceLock<Option<Vec<CharSet>>>,
-    /// For each encoding, the most bytes that an ending spends on a character. Lexemes fill it in.
-    pub widest_spelling: [OnceLock<usize>; 2],
+    /// What the states visited while compiling showed, if they were all that there are.
+    probe: Option<Survey>,
     bytes: AtomicUsize,
-    step_work: usize,
+    /// The work, since compiling, whose results are kept here.
+    stored_work: AtomicUsize,
+    /// If set, the automaton refuses to grow past it.
+    capacity: OnceLock<Capacity>,
+}
+
+struct Capacity {
+    bytes: usize,
+    stored_work: usize,
 }
 
 impl Automaton {
+    /// An automaton that nobody else has used, so that its work depends on nothing before it.
     pub fn new(expr: &Expr, limits: &Limits, work: &mut Work) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         // One level of source can be a repeat of a choice of sequences, in a lookahead.
@@ -131,26 +150,24 @@ impl Automaton {
         let (builder, start, window) = Builder::new(expr, &states, limits.automaton_states, *work)?;
         *work = builder.terms.work;
         let bytes = builder.terms.bytes;
-        let automaton = Self {
+        let mut automaton = Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             start,
             window,
             states,
             builder: Mutex::new(builder),
             windows: RwLock::default(),
-            surveyed: OnceLock::new(),
-            atoms: OnceLock::new(),
-            widest_spelling: Default::default(),
+            probe: None,
             bytes: AtomicUsize::new(0),
-            step_work: limits.step_work,
+            stored_work: AtomicUsize::new(0),
+            capacity: OnceLock::new(),
         };
         // The tables start with room to spare.
         automaton.grow(bytes + (12 << 10));
-        if !automaton.is_plain()
-            && let Some(survey) = automaton.survey(PROBED_STATES, work)?
-        {
-            automaton.surveyed.get_or_init(|| Some(survey));
+        if !automaton.is_plain() {
+            automaton.probe = automaton.survey(PROBED_STATES, work)?;
         }
+        *automaton.stored_work.get_mut() = 0;
         Ok(automaton)
     }
 
@@ -166,12 +183,6 @@ impl Automaton {
     /// The lengths that the expression allows, beyond what the states enforce.
     pub fn window(&self) -> Window {
         self.window
-    }
-
-    /// A fresh meter for one step.
-    #[inline]
-    pub fn work(&self) -> Work {
-        Work::new(self.step_work, Task::AnalyseRegex)
     }
 
     #[inline]
@@ -203,15 +214,84 @@ impl Automaton {
         self.build(work, |builder| builder.within_horizon(&self.states, id, horizon))
     }
 
-    /// Lends the builder a meter, and counts what it adds.
-    fn build<T>(&self, work: &mut Work, with: impl FnOnce(&mut Builder) -> T) -> T {
-        let mut builder = self.builder.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The state in a form that [`Automaton::restore`] reads, in any automaton for the expression.
+    fn save(&self, id: StateId) -> Arc<SavedState> {
+        let state = self.state(id);
+        let saved = state.saved.get_or_init(|| {
+            let saved = SavedState::new(self.id, id, state, &self.builder().terms);
+            self.grow(saved.bytes());
+            Arc::new(saved)
+        });
+        saved.clone()
+    }
+
+    fn restore(&self, saved: &SavedState, work: &mut Work) -> Result<StateId> {
+        if saved.automaton == self.id {
+            return Ok(saved.id);
+        }
+        self.check_room()?;
+        // This is not stored work: any automaton would take as much, and the next call does too.
+        self.with_builder(work, |builder| {
+            let term = saved.term_in(&mut builder.terms);
+            builder.state(&self.states, term, saved.before)
+        })
+    }
+
+    fn builder(&self) -> MutexGuard<'_, Builder> {
+        self.builder.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn build<T>(&self, work: &mut Work, with: impl FnOnce(&mut Builder) -> Result<T>) -> Result<T> {
+        self.storing(work, |work| self.with_builder(work, with))
+    }
+
+    /// Lends the builder a meter, and counts the bytes that it adds.
+    fn with_builder<T>(&self, work: &mut Work, with: impl FnOnce(&mut Builder) -> T) -> T {
+        let mut builder = self.builder();
         let bytes = builder.terms.bytes;
         builder.terms.work = *work;
         let result = with(&mut builder);
         *work = builder.terms.work;
         self.grow(builder.terms.bytes - bytes);
         result
+    }
+
+    /// Runs a task whose results the automaton will keep, if there is room for more.
+    fn storing<T>(&self, work: &mut Work, task: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
+        self.check_room()?;
+        let left = work.left();
+        let result = task(work);
+        // Rows that a search builds are counted twice, which errs on the safe side.
+        self.stored_work.fetch_add(left - work.left(), Relaxed);
+        result
+    }
+
+    fn check_room(&self) -> Result<()> {
+        if self.is_full() { Err(too_complex("has filled its automaton")) } else { Ok(()) }
+    }
+
+    /// Lets the automaton grow by `bytes` more. A large one is slow to replace, so it may double
+    /// instead, though by no more than eight times `bytes`.
+    fn limit_growth(&self, bytes: usize, limits: &Limits) {
+        // Queries must be able to pay for the stored work, so half of their allowance is kept free.
+        let stored_work = (limits.step_work / 2).max(self.stored_work().saturating_mul(2));
+        let bytes = self.bytes() + self.bytes().clamp(bytes, 8 * bytes);
+        self.capacity.get_or_init(|| Capacity { bytes, stored_work });
+    }
+
+    fn is_full(&self) -> bool {
+        let is_past =
+            |most: &Capacity| self.bytes() >= most.bytes || self.stored_work() > most.stored_work;
+        self.capacity.get().is_some_and(is_past)
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    #[inline]
+    fn stored_work(&self) -> usize {
+        self.stored_work.load(Relaxed)
     }
 
     fn grow(&self, bytes: usize) {
@@ -221,36 +301,6 @@ impl Automaton {
 
     fn is_plain(&self) -> bool {
         self.start.is_none_or(|start| self.state(start).facts.is_plain())
-    }
-
-    fn surveyed(&self) -> Option<Survey> {
-        *self.surveyed.get_or_init(|| self.survey(SURVEYED_STATES, &mut self.work()).ok()?)
-    }
-
-    /// Whether every live state is known to have infinitely many completions.
-    pub fn is_endless(&self) -> bool {
-        let Some(start) = self.start.map(|start| self.state(start)) else { return false };
-        start.is_endless()
-            || (start.lengths().max == UNBOUNDED
-                && self.surveyed().is_some_and(|survey| survey.is_endless))
-    }
-
-    /// A bound on the shortest completion of every live state, or [`UNBOUNDED`].
-    pub fn farthest(&self) -> u32 {
-        let known = self.start.map_or(0, |start| self.state(start).facts.farthest);
-        if self.is_plain() || known <= CLOSE_ENOUGH {
-            return known;
-        }
-        self.surveyed().map_or(known, |survey| survey.farthest.min(known))
-    }
-
-    /// Sets such that each character of a match lies in one whose every member would do as well.
-    pub fn atoms(&self) -> Option<&[CharSet]> {
-        let atoms = self.atoms.get_or_init(|| {
-            let builder = self.builder.lock().unwrap_or_else(PoisonError::into_inner);
-            builder.atoms(self.state(self.start?), &mut self.work()).ok()
-        });
-        atoms.as_deref()
     }
 }
 

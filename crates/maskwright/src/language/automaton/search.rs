@@ -33,7 +33,7 @@ impl Automaton {
     #[inline]
     pub fn shortest(&self, id: StateId, work: &mut Work) -> Result<Option<u32>> {
         match self.state(id).shortest.load(Relaxed) {
-            UNKNOWN => self.search_shortest(id, work),
+            UNKNOWN => self.storing(work, |work| self.search_shortest(id, work)),
             DEAD => Ok(None),
             length => Ok(Some(length)),
         }
@@ -48,6 +48,7 @@ impl Automaton {
             if depth > reached[&id].0 {
                 continue;
             }
+            // The path is a shortest one, so it also answers for every state along it.
             if is_known {
                 let mut on_path = id;
                 while on_path != origin {
@@ -69,6 +70,7 @@ impl Automaton {
                 queue.push((Reverse(total), known != UNKNOWN, depth, edge.target));
             }
         }
+        // Nothing that the origin leads to can accept, so all of those are dead too.
         reached.keys().for_each(|&id| self.state(id).shortest.store(DEAD, Relaxed));
         Ok(None)
     }
@@ -88,14 +90,20 @@ impl Automaton {
     /// Whether some completion of the state has a length in `window`.
     #[inline]
     pub fn fits(&self, id: StateId, window: Window, work: &mut Work) -> Result<bool> {
-        match self.plainly_fits(id, window, work)? {
+        match self.fits_without_search(id, window, work)? {
             Some(answer) => Ok(answer),
-            None => self.search_window(id, window, work),
+            None => self.fits_by_search(id, window, work),
         }
     }
 
+    /// [`Automaton::fits`], if the shortest completion and the syntax decide it.
     #[inline]
-    fn plainly_fits(&self, id: StateId, window: Window, work: &mut Work) -> Result<Option<bool>> {
+    pub(super) fn fits_without_search(
+        &self,
+        id: StateId,
+        window: Window,
+        work: &mut Work,
+    ) -> Result<Option<bool>> {
         let state = self.state(id);
         if state.lengths().misses(window) {
             return Ok(Some(false));
@@ -110,12 +118,15 @@ impl Automaton {
         })
     }
 
+    fn fits_by_search(&self, id: StateId, window: Window, work: &mut Work) -> Result<bool> {
+        let windows = || self.windows.read().unwrap_or_else(PoisonError::into_inner);
+        let known = windows().get(&(id, window)).copied();
+        known.map_or_else(|| self.storing(work, |work| self.search_window(id, window, work)), Ok)
+    }
+
     /// Depth first. The window's minimum falls with each character, so there is no cycle.
     fn search_window(&self, origin: StateId, window: Window, work: &mut Work) -> Result<bool> {
         let known = self.windows.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&answer) = known.get(&(origin, window)) {
-            return Ok(answer);
-        }
         let (mut failed, mut path) = (FxHashSet::default(), vec![(origin, window, 0)]);
         while let Some((id, window, next_edge)) = path.last_mut() {
             work.spend_ticks(8)?;
@@ -126,7 +137,8 @@ impl Automaton {
                 path.pop();
                 continue;
             };
-            match self.plainly_fits(key.0, key.1, work)?.or_else(|| known.get(&key).copied()) {
+            match self.fits_without_search(key.0, key.1, work)?.or_else(|| known.get(&key).copied())
+            {
                 Some(true) => break,
                 None if !failed.contains(&key) => path.push((key.0, key.1, 0)),
                 _ => {}
@@ -138,6 +150,7 @@ impl Automaton {
         if known.len() > KEPT_WINDOWS {
             *known = FxHashMap::default();
         }
+        // What is left of the path leads to a fitting completion.
         self.grow((failed.len() + path.len()) * 32);
         known.extend(failed.into_iter().map(|key| (key, false)));
         known.extend(path.iter().map(|&(id, window, _)| ((id, window), true)));

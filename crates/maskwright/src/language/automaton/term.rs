@@ -46,10 +46,54 @@ pub(super) enum Term {
     WordBoundary,
 }
 
+impl Term {
+    pub fn parts(&self) -> TermList {
+        match *self {
+            Self::Concat(head, tail) => TermList::from_slice(&[head, tail]),
+            Self::Or(ref members) | Self::And(ref members) => TermList::from_slice(members),
+            Self::Not(body) | Self::Repeat(body, ..) | Self::Rest(body) | Self::Behind(body) => {
+                TermList::from_slice(&[body])
+            }
+            Self::Nothing
+            | Self::Empty
+            | Self::Char(_)
+            | Self::Class(_)
+            | Self::TextStart
+            | Self::WordBoundary => TermList::new(),
+        }
+    }
+
+    /// The same term with each part under a new id.
+    pub fn with_parts(&self, renumber: impl Fn(TermId) -> TermId) -> Self {
+        let sorted = |members: &[TermId]| {
+            let mut members = TermList::from_iter(members.iter().map(|&id| renumber(id)));
+            members.sort_unstable();
+            members[..].into()
+        };
+        match *self {
+            Self::Concat(head, tail) => Self::Concat(renumber(head), renumber(tail)),
+            Self::Or(ref members) => Self::Or(sorted(members)),
+            Self::And(ref members) => Self::And(sorted(members)),
+            Self::Not(body) => Self::Not(renumber(body)),
+            Self::Repeat(body, min, max) => Self::Repeat(renumber(body), min, max),
+            Self::Rest(body) => Self::Rest(renumber(body)),
+            Self::Behind(body) => Self::Behind(renumber(body)),
+            Self::Nothing
+            | Self::Empty
+            | Self::Char(_)
+            | Self::Class(_)
+            | Self::TextStart
+            | Self::WordBoundary => self.clone(),
+        }
+    }
+}
+
 pub(super) struct Terms {
     entries: Vec<(Term, Facts)>,
     ids: FxHashMap<Term, TermId>,
     pub sets: Vec<CharSet>,
+    /// Terms from this id on came from derivatives, and not from reading the expression.
+    pub first_added: TermId,
     /// The meter of the call in progress.
     pub work: Work,
     pub bytes: usize,
@@ -59,13 +103,19 @@ impl Terms {
     pub fn new(work: Work) -> Self {
         let ids = FxHashMap::with_capacity_and_hasher(56, Default::default());
         let entries = Vec::with_capacity(56);
-        let mut terms = Self { entries, ids, sets: vec![CharSet::any()], work, bytes: 0 };
+        let mut terms =
+            Self { entries, ids, sets: vec![CharSet::any()], first_added: NOTHING, work, bytes: 0 };
         terms.intern(Term::Nothing);
         terms.intern(Term::Empty);
         terms.intern(Term::Class(0));
         let any_text = terms.intern(Term::Repeat(ANY_CHAR, 0, UNBOUNDED));
         debug_assert_eq!(any_text, ANY_TEXT);
         terms
+    }
+
+    /// Notes that the expression has been read.
+    pub fn finish_reading(&mut self) {
+        self.first_added = TermId(self.entries.len() as u32);
     }
 
     pub fn get(&self, id: TermId) -> &Term {
@@ -103,7 +153,7 @@ impl Terms {
         if let Term::Or(members) | Term::And(members) = &term {
             self.bytes += size_of_val(&**members);
         }
-        self.entries.push((term.clone(), self.work_out(id, &term)));
+        self.entries.push((term.clone(), self.facts_of(id, &term)));
         self.ids.insert(term, id);
         id
     }

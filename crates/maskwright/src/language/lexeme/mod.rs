@@ -5,46 +5,66 @@
 
 mod completion;
 pub(crate) mod decoder;
+mod ending;
 mod masks;
+mod padding;
 #[cfg(test)]
 mod tests;
+mod view;
 
+use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(crate) use self::decoder::{Decoded, Decoder, Encoding};
 pub(crate) use self::masks::{Candidates, Tables};
+use self::view::{Position, SETTLED, View};
 use crate::Limits;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::base::work::{Task, Work};
 use crate::language::Expr;
-use crate::language::automaton::{Automaton, StateId, Window};
-
-/// In place of a count: no completion can fall outside the window any more.
-const SETTLED: u32 = u32::MAX;
+use crate::language::automaton::{SavedState, SharedAutomaton, StateId, Window};
 
 #[derive(Clone)]
 pub(crate) struct Lexeme {
-    automaton: Arc<Automaton>,
+    automaton: Arc<SharedAutomaton>,
     window: Window,
     encoding: Encoding,
     start: LexemeState,
 }
 
-/// A place in one lexeme. It means nothing to any other.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A place in one lexeme. It means nothing to any other. Equal states have the same future, but
+/// states with the same future need not be equal.
+#[derive(Clone, Debug)]
 pub(crate) struct LexemeState {
-    id: StateId,
-    /// The finished characters so far, or [`SETTLED`].
-    count: u32,
-    decoder: Decoder,
+    position: Position,
+    /// Present only if the position's id belongs to an automaton that may be dropped.
+    saved: Option<Arc<SavedState>>,
 }
 
 impl LexemeState {
     /// The character in progress.
     pub fn decoder(&self) -> Decoder {
-        self.decoder
+        self.position.decoder
+    }
+
+    fn identity(&self) -> (Position, Option<*const SavedState>) {
+        (self.position, self.saved.as_ref().map(Arc::as_ptr))
+    }
+}
+
+impl PartialEq for LexemeState {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for LexemeState {}
+
+impl Hash for LexemeState {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.identity().hash(hasher);
     }
 }
 
@@ -69,17 +89,26 @@ impl Lexeme {
         limits: &Limits,
         work: &mut Work,
     ) -> Result<Option<Self>> {
-        let automaton = Automaton::shared(expr, limits, work)?;
+        Self::over(SharedAutomaton::cached(expr, limits, work)?, length, encoding, work)
+    }
+
+    /// [`Lexeme::new`] over a given automaton.
+    pub fn over(
+        automaton: Arc<SharedAutomaton>,
+        length: RangeInclusive<u32>,
+        encoding: Encoding,
+        work: &mut Work,
+    ) -> Result<Option<Self>> {
+        let first = automaton.first();
         let window =
-            automaton.window().intersection(Window { min: *length.start(), max: *length.end() });
-        let start = match automaton.start().filter(|_| window.min <= window.max) {
-            Some(id) => automaton.fits(id, window, work)?.then_some(id),
-            None => None,
-        };
-        let Some(id) = start else { return Ok(None) };
-        let count = if window.covers(automaton.state(id).lengths()) { SETTLED } else { 0 };
-        let start = LexemeState { id, count, decoder: Decoder::default() };
-        Ok(Some(Self { automaton, window, encoding, start }))
+            first.window().intersection(Window { min: *length.start(), max: *length.end() });
+        let Some(id) = first.start().filter(|_| window.min <= window.max) else { return Ok(None) };
+        if !automaton.has_text_within(window, work)? {
+            return Ok(None);
+        }
+        let count = if window.covers(first.state(id).lengths()) { SETTLED } else { 0 };
+        let position = Position { id, count, decoder: Decoder::default() };
+        Ok(Some(Self { automaton, window, encoding, start: LexemeState { position, saved: None } }))
     }
 
     #[inline]
@@ -87,89 +116,64 @@ impl Lexeme {
         &self.start
     }
 
+    /// Runs `query` on the state, in whichever automaton has room. It may be run more than once,
+    /// so anything that it does besides answering must be safe to repeat.
+    #[inline]
+    fn query<T>(
+        &self,
+        state: &LexemeState,
+        mut query: impl FnMut(View<'_>, Position, &mut Work) -> Result<T>,
+    ) -> Result<T> {
+        self.automaton.query(state.position.id, state.saved.as_ref(), |automaton, id, work| {
+            let view = View { automaton, window: self.window, encoding: self.encoding };
+            query(view, Position { id, ..state.position }, work)
+        })
+    }
+
+    /// The state that stands for a position once its view is gone.
+    #[inline]
+    fn state_at(&self, view: View<'_>, position: Position) -> LexemeState {
+        LexemeState { position, saved: self.automaton.save(view.automaton, position.id) }
+    }
+
     /// The state after `byte`, if that is live.
     #[inline]
     pub fn step(&self, state: &LexemeState, byte: u8) -> Result<Option<LexemeState>> {
         if self.is_free(state) && self.encoding.is_verbatim(byte) {
-            return Ok(Some(state.clone()));
+            return Ok(Some(LexemeState { position: state.position, saved: None }));
         }
-        self.step_within(state, byte, &mut self.automaton.work())
+        self.step_in_automaton(state, byte)
     }
 
-    fn step_within(
-        &self,
-        state: &LexemeState,
-        byte: u8,
-        work: &mut Work,
-    ) -> Result<Option<LexemeState>> {
-        let mut decoder = state.decoder;
-        match decoder.push(self.encoding, byte) {
-            Decoded::Invalid => Ok(None),
-            Decoded::Char(character) => self.advance(state, character, work),
-            Decoded::Pending => {
-                let Some(window) = self.remaining(state).after(1) else { return Ok(None) };
-                let row = self.automaton.row(state.id, work)?;
-                for (edge, ..) in decoder.candidates().into_iter().flat_map(|span| row.spans(span))
-                {
-                    if self.automaton.fits(edge.target, window, work)? {
-                        return Ok(Some(LexemeState { decoder, ..*state }));
-                    }
-                }
-                Ok(None)
-            }
-        }
-    }
-
-    /// The state after a whole character, if that is live.
-    #[inline]
-    fn advance(
-        &self,
-        state: &LexemeState,
-        character: char,
-        work: &mut Work,
-    ) -> Result<Option<LexemeState>> {
-        let Some(edge) = self.automaton.row(state.id, work)?.edge(character) else {
-            return Ok(None);
-        };
-        let mut next = LexemeState { id: edge.target, count: SETTLED, decoder: Decoder::default() };
-        if state.count == SETTLED && edge.is_plain {
-            return Ok(Some(next));
-        }
-        let Some(window) = self.remaining(state).after(1) else { return Ok(None) };
-        if !window.covers(self.automaton.state(next.id).lengths()) {
-            next.count = state.count + 1;
-        }
-        Ok(self.automaton.fits(next.id, window, work)?.then_some(next))
-    }
-
-    /// How many more characters may be finished, a pending one included.
-    #[inline]
-    fn remaining(&self, state: &LexemeState) -> Window {
-        match state.count {
-            SETTLED => Window::ALL,
-            count => self.window.after(count).unwrap_or(Window::exactly(0)),
-        }
+    fn step_in_automaton(&self, state: &LexemeState, byte: u8) -> Result<Option<LexemeState>> {
+        self.query(state, |view, at, work| {
+            Ok(view.step(at, byte, work)?.map(|next| self.state_at(view, next)))
+        })
     }
 
     #[inline]
     pub fn is_accepting(&self, state: &LexemeState) -> bool {
-        state.decoder.is_idle()
-            && state.count >= self.window.min
-            && (state.id == StateId::ANY_TEXT || self.automaton.state(state.id).is_accepting())
+        let at = state.position;
+        let ends_here = || match &state.saved {
+            Some(saved) => saved.is_accepting,
+            None => {
+                at.id == StateId::ANY_TEXT || self.automaton.first().state(at.id).is_accepting()
+            }
+        };
+        at.decoder.is_idle() && at.count >= self.window.min && ends_here()
     }
 
     /// Whether the state is between characters and is known to accept every further text.
     #[inline]
     pub fn is_free(&self, state: &LexemeState) -> bool {
-        state.id == StateId::ANY_TEXT && state.count == SETTLED && state.decoder.is_idle()
+        let at = state.position;
+        at.id == StateId::ANY_TEXT && at.count == SETTLED && at.decoder.is_idle()
     }
 
     /// Whether every text of up to `characters` is known to step from the state.
     #[inline]
     pub fn takes_any_text(&self, state: &LexemeState, characters: usize) -> bool {
-        state.id == StateId::ANY_TEXT
-            && state.decoder.is_idle()
-            && self.remaining(state).max as usize >= characters
+        state.position.takes_any_text(self.window, characters)
     }
 
     /// Whether every text of up to `characters` is known to be accepted after the state.
@@ -180,23 +184,7 @@ impl Lexeme {
 
     /// A superset of the bytes that [`Lexeme::step`] takes.
     pub fn next_bytes(&self, state: &LexemeState) -> Result<ByteSet> {
-        if !state.decoder.is_idle() {
-            return Ok(state.decoder.next_bytes());
-        }
-        let mut bytes = ByteSet::EMPTY;
-        if self.remaining(state).max == 0 {
-            return Ok(bytes);
-        }
-        for edge in self.automaton.row(state.id, &mut self.automaton.work())?.edges() {
-            bytes |= ascii_bytes(edge.ascii & self.encoding.verbatim());
-            if edge.beyond {
-                bytes |= decoder::LEAD_BYTES;
-            }
-            if self.encoding == Encoding::JsonString {
-                bytes.insert(b'\\');
-            }
-        }
-        Ok(bytes)
+        self.query(state, |view, at, work| view.next_bytes(at, work))
     }
 
     /// Whether a decoded text is in the language.
@@ -206,10 +194,11 @@ impl Lexeme {
             if self.is_free(&state) {
                 break;
             }
-            match self.advance(&state, character, &mut self.automaton.work())? {
-                Some(next) => state = next,
-                None => return Ok(false),
-            }
+            let next = self.query(&state, |view, at, work| {
+                Ok(view.advance(at, character, work)?.map(|next| self.state_at(view, next)))
+            })?;
+            let Some(next) = next else { return Ok(false) };
+            state = next;
         }
         Ok(self.is_accepting(&state))
     }
@@ -217,7 +206,8 @@ impl Lexeme {
 
 impl std::fmt::Debug for Lexeme {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "Lexeme({}, {:?}, {:?})", self.automaton.id(), self.window, self.encoding)
+        let id = self.automaton.first().id();
+        write!(formatter, "Lexeme({id}, {:?}, {:?})", self.window, self.encoding)
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) struct Explorer<'a> {
     pub automaton: &'a Automaton,
     /// The window at the start of the token.
     pub window: Window,
-    pub work: Work,
+    pub work: &'a mut Work,
     pub margins: Option<Margins>,
     /// The ordinary characters that answers speak of: those of the first row to take any. Where
     /// all of those are live, the others are dead.
@@ -46,14 +46,14 @@ pub(super) struct Explorer<'a> {
 impl<'a> Explorer<'a> {
     #[inline]
     pub fn row(&mut self, id: StateId) -> Result<&'a Row> {
-        self.automaton.row(id, &mut self.work)
+        self.automaton.row(id, self.work)
     }
 
     /// Records that tokens of `shortest..=longest` characters may end in a live state.
     #[inline]
     pub fn note(&mut self, id: StateId, shortest: u32, longest: u32) -> Result<()> {
         if let Some(margins) = &mut self.margins
-            && let Some(completions) = self.automaton.attained(id, &mut self.work)?
+            && let Some(completions) = self.automaton.attained(id, self.work)?
         {
             margins.note(completions, shortest, longest);
         }
@@ -67,7 +67,7 @@ impl<'a> Explorer<'a> {
             return Ok(true);
         }
         let Some(window) = self.window.after(length) else { return Ok(false) };
-        self.automaton.fits(edge.target, window, &mut self.work)
+        self.automaton.fits(edge.target, window, self.work)
     }
 
     /// Whether a pending character can become a live one, as a token's `length`th.
@@ -105,7 +105,8 @@ impl<'a> Explorer<'a> {
                 some_dead |= !row.edges().iter().any(|edge| edge.ordinary)
                     || !self.repertoire.get_or_insert(row.repertoire()).is(row.repertoire());
             }
-            for edge in row.edges().iter().filter(|edge| taken_by(edge).meets(characters)) {
+            for edge in row.edges().iter().filter(|edge| Characters::taking(edge).meets(characters))
+            {
                 missing &= !edge.ascii;
                 if !self.is_live(edge, length)? {
                     some_dead = true;
@@ -148,6 +149,7 @@ impl<'a> Explorer<'a> {
             }
             length += 1;
             let least = length;
+            // The states have stopped changing, so only the window can end this shape.
             if characters == shape.rest && to.iter().all(|id| from.contains(id)) {
                 length = length.max(self.steady_until(to, length)?.min(longest));
                 // Further characters may yet narrow the states, so only these are known.
@@ -173,7 +175,7 @@ impl<'a> Explorer<'a> {
         }
         let mut needed = 0;
         for &id in states {
-            needed = needed.max(self.automaton.shortest(id, &mut self.work)?.unwrap_or(0));
+            needed = needed.max(self.automaton.shortest(id, self.work)?.unwrap_or(0));
         }
         Ok(self.window.max - needed)
     }
@@ -185,13 +187,13 @@ impl<'a> Explorer<'a> {
         for _ in 1..longest {
             for index in layer.clone() {
                 for edge in self.row(seen[index])?.edges() {
-                    found = found.union(taken_by(edge));
+                    found = found.union(Characters::taking(edge));
                     if edge.ascii & LETTERS != 0 && !seen.contains(&edge.target) {
                         seen.push(edge.target);
                     }
                 }
                 if seen.len() > 2 * MOST_STATES {
-                    return Ok(Characters { ascii: u128::MAX, ordinary: true });
+                    return Ok(Characters::ALL);
                 }
             }
             layer = layer.end..seen.len();
@@ -201,8 +203,4 @@ impl<'a> Explorer<'a> {
         }
         Ok(found)
     }
-}
-
-fn taken_by(edge: &Edge) -> Characters {
-    Characters { ascii: edge.ascii, ordinary: edge.ordinary }
 }

@@ -5,8 +5,10 @@
 
 mod accepted;
 mod cache;
+mod exceptions;
 mod explorer;
 mod filtered;
+mod pairs;
 mod plan;
 mod postings;
 mod recipe;
@@ -21,10 +23,12 @@ pub(crate) use self::accepted::Candidates;
 use self::cache::RecipeKey;
 use self::recipe::{Base, Recipe};
 pub(crate) use self::tables::Tables;
-use super::{Lexeme, LexemeState, SETTLED};
+use super::view::{Position, SETTLED, View};
+use super::{Lexeme, LexemeState};
 use crate::Vocabulary;
 use crate::base::error::Result;
 use crate::base::mask::Mask;
+use crate::base::work::Work;
 use crate::language::automaton::{StateId, UNBOUNDED, Window};
 
 impl Lexeme {
@@ -36,61 +40,77 @@ impl Lexeme {
         state: &LexemeState,
         mask: &mut Mask,
     ) -> Result<()> {
-        let window = self.remaining(state);
-        if state.id == StateId::ANY_TEXT && state.decoder.is_idle() {
-            Tables::of(vocabulary).by_length(self.encoding).allow(window.max, None, mask);
+        // PERF: free text, the most common state of all, needs no automaton.
+        if state.position.takes_any_text(self.window, 0) {
+            let most = state.position.remaining(self.window).max;
+            Tables::of(vocabulary).by_length(self.encoding).allow(most, None, mask);
+            return Ok(());
+        }
+        self.query(state, |view, at, work| view.allow_inside(vocabulary, at, mask, work))
+    }
+}
+
+impl View<'_> {
+    fn allow_inside(
+        self,
+        vocabulary: &Vocabulary,
+        at: Position,
+        mask: &mut Mask,
+        work: &mut Work,
+    ) -> Result<()> {
+        let (tables, window) = (Tables::of(vocabulary), at.remaining(self.window));
+        if at.takes_any_text(self.window, 0) {
+            tables.by_length(self.encoding).allow(window.max, None, mask);
             return Ok(());
         }
         if window.max == 0 {
             return Ok(());
         }
-        self.allow_by_recipe(vocabulary, state, window, mask)
-    }
-
-    fn allow_by_recipe(
-        &self,
-        vocabulary: &Vocabulary,
-        state: &LexemeState,
-        window: Window,
-        mask: &mut Mask,
-    ) -> Result<()> {
-        let (is_idle, is_any_text) = (state.decoder.is_idle(), state.id == StateId::ANY_TEXT);
         // No token can rule out a pattern that is searched for, while there is room to find it.
-        let padded = self.automaton.state(state.id).padded();
-        if !is_any_text
+        let padded = self.automaton.state(at.id).padded();
+        if at.id != StateId::ANY_TEXT
             && padded != UNBOUNDED
             && padded.saturating_add(vocabulary.longest_token() as u32) <= window.max
         {
-            let free = LexemeState { id: StateId::ANY_TEXT, count: SETTLED, ..*state };
-            return self.allow_inside(vocabulary, &free, mask);
+            let free = Position { id: StateId::ANY_TEXT, count: SETTLED, ..at };
+            return self.allow_inside(vocabulary, free, mask, work);
         }
-        let key = self.recipe_key(state, window != Window::ALL);
-        let tables = Tables::of(vocabulary);
+
+        // The recipe for no window mostly serves, whole or cut to a length of token.
+        let key = self.recipe_key(at, window != Window::ALL);
         let mut allow = |recipe: &Recipe, most| {
             recipe.allow(most, tables.by_length(key.counting()), &tables.cache, mask);
         };
-        let unserved = self.with_recipe(vocabulary, key, |recipe| {
+        let unserved = self.with_recipe(vocabulary, key, work, |recipe| {
             let window = recipe.margins.binding(window);
             match recipe.margins.as_token_length(window) {
-                Some(most) if is_idle || most == UNBOUNDED => allow(recipe, most),
-                _ => return Some(window),
+                Some(most) if at.decoder.is_idle() || most == UNBOUNDED => allow(recipe, most),
+                _ => return Some((window, recipe.clone())),
             }
             None
         })?;
-        let Some(window) = unserved else { return Ok(()) };
+        let Some((window, windowless)) = unserved else { return Ok(()) };
+
+        // Otherwise the window gets a recipe of its own, for the tokens that it can rule out.
         let key = RecipeKey { window, measured: false, ..key };
-        self.with_recipe(vocabulary, key, |recipe| allow(recipe, UNBOUNDED))
+        let recipe = self.kept_recipe(vocabulary, key, work, |_| {
+            let length = windowless.margins.unaffected_length(window);
+            Ok((length > 0 && at.decoder.is_idle()).then_some(Base { recipe: windowless, length }))
+        })?;
+        allow(&recipe, UNBOUNDED);
+        Ok(())
     }
 
     /// A bound on the whole characters in the ending of each state that one token leads to.
     pub(super) fn needed_after_token(
-        &self,
+        self,
         vocabulary: &Vocabulary,
-        state: &LexemeState,
+        at: Position,
+        work: &mut Work,
     ) -> Result<u32> {
-        let window = self.remaining(state);
-        match self.automaton.state(state.id).padded() {
-            UNBOUNDED => self.with_recipe(vocabulary, self.recipe_key(state, true), |recipe| {
+        let window = at.remaining(self.window);
+        match self.automaton.state(at.id).padded() {
+            UNBOUNDED => self.with_recipe(vocabulary, self.recipe_key(at, true), work, |recipe| {
                 recipe.margins.needed(window)
             }),
             padded => Ok(padded.max(window.min)),
@@ -99,12 +119,12 @@ impl Lexeme {
 
     /// The key of the state's recipe for no window. Every automaton shares those for any text.
     #[inline]
-    fn recipe_key(&self, state: &LexemeState, measured: bool) -> RecipeKey {
-        let is_any_text = state.id == StateId::ANY_TEXT;
+    fn recipe_key(self, at: Position, measured: bool) -> RecipeKey {
+        let is_any_text = at.id == StateId::ANY_TEXT;
         RecipeKey {
             automaton: if is_any_text { 0 } else { self.automaton.id() },
-            state: state.id,
-            decoder: if is_any_text { state.decoder.representative() } else { state.decoder },
+            state: at.id,
+            decoder: if is_any_text { at.decoder.representative() } else { at.decoder },
             encoding: self.encoding,
             window: Window::ALL,
             measured,
@@ -113,36 +133,42 @@ impl Lexeme {
 
     #[inline]
     fn with_recipe<T>(
-        &self,
+        self,
         vocabulary: &Vocabulary,
         key: RecipeKey,
-        mut with: impl FnMut(&Recipe) -> T,
+        work: &mut Work,
+        mut with: impl FnMut(&Arc<Recipe>) -> T,
     ) -> Result<T> {
-        match Tables::of(vocabulary).cache.with_recipe(&key, |recipe| with(recipe)) {
+        match Tables::of(vocabulary).cache.with_recipe(&key, &mut with) {
             Some(result) => Ok(result),
-            None => Ok(with(&*self.missed_recipe(vocabulary, key)?)),
+            None => Ok(with(&self.missed_recipe(vocabulary, key, work)?)),
         }
     }
 
-    /// Makes and keeps a recipe. States that differ only in large counts share the work: all of it
-    /// if no token can tell them apart, and most if only long ones can.
-    fn missed_recipe(&self, vocabulary: &Vocabulary, key: RecipeKey) -> Result<Arc<Recipe>> {
+    /// Makes and keeps a recipe for no window. States that differ only in large counts share the
+    /// work: all of it if no token can tell them apart, and most if only long ones can.
+    fn missed_recipe(
+        self,
+        vocabulary: &Vocabulary,
+        key: RecipeKey,
+        work: &mut Work,
+    ) -> Result<Arc<Recipe>> {
         let tables = Tables::of(vocabulary);
-        if key.window != Window::ALL || key.measured || !key.decoder.is_idle() {
-            return self.kept_recipe(vocabulary, key, || Ok(None));
+        // Margins record lengths, which lifting a count would change.
+        if key.measured || !key.decoder.is_idle() {
+            return self.kept_recipe(vocabulary, key, work, |_| Ok(None));
         }
-        let lifted = |key: RecipeKey, horizon| -> Result<RecipeKey> {
-            let state =
-                self.automaton.within_horizon(key.state, horizon, &mut self.automaton.work())?;
-            Ok(RecipeKey { state, ..key })
+        let lifted = |key: RecipeKey, horizon, work: &mut Work| -> Result<RecipeKey> {
+            Ok(RecipeKey { state: self.automaton.within_horizon(key.state, horizon, work)?, ..key })
         };
-        let alike = lifted(key, vocabulary.longest_token() as u32)?;
-        let recipe = self.kept_recipe(vocabulary, alike, || {
-            let near = lifted(alike, tables.short)?;
+        let alike = lifted(key, vocabulary.longest_token() as u32, work)?;
+        let recipe = self.kept_recipe(vocabulary, alike, work, |work| {
+            let near = lifted(alike, tables.short, work)?;
             if near == alike {
                 return Ok(None);
             }
-            Ok(Some((self.kept_recipe(vocabulary, near, || Ok(None))?, tables.short)))
+            let recipe = self.kept_recipe(vocabulary, near, work, |_| Ok(None))?;
+            Ok(Some(Base { recipe, length: tables.short }))
         })?;
         if alike != key {
             tables.cache.keep(key, recipe.clone());
@@ -151,16 +177,18 @@ impl Lexeme {
     }
 
     fn kept_recipe(
-        &self,
+        self,
         vocabulary: &Vocabulary,
         key: RecipeKey,
-        base: impl FnOnce() -> Result<Option<Base>>,
+        work: &mut Work,
+        base: impl FnOnce(&mut Work) -> Result<Option<Base>>,
     ) -> Result<Arc<Recipe>> {
         let cache = &Tables::of(vocabulary).cache;
         if let Some(recipe) = cache.with_recipe(&key, Arc::clone) {
             return Ok(recipe);
         }
-        let recipe = Arc::new(self.recipe(vocabulary, &key, base()?)?);
+        let base = base(work)?;
+        let recipe = Arc::new(plan::recipe(self.automaton, vocabulary, &key, base, work)?);
         cache.keep(key, recipe.clone());
         Ok(recipe)
     }

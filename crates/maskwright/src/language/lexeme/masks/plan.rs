@@ -1,25 +1,28 @@
 //! Makes the recipe for a state that the cache does not have.
 //!
 //! First characters are grouped by where they lead. For each group, every shape of tail is taken
-//! as a block, dropped, or left to the walk.
+//! as a block, dropped, or left to the walk. Under `[a-z]+@[a-z]+`, the group `a-z` takes all the
+//! lower-case tails as a block, drops those of digits or capitals, and walks the ones with
+//! punctuation, where a few hold the `@`.
 
 use smallvec::SmallVec;
 
 use super::cache::{BlockKey, RecipeKey};
+use super::exceptions;
 use super::explorer::{Explorer, Live, Reach, States};
 use super::recipe::{Base, Margins, Recipe};
 use super::shape::{
-    ACCENTED, ALL_SHAPES, BACKSLASHED, BARE, Characters, INCLUDED, IRREGULAR, LOWER, MIXED_CASE,
-    NOT_JSON, SHAPES, Shapes, UPPER,
+    self, ACCENTED, BARE, Characters, INCLUDED, IRREGULAR, LOWER, MIXED_CASE, SHAPES, Shapes, UPPER,
 };
-use super::tables::Tables;
+use super::tables::{Tables, insert};
 use super::walk::Walk;
 use crate::Vocabulary;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
-use crate::language::automaton::{Repertoire, StateId, UNBOUNDED};
+use crate::base::work::{Work, announce_slow_work};
+use crate::language::automaton::{Automaton, Repertoire, StateId, UNBOUNDED};
+use crate::language::lexeme::ascii_bytes;
 use crate::language::lexeme::decoder::{Decoded, Decoder, Encoding};
-use crate::language::lexeme::{Lexeme, ascii_bytes};
 
 /// A block costs about as much as a walk over one token in this many words of a mask.
 const WORDS_PER_WALKED_TOKEN: usize = 32;
@@ -32,6 +35,9 @@ const WORDS_PER_WALKED_NODE: usize = 8;
 
 /// Following one state costs about as much as walking this many nodes.
 const NODES_PER_STATE: usize = 4;
+
+/// A walk over this many nodes for each word of a mask takes long enough to announce.
+const SLOW_WALK: usize = 8;
 
 /// The tokens of a group that have a tail of `shapes` and at most `length` characters.
 #[derive(Clone, Copy)]
@@ -48,35 +54,39 @@ struct Plan<'a> {
     blocks: SmallVec<[(BlockKey, u32); 4]>,
 }
 
-impl Lexeme {
-    pub(super) fn recipe(
-        &self,
-        vocabulary: &Vocabulary,
-        key: &RecipeKey,
-        base: Option<Base>,
-    ) -> Result<Recipe> {
-        let RecipeKey { state: id, decoder, window, measured, .. } = *key;
-        let (tables, trie) = (Tables::of(vocabulary), vocabulary.trie());
-        let (automaton, encoding) = (&*self.automaton, self.encoding);
-        let margins = measured.then_some(Margins::NONE);
-        let explorer =
-            Explorer { automaton, window, work: automaton.work(), margins, repertoire: None };
-        let walk =
-            Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
-        let settled = base.as_ref().map_or(0, |base| base.1);
-        let mut plan = Plan { tables, walk, settled, blocks: SmallVec::new() };
-        if decoder.is_idle() {
-            plan.between_characters(id)?;
-        } else {
-            plan.within_character(id, decoder)?;
-        }
-
-        let Plan { walk: Walk { explorer, mut tokens, .. }, blocks, .. } = plan;
-        tables.add_twins(&mut tokens);
-        let blocks = blocks.iter().map(|(key, length)| (tables.block(trie, key), *length));
-        let margins = explorer.margins.unwrap_or(Margins::NONE);
-        Ok(Recipe::new(base, blocks.collect(), tokens, margins, tables.by_length(key.counting())))
+pub(super) fn recipe(
+    automaton: &Automaton,
+    vocabulary: &Vocabulary,
+    key: &RecipeKey,
+    base: Option<Base>,
+    work: &mut Work,
+) -> Result<Recipe> {
+    let RecipeKey { state: id, decoder, encoding, window, measured, .. } = *key;
+    let tables = Tables::of(vocabulary);
+    let margins = measured.then_some(Margins::NONE);
+    let explorer = Explorer { automaton, window, work, margins, repertoire: None };
+    let walk = Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
+    let settled = base.as_ref().map_or(0, |base| base.length);
+    let mut plan = Plan { tables, walk, settled, blocks: SmallVec::new() };
+    let mut dense = None;
+    if decoder.is_idle() && base.is_none() {
+        dense = exceptions::live_tokens(&mut plan.walk.explorer, vocabulary, id, encoding)?;
     }
+    match dense {
+        Some(_) => plan.outside_blocks()?,
+        None if decoder.is_idle() => plan.between_characters(id)?,
+        None => plan.within_character(id, decoder)?,
+    }
+
+    let Plan { walk: Walk { explorer, mut tokens, .. }, blocks, .. } = plan;
+    tables.add_duplicates(&mut tokens);
+    let margins = explorer.margins.unwrap_or(Margins::NONE);
+    if let Some(mut words) = dense {
+        tokens.iter().for_each(|&token| insert(&mut words, token));
+        return Ok(Recipe::dense(words, margins));
+    }
+    let blocks = blocks.iter().map(|(key, length)| (tables.block(vocabulary.trie(), key), *length));
+    Ok(Recipe::new(base, blocks.collect(), tokens, margins, tables.by_length(key.counting())))
 }
 
 impl Plan<'_> {
@@ -96,10 +106,21 @@ impl Plan<'_> {
                 Live::None => self.walk_shapes(first.bytes(), IRREGULAR, 0)?,
             }
         }
-        if self.walk.encoding == Encoding::JsonString {
-            self.walk_all(ByteSet::of(b"\\"))?;
+        self.leading_escapes()
+    }
+
+    /// Walks the tokens that no block can hold.
+    fn outside_blocks(&mut self) -> Result<()> {
+        let first = Characters::with_ordinary(self.walk.encoding.verbatim());
+        self.walk_shapes(first.bytes(), shape::always_walked(self.walk.encoding), 0)?;
+        self.leading_escapes()
+    }
+
+    fn leading_escapes(&mut self) -> Result<()> {
+        match self.walk.encoding {
+            Encoding::JsonString => self.walk_all(ByteSet::of(b"\\")),
+            Encoding::Utf8 => Ok(()),
         }
-        Ok(())
     }
 
     fn within_character(&mut self, id: StateId, decoder: Decoder) -> Result<()> {
@@ -122,24 +143,22 @@ impl Plan<'_> {
     /// Plans for the tokens that start with one of `first`, which leads to the live `states`.
     fn group(&mut self, first: Characters, states: &[StateId]) -> Result<()> {
         let bytes = first.bytes();
-        let is_json = self.walk.encoding == Encoding::JsonString;
-        let possible = if is_json { ALL_SHAPES & !NOT_JSON } else { ALL_SHAPES };
         let is_small =
             self.tables.count_starting(&bytes) < self.tables.mask_words / WORDS_PER_WALKED_TOKEN;
         if is_small || (!first.ordinary && self.is_narrow(states)?) {
             return self.walk_all(bytes);
         }
 
-        let always_walked = if is_json { IRREGULAR | BACKSLASHED } else { IRREGULAR };
-        self.walk_shapes(bytes, always_walked, 0)?;
-        let mut open = possible & !always_walked & !BARE & self.longer_than(self.settled);
+        self.walk_shapes(bytes, shape::always_walked(self.walk.encoding), 0)?;
+        let mut open =
+            shape::in_blocks(self.walk.encoding) & !BARE & self.tables.longer_than(self.settled);
         let mut blocks = SmallVec::<[Block; 4]>::new();
         let mut after_letters = None;
         // Widest first, since one answer may settle the narrower shapes too.
         while open != 0 {
             let index = open.ilog2() as usize;
             let mut shapes = INCLUDED[index] & open;
-            let longest = self.longest(shapes);
+            let longest = self.tables.longest_of(shapes);
             let nodes = self.tables.tries[index].node_count();
             let Reach { mut length, longer } = self.walk.explorer.reach(
                 states,
@@ -147,13 +166,18 @@ impl Plan<'_> {
                 longest,
                 nodes / NODES_PER_STATE,
             )?;
+            // Longer tokens of this shape may go either way. Narrower shapes may yet be settled.
             if longer == Live::Some {
                 shapes = 1 << index;
-                if length < self.longest(shapes)
+                if length < self.tables.longest_of(shapes)
                     && self.may_occur(shapes, states, &mut after_letters)?
                 {
+                    // A block that would spare the walk few tokens is not worth a pass over a mask.
                     if length <= 2 || nodes < self.tables.mask_words / WORDS_PER_WALKED_NODE {
                         length = 0;
+                    }
+                    if nodes > SLOW_WALK * self.tables.mask_words && length <= 2 {
+                        announce_slow_work();
                     }
                     self.walk_shapes(bytes, shapes, length)?;
                 }
@@ -163,6 +187,7 @@ impl Plan<'_> {
                 blocks.push(Block { shapes, length });
             }
         }
+        // Tokens of one character are all live. They join any block, or else are walked.
         match blocks.first_mut() {
             Some(block) => block.shapes |= BARE,
             None if first.ordinary && self.settled == 0 => {
@@ -184,9 +209,7 @@ impl Plan<'_> {
     /// Walks the tokens of `shapes` that start with one of `bytes` and are longer than `settled`.
     fn walk_shapes(&mut self, bytes: ByteSet, shapes: Shapes, settled: u32) -> Result<()> {
         let settled = settled.max(self.settled);
-        let mut chosen =
-            self.tables.tries.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
-        chosen.try_for_each(|(_, trie)| self.walk.collect(trie, &bytes, settled))
+        self.tables.tries_of(shapes).try_for_each(|trie| self.walk.collect(trie, &bytes, settled))
     }
 
     fn is_narrow(&mut self, states: &[StateId]) -> Result<bool> {
@@ -208,9 +231,10 @@ impl Plan<'_> {
         }
         let found = match *known {
             Some(found) => found,
-            None => {
-                self.walk.explorer.after_letters(states, self.longest(MIXED_CASE | ACCENTED))?
-            }
+            None => self
+                .walk
+                .explorer
+                .after_letters(states, self.tables.longest_of(MIXED_CASE | ACCENTED))?,
         };
         *known = Some(found);
         Ok(match shape {
@@ -219,30 +243,18 @@ impl Plan<'_> {
         })
     }
 
-    fn longest(&self, shapes: Shapes) -> u32 {
-        let chosen = self.tables.longest.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
-        chosen.map(|(_, &longest)| longest).max().unwrap_or(0)
-    }
-
-    /// The shapes that have a token of more than `length` characters.
-    fn longer_than(&self, length: u32) -> Shapes {
-        (0..)
-            .zip(self.tables.longest)
-            .map(|(at, longest)| Shapes::from(longest > length) << at)
-            .sum()
-    }
-
     /// Adds one group's blocks, merged into as few as may be.
     fn keep(&mut self, first: Characters, mut blocks: SmallVec<[Block; 4]>) {
         let repertoire = self.walk.explorer.repertoire.take().unwrap_or(&Repertoire::All);
         blocks.sort_unstable_by_key(|block| block.length);
         blocks.dedup_by(|longer, kept| {
-            let merges = longer.length == kept.length || self.longest(longer.shapes) <= kept.length;
+            let merges = longer.length == kept.length
+                || self.tables.longest_of(longer.shapes) <= kept.length;
             kept.shapes |= if merges { longer.shapes } else { 0 };
             merges
         });
         for Block { shapes, length } in blocks {
-            let length = if self.longest(shapes) <= length { UNBOUNDED } else { length };
+            let length = if self.tables.longest_of(shapes) <= length { UNBOUNDED } else { length };
             let is_alike = |(key, old): &&mut (BlockKey, u32)| {
                 (key.shapes, *old) == (shapes, length) && key.repertoire.is(repertoire)
             };

@@ -21,10 +21,13 @@ const WORDS_PER_BIT: usize = 16;
 /// Each block counts only for its tokens of at most so many characters.
 pub(super) type Blocks = SmallVec<[(Arc<[u32]>, u32); 2]>;
 
-pub(super) type Base = (Arc<Recipe>, u32);
+/// Another recipe, which is right for the tokens of at most `length` characters.
+pub(super) struct Base {
+    pub recipe: Arc<Recipe>,
+    pub length: u32,
+}
 
 pub(super) struct Recipe {
-    /// Another state's recipe, which is right for this one's tokens of at most so many characters.
     base: Option<Base>,
     blocks: Blocks,
     walked: Box<[TokenId]>,
@@ -45,6 +48,7 @@ impl Recipe {
         let mask_words = by_length.all.len();
         let (walked, countdown, merged) = (walked.into(), AtomicU32::new(0), OnceLock::new());
         let mut recipe = Self { base, blocks, walked, margins, countdown, merged };
+        // A list that takes more room than a whole mask is not worth keeping.
         if recipe.walked.len() > mask_words {
             recipe.merged = recipe.merge(by_length).into();
             (recipe.base, recipe.blocks, recipe.walked) = Default::default();
@@ -54,12 +58,18 @@ impl Recipe {
         recipe
     }
 
+    /// A recipe that is one whole mask.
+    pub fn dense(words: Vec<u32>, margins: Margins) -> Self {
+        let (base, blocks, walked, countdown) = Default::default();
+        Self { base, blocks, walked, margins, countdown, merged: words.into_boxed_slice().into() }
+    }
+
     /// What one use costs, in passes over a mask.
     fn passes(&self, mask_words: usize) -> usize {
         if self.merged.get().is_some() {
             return 1;
         }
-        let base = self.base.as_ref().map_or(0, |(base, _)| base.passes(mask_words));
+        let base = self.base.as_ref().map_or(0, |base| base.recipe.passes(mask_words));
         base + self.blocks.len() + self.walked.len() * WORDS_PER_BIT / mask_words
     }
 
@@ -76,7 +86,7 @@ impl Recipe {
             Ok(1) if cache.reserve(size_of_val(&*by_length.all)) => {
                 let _ = self.merged.set(self.merge(by_length));
             }
-            Ok(_) => self.base.iter().for_each(|(base, _)| base.count_use(by_length, cache)),
+            Ok(_) => self.base.iter().for_each(|base| base.recipe.count_use(by_length, cache)),
             Err(_) => {}
         }
     }
@@ -85,8 +95,8 @@ impl Recipe {
         if let Some(merged) = self.merged.get() {
             return by_length.allow(most, Some(merged), mask);
         }
-        if let Some((base, limit)) = &self.base {
-            base.write(most.min(*limit), by_length, mask);
+        if let Some(base) = &self.base {
+            base.recipe.write(most.min(base.length), by_length, mask);
         }
         for (block, limit) in &self.blocks {
             by_length.allow(most.min(*limit), Some(block), mask);
@@ -153,6 +163,11 @@ impl Margins {
             return window;
         }
         Window { min: 0, max: if window.max >= self.farthest { UNBOUNDED } else { window.max } }
+    }
+
+    /// No token of up to this many characters is ruled out by `window`.
+    pub fn unaffected_length(&self, window: Window) -> u32 {
+        if window.min == 0 { window.max.saturating_sub(self.most_needed) } else { 0 }
     }
 
     /// After any token that `window` allows, some completion within it is no longer than this.

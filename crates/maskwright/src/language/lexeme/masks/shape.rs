@@ -3,7 +3,7 @@
 //! Tokenisers split text into words, numbers and punctuation before they merge it, so a few shapes
 //! hold nearly every token. Any token has a shape, so masks are right for any vocabulary.
 
-use crate::language::automaton::{ascii_range, is_ordinary};
+use crate::language::automaton::{Edge, ascii_range, is_ordinary};
 use crate::language::lexeme::decoder::{Decoded, Decoder, Encoding, Span};
 
 /// Some ASCII characters, and perhaps all the [ordinary](is_ordinary) ones beyond.
@@ -15,18 +15,32 @@ pub(super) struct Characters {
 
 impl Characters {
     pub const NONE: Self = Self::of(0);
+    pub const ALL: Self = Self::with_ordinary(u128::MAX);
     pub const ORDINARY: Self = Self { ascii: 0, ordinary: true };
 
     pub const fn of(ascii: u128) -> Self {
         Self { ascii, ordinary: false }
     }
 
-    const fn with_ordinary(ascii: u128) -> Self {
+    /// Those that take the edge. Only some of the ordinary ones may.
+    pub const fn taking(edge: &Edge) -> Self {
+        Self { ascii: edge.ascii, ordinary: edge.ordinary }
+    }
+
+    pub const fn with_ordinary(ascii: u128) -> Self {
         Self { ascii, ordinary: true }
     }
 
     pub const fn union(self, other: Self) -> Self {
         Self { ascii: self.ascii | other.ascii, ordinary: self.ordinary | other.ordinary }
+    }
+
+    pub const fn intersection(self, other: Self) -> Self {
+        Self { ascii: self.ascii & other.ascii, ordinary: self.ordinary & other.ordinary }
+    }
+
+    pub const fn complement(self) -> Self {
+        Self { ascii: !self.ascii, ordinary: !self.ordinary }
     }
 
     pub const fn meets(self, other: Self) -> bool {
@@ -57,14 +71,23 @@ const fn run(characters: Characters) -> Shape {
 
 /// A token has the first shape here that its tail fits.
 pub(super) const SHAPES: [Shape; 13] = [
+    // ` `, `7`
     run(Characters::NONE),
+    // `123`
     run(Characters::of(DIGITS)),
+    // ` the`, `The`
     run(Characters::of(LOWER)),
+    // `_ID`
     run(Characters::of(UPPER)),
+    // ` The`
     Shape { first: Characters::of(UPPER), rest: Characters::of(LOWER) },
+    // `.getName`
     run(Characters::of(LETTERS)),
+    // ` 中文`
     run(Characters::ORDINARY),
+    // ` café`
     run(Characters::with_ordinary(LETTERS)),
+    // `();`, then with spaces, with quotes, with backslashes, and with control characters.
     run(Characters::with_ordinary(UNESCAPED & !(1 << b' '))),
     run(Characters::with_ordinary(UNESCAPED)),
     run(Characters::with_ordinary(UNESCAPED | 1 << b'"')),
@@ -82,11 +105,25 @@ pub(super) const MIXED_CASE: Shapes = 1 << 5;
 /// Letters, with some character beyond ASCII and some within.
 pub(super) const ACCENTED: Shapes = 1 << 7;
 /// A quote and no backslash, or a control character: never inside a JSON string.
-pub(super) const NOT_JSON: Shapes = 1 << 10 | 1 << 12;
-pub(super) const BACKSLASHED: Shapes = 1 << 11;
+const NOT_JSON: Shapes = 1 << 10 | 1 << 12;
+const BACKSLASHED: Shapes = 1 << 11;
 /// Malformed UTF-8, or a character that is neither ASCII nor ordinary. Always walked.
 pub(super) const IRREGULAR: Shapes = 1 << SHAPES.len();
 pub(super) const ALL_SHAPES: Shapes = 2 * IRREGULAR - 1;
+
+/// The shapes whose tokens are always read one by one, since their bytes are not their characters.
+pub(super) const fn always_walked(encoding: Encoding) -> Shapes {
+    match encoding {
+        Encoding::Utf8 => IRREGULAR,
+        Encoding::JsonString => IRREGULAR | BACKSLASHED,
+    }
+}
+
+/// The other shapes that the encoding can read. Their tokens can be judged many at a time.
+pub(super) const fn in_blocks(encoding: Encoding) -> Shapes {
+    let unreadable = if matches!(encoding, Encoding::JsonString) { NOT_JSON } else { 0 };
+    ALL_SHAPES & !unreadable & !always_walked(encoding)
+}
 
 /// For each shape, those whose every tail fits it too.
 pub(super) const INCLUDED: [Shapes; SHAPES.len()] = {

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cache::{BlockKey, Cache};
+use super::pairs::Pairs;
 use super::postings::Postings;
-use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, UPPER, shape_of};
+use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, Shapes, UPPER, shape_of};
 use super::shape_trie::{ShapeTrie, Source};
 use crate::base::byte_set::ByteSet;
 use crate::base::mask::{Mask, widely};
 use crate::language::automaton::Repertoire;
 use crate::language::lexeme::ascii_bytes;
 use crate::language::lexeme::decoder::{Decoded, Decoder, Encoding, LEAD_BYTES};
+use crate::language::lexeme::padding::Padding;
 use crate::vocabulary::Attachment;
 use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};
@@ -28,16 +30,20 @@ pub(crate) struct Tables {
     pub(super) tries: [ShapeTrie; SHAPES.len() + 1],
     pub(super) whole_trie: ShapeTrie,
     /// For a token of those tries, the others with the same bytes.
-    twins: FxHashMap<TokenId, Box<[TokenId]>>,
+    duplicates: FxHashMap<TokenId, Box<[TokenId]>>,
     /// For each shape, its tokens and the most characters in any of them.
     by_shape: Vec<Box<[u32]>>,
-    pub(super) longest: [u32; SHAPES.len() + 1],
+    longest: [u32; SHAPES.len() + 1],
     /// The tokens that start with some common bytes. The sets of bytes are disjoint.
     by_first_byte: Vec<(ByteSet, Box<[u32]>)>,
     /// How many tokens start with each byte.
     first_byte_counts: [u32; 256],
     by_length: [ByLength; 2],
     postings: Postings,
+    pub(super) pairs: Pairs,
+    /// The tokens that stop inside a character of UTF-8.
+    pub(super) unfinished: Box<[TokenId]>,
+    pub(in crate::language::lexeme) padding: Padding,
     /// The few tokens with more characters than this are long.
     pub(super) short: u32,
     pub(super) mask_words: usize,
@@ -82,7 +88,7 @@ impl Tables {
         let source = Source::new(trie, &shapes, &by_length[0].lengths);
         let tries = std::array::from_fn(|shape| source.select(1 << shape));
         let whole_trie = source.select(ALL_SHAPES);
-        let twins = (0..trie.node_count() as u32).filter_map(|node| match trie.values(node) {
+        let duplicates = (0..trie.node_count() as u32).filter_map(|node| match trie.values(node) {
             [first, others @ ..] if !others.is_empty() => Some((*first, others.into())),
             _ => None,
         });
@@ -108,10 +114,17 @@ impl Tables {
             *lengths.select_nth_unstable_by(tokens.len() / TOKENS_PER_LONG_ONE, |a, b| b.cmp(a)).1;
         Self {
             postings: Postings::new(tokens),
+            pairs: Pairs::new(tokens, &shapes),
+            unfinished: (0..)
+                .zip(tokens)
+                .filter(|(_, text)| is_unfinished(text))
+                .map(|(id, _)| id)
+                .collect(),
+            padding: Padding::new(trie),
             short: short.into(),
             tries,
             whole_trie,
-            twins: twins.collect(),
+            duplicates: duplicates.collect(),
             by_shape,
             longest,
             by_first_byte,
@@ -127,14 +140,30 @@ impl Tables {
         &self.by_length[encoding as usize]
     }
 
+    /// The most characters in a token of `shapes`.
+    pub(super) fn longest_of(&self, shapes: Shapes) -> u32 {
+        let chosen = self.longest.iter().enumerate().filter(|(at, _)| shapes >> at & 1 != 0);
+        chosen.map(|(_, &longest)| longest).max().unwrap_or(0)
+    }
+
+    /// The shapes that have a token of more than `length` characters.
+    pub(super) fn longer_than(&self, length: u32) -> Shapes {
+        (0..).zip(self.longest).map(|(at, longest)| Shapes::from(longest > length) << at).sum()
+    }
+
+    pub(super) fn tries_of(&self, shapes: Shapes) -> impl Iterator<Item = &ShapeTrie> {
+        let chosen = self.tries.iter().enumerate().filter(move |(at, _)| shapes >> at & 1 != 0);
+        chosen.map(|(_, trie)| trie)
+    }
+
     /// Adds the tokens that have the same bytes as one that a walk collected.
-    pub(super) fn add_twins(&self, tokens: &mut Vec<TokenId>) {
-        if self.twins.is_empty() {
+    pub(super) fn add_duplicates(&self, tokens: &mut Vec<TokenId>) {
+        if self.duplicates.is_empty() {
             return;
         }
         for index in 0..tokens.len() {
-            if let Some(twins) = self.twins.get(&tokens[index]) {
-                tokens.extend_from_slice(twins);
+            if let Some(duplicates) = self.duplicates.get(&tokens[index]) {
+                tokens.extend_from_slice(duplicates);
             }
         }
     }
@@ -147,7 +176,7 @@ impl Tables {
     pub(super) fn block(&self, trie: &Trie, key: &BlockKey) -> Arc<[u32]> {
         let BlockKey { first, shapes, ref repertoire } = *key;
         self.cache.block(key, self.mask_words, |words| {
-            if first == EVERY_FIRST {
+            if first == Characters::ALL {
                 let mut mask = Mask::new(words);
                 let chosen = (0..SHAPES.len()).filter(|shape| shapes >> shape & 1 != 0);
                 chosen.for_each(|shape| mask.allow_words(&self.by_shape[shape]));
@@ -156,8 +185,10 @@ impl Tables {
                 }
                 return;
             }
-            let shaped = self.block(trie, &BlockKey { first: EVERY_FIRST, ..key.clone() });
-            let (wanted, unwanted) = (first.bytes(), EVERY_FIRST.bytes() & !first.bytes());
+            // Start from the block for any first character, and keep the wanted first bytes or drop
+            // the others, whichever touches fewer tokens.
+            let shaped = self.block(trie, &BlockKey { first: Characters::ALL, ..key.clone() });
+            let (wanted, unwanted) = (first.bytes(), Characters::ALL.bytes() & !first.bytes());
             let invert = self.cost_starting(unwanted) < self.cost_starting(wanted);
             let mut left = if invert { unwanted } else { wanted };
             let mut mask = Mask::new(words);
@@ -186,8 +217,6 @@ impl Tables {
         cost + self.count_starting(&bytes)
     }
 }
-
-const EVERY_FIRST: Characters = Characters { ascii: u128::MAX, ordinary: true };
 
 impl Characters {
     /// The bytes that start these characters in UTF-8.
@@ -240,6 +269,24 @@ impl ByLength {
             words[word] |= among[word] & 1 << (token & 31);
         }
     }
+
+    /// Clears from `words` the tokens of `among` with more than `least` and at most `most` characters.
+    pub fn deny_between(&self, least: u32, most: u32, among: &[u32], words: &mut [u32]) {
+        let dense = |length: u32| &*self.at_most[LONGEST_DENSE.min(length as usize)];
+        let between = dense(most).iter().zip(dense(least)).map(|(upper, lower)| upper & !lower);
+        let triples = words.iter_mut().zip(among).zip(between);
+        widely(|| triples.for_each(|((word, among), between)| *word &= !(among & between)));
+        for &(length, token) in &self.long {
+            if least < length.into() && u32::from(length) <= most {
+                let word = (token >> 5) as usize;
+                words[word] &= !(among[word] & 1 << (token & 31));
+            }
+        }
+    }
+}
+
+fn is_unfinished(token: &[u8]) -> bool {
+    str::from_utf8(token).is_err_and(|error| error.error_len().is_none())
 }
 
 /// How many characters the token begins, or 0 if the encoding cannot read it.
@@ -260,6 +307,14 @@ fn allow_subtrees(trie: &Trie, bytes: &ByteSet, mask: &mut Mask) {
     }
 }
 
-fn insert(words: &mut [u32], token: TokenId) {
+pub(super) fn insert(words: &mut [u32], token: TokenId) {
     words[(token >> 5) as usize] |= 1 << (token & 31);
+}
+
+pub(super) fn remove(words: &mut [u32], token: TokenId) {
+    words[(token >> 5) as usize] &= !(1 << (token & 31));
+}
+
+pub(super) fn contains(words: &[u32], token: TokenId) -> bool {
+    words[(token >> 5) as usize] >> (token & 31) & 1 != 0
 }

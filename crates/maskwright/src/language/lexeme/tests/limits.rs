@@ -39,17 +39,6 @@ fn an_exponential_automaton_is_built_only_as_far_as_the_text_goes() {
 }
 
 #[test]
-fn past_the_limit_on_states_known_texts_still_match_and_a_new_grammar_starts_afresh() {
-    let limits = Limits::default().automaton_states(500);
-    let make = || lexeme("^(a|b)*a(a|b){39}$", 0..=u32::MAX, &limits).unwrap().unwrap();
-    let (full, known) = (make(), "a".repeat(40));
-    assert!(full.matches(&known).unwrap());
-    assert_limited(full.matches(&random_letters(2000)));
-    assert!(full.matches(&known).unwrap());
-    assert!(make().matches(&"ab".repeat(30)).unwrap());
-}
-
-#[test]
 fn a_billion_as_a_bound_or_a_count_needs_no_states() {
     assert!(served("^[a-z]+$", 0..=BILLION).matches("abc").unwrap());
     assert!(served("^(ab){1,1000000000}$", 0..=u32::MAX).matches("abab").unwrap());

@@ -6,8 +6,9 @@ use super::{for_seeds, generate};
 use crate::base::mask::Mask;
 use crate::frontend::regex::formats;
 use crate::language::Expr;
-use crate::language::lexeme::{Lexeme, LexemeState};
-use crate::{Limits, TokenId, Vocabulary};
+use crate::language::lexeme::{Encoding, Lexeme, LexemeState};
+use crate::recognizer::budget::{Budget, Ending};
+use crate::{Limits, TokenId, Vocabulary, VocabularyOptions};
 
 /// Nothing is kept, a few entries are, and everything is.
 const CACHE_BYTES: [usize; 3] = [0, 6 << 10, 32 << 20];
@@ -42,6 +43,10 @@ fn check(rng: &mut Rng, expr: &Expr, vocabularies: &[Vocabulary], label: &str) {
     let lexeme = Lexeme::new(expr, window.clone(), encoding, &Limits::default());
     let Ok(Some(lexeme)) = lexeme else { return };
     for (text, state) in generate::walk(rng, &lexeme, 14) {
+        if rng.u8(..3) == 0 {
+            let label = format!("{label}: {expr:?} {window:?} after `{}`", text.escape_ascii());
+            check_filter(rng, &lexeme, &state, &vocabularies[2], &label);
+        }
         let mut expected = stepped(&lexeme, &state, &vocabularies[0]);
         let earlier = rng.bool().then(|| rng.u32(..vocabularies[0].size() as u32));
         earlier.inspect(|token| expected[*token as usize / 32] |= 1 << (token % 32));
@@ -64,6 +69,30 @@ fn check(rng: &mut Rng, expr: &Expr, vocabularies: &[Vocabulary], label: &str) {
             }
         }
     }
+}
+
+/// [`Lexeme::allow_inside_where`], for some question about endings. Real ones ask about length.
+fn check_filter(
+    rng: &mut Rng,
+    lexeme: &Lexeme,
+    state: &LexemeState,
+    vocabulary: &Vocabulary,
+    label: &str,
+) {
+    let (most, modulus) = (rng.usize(..24), generate::pick(rng, &[1, 1, 3]));
+    let is_wanted = |next: &LexemeState| {
+        let mut ending = Vec::new();
+        lexeme.ending_in(vocabulary, next, &mut ending).unwrap();
+        let sum: usize = ending.iter().map(|&byte| usize::from(byte)).sum();
+        ending.len() <= most && sum.is_multiple_of(modulus)
+    };
+    let mut words = vec![0; vocabulary.mask_words()];
+    let mask = &mut Mask::new(&mut words);
+    lexeme.allow_inside_where(vocabulary, state, mask, |next| Ok(is_wanted(next))).unwrap();
+    let found =
+        Vec::from_iter((0..vocabulary.size() as TokenId).filter(|&token| mask.allows(token)));
+    let expected = steps(lexeme, state, vocabulary).filter(|(_, next)| is_wanted(next));
+    assert_eq!(found, Vec::from_iter(expected.map(|(token, _)| token)), "{label}");
 }
 
 fn vocabularies(rng: &mut Rng) -> [Vocabulary; 3] {
@@ -106,6 +135,44 @@ fn no_token_leads_to_an_ending_above_the_ceiling() {
                     );
                 }
             }
+        }
+    });
+}
+
+#[test]
+fn padding_takes_no_more_tokens_than_its_bound() {
+    let mut tokens = Vec::from_iter((0..=255).map(|byte| vec![byte]));
+    tokens.extend([b"</s>".to_vec(), b"aaa".to_vec(), vec![b' '; 4], vec![b' '; 50]]);
+    let options = VocabularyOptions::new([256]).special_token_ids([256]);
+    let vocabulary = Vocabulary::from_bytes(tokens, &options).unwrap();
+    for (pattern, min) in
+        ["", "^[^<>]*$"].into_iter().flat_map(|p| [1, 3, 4, 99, 2000].map(|m| (p, m)))
+    {
+        let (expr, limits) = (generate::ecma(pattern), Limits::default());
+        let lexeme =
+            Lexeme::new(&expr, min..=u32::MAX, Encoding::JsonString, &limits).unwrap().unwrap();
+        let bound = lexeme.ending_tokens_after_token(&vocabulary, lexeme.start()).unwrap().unwrap();
+        assert_eq!(lexeme.ending_tokens_anywhere(&vocabulary), Some(bound));
+        assert!(bound < 70, "2,000 characters are 40 long tokens, and a few short ones");
+        for (_, next) in steps(&lexeme, lexeme.start(), &vocabulary) {
+            let mut ending = Ending::default();
+            lexeme.ending_in(&vocabulary, &next, &mut ending.text).unwrap();
+            assert!(Budget::new(&vocabulary, 0).count(&ending).unwrap() <= bound);
+            let end =
+                ending.text.iter().try_fold(next, |at, &byte| lexeme.step(&at, byte).unwrap());
+            assert!(lexeme.is_accepting(&end.unwrap()));
+        }
+    }
+}
+
+#[test]
+fn patterns_that_refuse_a_few_words_allow_the_tokens_that_step() {
+    let patterns = r"^[^e]*$ ^[^eé]*$ ^(?!.*ea) ^(?!.*(tea|an|\x20b|e\.))(?=.*ten) ^(?![^]*[ae]é) ^[^a]*a[^b]*$
+        ^(?!.*\bat\b).*$ ^([^t]|t[^e])*$ ^(?!.*é[at])[^n]+$ ^(?=[\x20-~]*$)(?!.*nn) ^(?!.*eaten)[\p{L}\x20]*$";
+    for_seeds(8, |seed, rng| {
+        let vocabularies = vocabularies(rng);
+        for pattern in patterns.split_whitespace() {
+            check(rng, &generate::ecma(pattern), &vocabularies, &format!("seed {seed}"));
         }
     });
 }

@@ -2,6 +2,7 @@
 
 mod decoder;
 mod generate;
+mod history;
 mod language;
 mod limits;
 mod masks;
