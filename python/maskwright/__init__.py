@@ -13,9 +13,11 @@ from ._native import (
     fill_bitmasks,
     fill_draft_bitmasks,
 )
+from ._schemas import json_schema
 from .errors import (
     ArgumentError,
     BudgetError,
+    ClosedEarlyError,
     GrammarError,
     GrammarSyntaxError,
     GrammarWarning,
@@ -33,6 +35,7 @@ from .errors import (
 __all__ = [
     "ArgumentError",
     "BudgetError",
+    "ClosedEarlyError",
     "Grammar",
     "GrammarError",
     "GrammarSyntaxError",
@@ -57,4 +60,5 @@ __all__ = [
     "fill_bitmasks",
     "fill_draft_bitmasks",
     "generate",
+    "json_schema",
 ]

@@ -1,56 +1,82 @@
+# Signatures only. The docstrings are the doc comments in crates/maskwright-py.
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, SupportsIndex, final
+from typing import Any, Literal, SupportsIndex, TypedDict, Unpack, final, type_check_only
 
 from .errors import GrammarWarning, Mismatch
 
+__all__ = [
+    "Decoder",
+    "Grammar",
+    "Limits",
+    "Matcher",
+    "Measurement",
+    "Thinking",
+    "ToolFormat",
+    "Vocabulary",
+    "__version__",
+    "fill_bitmasks",
+    "fill_draft_bitmasks",
+    "instruction",
+    "option_names",
+    "overwrite_masked",
+]
+
 __version__: str
+
+@type_check_only
+class LimitKeywords(TypedDict, total=False):
+    source_bytes: int | None
+    nesting: int | None
+    automaton_states: int | None
+    compile_work: int | None
+    step_work: int | None
+    cache_bytes: int | None
+
+@type_check_only
+class Options(LimitKeywords, total=False):
+    whitespace: Literal["bounded", "any", "compact"] | None
+    key_order: str | None
+    extra_keys: Literal["schema", "forbid"] | None
+    assert_formats: bool | None
+    lenient: bool | None
+    dialect: str | None
+    base_uri: str | None
+    max_whitespace: int | None
+    max_digits: int | None
+    resources: Mapping[str, Any] | None
+    limits: Limits | None
+
+def instruction(schema: str, options: dict[str, Any]) -> str: ...
+def option_names() -> list[tuple[str, bool]]: ...
 
 @final
 class Limits:
-    """Limits on size and work. Past one, the answer is a `LimitError`."""
-
-    def __new__(
-        cls,
-        *,
-        source_bytes: int | None = None,
-        nesting: int | None = None,
-        automaton_states: int | None = None,
-        compile_work: int | None = None,
-        step_work: int | None = None,
-        cache_bytes: int | None = None,
-    ) -> Limits: ...
+    def __new__(cls, **limits: Unpack[LimitKeywords]) -> Limits: ...
 
 @final
 class Vocabulary:
-    """The bytes of every token of a model. Make it once and share it: it holds the mask cache."""
-
     @staticmethod
     def from_bytes(
         tokens: Iterable[bytes],
         *,
         eos_token_ids: Iterable[int],
-        special_token_ids: Iterable[int] = (),
+        special_token_ids: Iterable[int] | None = None,
         size: int | None = None,
         encode: Callable[[str], Iterable[int]] | None = None,
         limits: Limits | None = None,
-    ) -> Vocabulary:
-        """From each token's bytes, in id order.
-
-        `size` is the width of the logits, if they are wider than the tokenizer. `encode` is the
-        model's own tokeniser, which `Matcher.forced_tokens` uses.
-        """
+    ) -> Vocabulary: ...
     @staticmethod
     def from_tokenizer_json(
         text: str,
         *,
         eos_token_ids: Iterable[int],
-        special_token_ids: Iterable[int] = (),
+        special_token_ids: Iterable[int] | None = None,
         size: int | None = None,
         encode: Callable[[str], Iterable[int]] | None = None,
         limits: Limits | None = None,
-    ) -> Vocabulary:
-        """From the text of a Hugging Face `tokenizer.json`."""
+    ) -> Vocabulary: ...
     @staticmethod
     def from_pretrained(
         name_or_path: str | PathLike[str],
@@ -58,100 +84,54 @@ class Vocabulary:
         eos_token_ids: Iterable[int] = (),
         size: int | None = None,
         revision: str | None = None,
-    ) -> Vocabulary:
-        """From a model on the Hugging Face hub, a folder or a GGUF file. No weights are read.
-
-        The end tokens are all that the model's files name, and any that are given.
-        """
+    ) -> Vocabulary: ...
     @staticmethod
     def from_tokenizer(
         tokenizer: Any, *, eos_token_ids: Iterable[int] = (), size: int | None = None
-    ) -> Vocabulary:
-        """From a tokenizer of transformers, tokenizers, tiktoken, mistral-common or sentencepiece,
-        or a llama-cpp-python model. The end tokens are its own, and any that are given."""
-    def with_eos_token_ids(self, eos_token_ids: Iterable[int]) -> Vocabulary:
-        """The same tokens with exactly these end tokens. It is built anew, so keep it for reuse."""
-
-    def with_limits(self, limits: Limits) -> Vocabulary:
-        """The same tokens with an empty cache of `limits`' `cache_bytes`. It is built anew."""
+    ) -> Vocabulary: ...
+    def with_eos_token_ids(self, eos_token_ids: Iterable[int]) -> Vocabulary: ...
+    def __deepcopy__(self, _memo: object) -> Vocabulary: ...
+    def with_limits(self, limits: Limits) -> Vocabulary: ...
     @property
-    def size(self) -> int:
-        """The width of the model's logits."""
+    def size(self) -> int: ...
     @property
-    def mask_words(self) -> int:
-        """The number of int32 words in one row of a bitmask."""
+    def mask_words(self) -> int: ...
     @property
     def eos_token_ids(self) -> list[int]: ...
-    def token_bytes(self, token: SupportsIndex) -> bytes | None:
-        """A text token's bytes or a special token's name; `None` past the tokenizer's last id."""
-    def is_special(self, token: SupportsIndex) -> bool:
-        """Whether the token is never text. End tokens are special too."""
+    def token_bytes(self, token: SupportsIndex) -> bytes | None: ...
+    def is_special(self, token: SupportsIndex) -> bool: ...
 
 @final
 class Grammar:
-    """The texts that an output may be. It knows no vocabulary, and threads may share it."""
-
     @staticmethod
-    def json_schema(
-        schema: Any,
-        *,
-        whitespace: Literal["bounded", "any", "compact"] = "bounded",
-        key_order: Literal["schema", "any"] = "schema",
-        extra_keys: Literal["schema", "forbid"] | None = None,
-        assert_formats: bool = True,
-        lenient: bool = False,
-        resources: Mapping[str, Any] | None = None,
-        base_uri: str | None = None,
-        dialect: Literal[
-            "draft4", "draft6", "draft7", "2019-09", "2020-12", "openapi-3.0"
-        ] = "2020-12",
-        max_whitespace: int = 64,
-        max_digits: int = 64,
-        limits: Limits | None = None,
-    ) -> Grammar:
-        """From JSON text, a dict, a bool or a Python type.
-
-        `extra_keys` is "forbid" by default for a type, and otherwise "schema". `resources` maps
-        the URIs that `$ref` may name to their schemas; nothing is ever fetched.
-        """
+    def json_schema(schema: Any, **options: Unpack[Options]) -> Grammar: ...
     @staticmethod
-    def regex(text: str, *, limits: Limits | None = None) -> Grammar:
-        """The texts that the regex matches from end to end."""
+    def regex(text: str, **options: Unpack[Options]) -> Grammar: ...
     @staticmethod
-    def choice(strings: Iterable[str]) -> Grammar:
-        """Exactly these texts."""
+    def choice(strings: Iterable[str], **options: Unpack[Options]) -> Grammar: ...
     @staticmethod
-    def gbnf(text: str, *, limits: Limits | None = None) -> Grammar:
-        """From GBNF, the format of llama.cpp. The start rule is `root`."""
+    def gbnf(text: str, **options: Unpack[Options]) -> Grammar: ...
     @staticmethod
-    def lark(text: str, **options: Any) -> Grammar:
-        """From Lark's format. The start rule is `start`, and `options` are `json_schema`'s."""
+    def lark(text: str, **options: Unpack[Options]) -> Grammar: ...
     @staticmethod
-    def literal(text: str) -> Grammar:
-        """Exactly this text."""
+    def gbnf_or_lark(text: str, **options: Unpack[Options]) -> Grammar: ...
     @staticmethod
-    def marker(text: str) -> Grammar:
-        """This text, in which a special token may stand for its name."""
+    def literal(text: str) -> Grammar: ...
     @staticmethod
-    def token(token: str | SupportsIndex) -> Grammar:
-        """One whole token, by its name or its id."""
+    def marker(text: str) -> Grammar: ...
     @staticmethod
-    def free_text(excluded: list[str] | tuple[str, ...] = ...) -> Grammar:
-        """Any text that holds none of these strings."""
+    def token(token: str | SupportsIndex) -> Grammar: ...
     @staticmethod
-    def text_until(marker: str) -> Grammar:
-        """Any text, up to and including the first occurrence of the marker."""
+    def free_text(excluded: list[str] | tuple[str, ...] = ...) -> Grammar: ...
     @staticmethod
-    def sequence(members: Iterable[Grammar | str]) -> Grammar:
-        """A text of each member, one after another. A string is a literal."""
+    def text_until(marker: str) -> Grammar: ...
     @staticmethod
-    def alternatives(members: Iterable[Grammar | str]) -> Grammar:
-        """A text of any one member. A string is a literal."""
-    def repeat(self, min: int | None = None, max: int | None = None) -> Grammar:
-        """From `min` to `max` texts of this grammar; any number by default."""
+    def sequence(members: Iterable[Grammar | str]) -> Grammar: ...
     @staticmethod
-    def think(answer: Grammar, thinking: Thinking | None = None) -> Grammar:
-        """A thought in free text, its closing marker, up to two line breaks, and the answer."""
+    def alternatives(members: Iterable[Grammar | str]) -> Grammar: ...
+    def repeat(self, min: int | None = None, max: int | None = None) -> Grammar: ...
+    @staticmethod
+    def think(answer: Grammar, thinking: Thinking | None = None) -> Grammar: ...
     @staticmethod
     def tools(
         tools: Any,
@@ -161,26 +141,17 @@ class Grammar:
         parallel: bool = True,
         answer: Grammar | None = None,
         thinking: Thinking | None = None,
-        **options: Any,
-    ) -> Grammar:
-        """A turn that may call these OpenAI-style tools, given as a list or as JSON text.
-
-        `choice` is OpenAI's `tool_choice`. With `answer`, the turn is calls or that answer, with
-        no free text. `options` are `json_schema`'s.
-        """
+        **options: Unpack[Options],
+    ) -> Grammar: ...
     @staticmethod
-    def structural_tag(tag: Any, **options: Any) -> Grammar:
-        """From a structural tag, as a dict or as JSON text. `options` are `json_schema`'s."""
+    def structural_tag(tag: Any, **options: Unpack[Options]) -> Grammar: ...
     @property
-    def warnings(self) -> list[GrammarWarning]:
-        """What was ignored in the source or, in lenient mode, dropped from it."""
-    def check(self, text: str | bytes) -> Mismatch | None:
-        """Where the text first leaves the grammar, or `None` if it could be generated."""
+    def warnings(self) -> list[GrammarWarning]: ...
+    def __deepcopy__(self, _memo: object) -> Grammar: ...
+    def check(self, text: str | bytes) -> Mismatch | None: ...
 
 @final
 class Thinking:
-    """How a model thinks before it answers. After `max_tokens` of thought, `close` is forced."""
-
     def __new__(
         cls,
         *,
@@ -189,58 +160,45 @@ class Thinking:
         close: str = "</think>",
         max_tokens: int | None = None,
     ) -> Thinking: ...
-    def split(self, output: str) -> tuple[str, str]:
-        """The thought and the answer, without the markers and the line breaks between them."""
+    def split(self, output: str) -> tuple[str, str]: ...
 
 @final
 class ToolFormat:
-    """The text around tool calls: "hermes", "llama3", "mistral", or a description of your own."""
-
     def __new__(cls, format: str | dict[str, Any]) -> ToolFormat: ...
-    def split(self, output: str) -> tuple[str, list[tuple[str, str]]]:
-        """The text that an output starts with, and each call's name and JSON arguments."""
+    def split(self, output: str) -> tuple[str, list[tuple[str, str]]]: ...
 
 @final
 class Matcher:
-    """Follows one output, and says which tokens may come next."""
-
     def __new__(
         cls,
         vocabulary: Vocabulary,
         grammar: Grammar,
         *,
         max_tokens: int | None = None,
+        eos_token_ids: Iterable[int] | None = None,
         prefix: bytes | None = None,
-    ) -> Matcher:
-        """Every output finishes within `max_tokens`, its end token included, or this raises
-        `BudgetError`. `prefix` must come before the grammar's text, for token healing."""
-    def fill_bitmask(self, bitmask: Any, row: SupportsIndex = 0) -> None:
-        """Writes a row of an int32 array: bit `t & 31` of word `t >> 5` allows token `t`."""
-    def accept_token(self, token: SupportsIndex) -> bool:
-        """Appends a token if the mask allows it. `False` changes nothing."""
-    def validate_tokens(self, tokens: Iterable[SupportsIndex]) -> int:
-        """How many of the tokens, from the first on, would be accepted."""
-    def rollback(self, count: SupportsIndex) -> None:
-        """Takes back the last `count` tokens, end tokens included."""
-    def fork(self) -> Matcher:
-        """An independent matcher at the same place."""
-    def forced_tokens(self) -> list[int]:
-        """What the grammar forces next, but for a tail that a longer token could replace.
-
-        Without the vocabulary's `encode`, the longest token is taken each time.
-        """
+    ) -> Matcher: ...
+    def fill_bitmask(self, bitmask: Any, row: SupportsIndex = 0) -> None: ...
+    def fill_bitmask_without_budget(self, bitmask: Any, row: SupportsIndex = 0) -> None: ...
+    def accept_token(self, token: SupportsIndex) -> bool: ...
+    def validate_tokens(self, tokens: Iterable[SupportsIndex]) -> int: ...
+    def rollback(self, count: SupportsIndex) -> None: ...
+    def __copy__(self) -> Matcher: ...
+    def __deepcopy__(self, _memo: object) -> Matcher: ...
+    def fork(self) -> Matcher: ...
+    def forced_tokens(self) -> list[int]: ...
     @property
-    def is_complete(self) -> bool:
-        """Whether an end token may follow."""
+    def is_complete(self) -> bool: ...
     @property
-    def is_finished(self) -> bool:
-        """Whether an end token was accepted."""
+    def is_finished(self) -> bool: ...
     @property
-    def budget_shaped(self) -> bool:
-        """Whether `max_tokens` has removed a token from a mask of this output."""
+    def is_near_limit(self) -> bool: ...
     @property
-    def place(self) -> str:
-        """Where the next token falls: a JSON pointer into the output, or a rule's name."""
+    def eos_token_ids(self) -> list[int]: ...
+    @property
+    def budget_shaped(self) -> bool: ...
+    @property
+    def place(self) -> str: ...
 
 def fill_bitmasks(
     matchers: Sequence[Matcher | None],
@@ -248,31 +206,18 @@ def fill_bitmasks(
     *,
     rows: Sequence[int] | None = None,
     threads: int | None = None,
-) -> None:
-    """Fills one row for each matcher, without the GIL. `None` allows every token.
-
-    A slow batch is spread over at most `threads` threads, by default one for each core.
-    """
-
+) -> None: ...
 def fill_draft_bitmasks(
     matchers: Sequence[Matcher | None],
     drafts: Iterable[Iterable[SupportsIndex]],
     bitmask: Any,
     *,
     threads: int | None = None,
-) -> list[int]:
-    """Fills k + 1 consecutive rows for each draft of k tokens, and advances no matcher.
-
-    Returns how many of each draft's tokens are valid. The rows after an invalid token repeat the
-    one that refused it.
-    """
-
+) -> list[int]: ...
 def overwrite_masked(logits: Any, bitmask: Any, value: int, rows: Sequence[int] | None) -> None: ...
 
 @final
 class Decoder:
-    """The native half of `maskwright.decode.Decoder`."""
-
     def __new__(
         cls,
         model: Any,
@@ -287,8 +232,6 @@ class Decoder:
 
 @final
 class Measurement:
-    """The native half of `maskwright.measure.Report`. Each static method makes one kind."""
-
     @property
     def fields(self) -> dict[str, Any]: ...
     def to_terminal(self, colour: bool) -> str: ...

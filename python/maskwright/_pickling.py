@@ -8,7 +8,10 @@ from typing import Any
 from . import _native
 from .errors import MaskwrightError
 
-FORMAT = 1
+FORMAT = 2
+
+# The constructors of `Grammar` that can hold a JSON Schema.
+_WITH_SCHEMAS = ("json_schema", "lark", "structural_tag", "tools")
 
 
 def reduce(*call: Any) -> tuple[Any, ...]:
@@ -16,10 +19,13 @@ def reduce(*call: Any) -> tuple[Any, ...]:
 
 
 def restore(version: int, *call: Any) -> Any:
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise MaskwrightError(
-            f"this pickle has format {version}, and Maskwright {_native.__version__} reads format "
-            f"{FORMAT}; help: load it with the release that wrote it"
+            f"this pickle has format {version}, and Maskwright {_native.__version__} reads formats "
+            f"up to {FORMAT}; help: load it with the release that wrote it"
         )
     class_name, method, arguments, keywords = call
+    if version == 1 and class_name == "Grammar" and method in _WITH_SCHEMAS:
+        # That was the default then, and a stored grammar must keep its language.
+        keywords = {**keywords, "key_order": keywords.get("key_order") or "schema"}
     return getattr(getattr(_native, class_name), method)(*arguments, **keywords)

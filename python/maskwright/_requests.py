@@ -19,7 +19,7 @@ def request_text(request: Any) -> str:
 
 def _plain(value: Any) -> Any:
     if is_type(value):
-        return json.loads(schema_text(value)[0])
+        return json.loads(schema_text(value))
     if hasattr(value, "model_dump"):
         return value.model_dump(by_alias=True)
     raise TypeError(f"{value!r} has no JSON form")

@@ -15,18 +15,31 @@ def is_type(schema: Any) -> bool:
     return callable(schema) or typing.get_origin(schema) is not None or hasattr(schema, "__value__")
 
 
-def schema_text(schema: Any, lenient: bool = False) -> tuple[str, bool]:
-    """The schema's JSON text, and whether it was made from a Python type."""
-    if from_type := is_type(schema):
-        from ._types import json_schema
+def json_schema(kind: Any, *, lenient: bool = False, extra_keys: str = "forbid") -> dict[str, Any]:
+    """The JSON Schema that `Grammar.json_schema` enforces for a Python type or function.
 
-        schema = json_schema(schema, lenient=lenient)
+    It is narrower than Pydantic's own, so that whatever follows it loads. Give it to the command
+    or to a server, and they enforce the same grammar.
+    """
+    from ._types import loadable_schema
+
+    if not is_type(kind):
+        raise TypeError(f"{reprlib.repr(kind)} is not a type or a function")
+    return loadable_schema(kind, lenient=lenient, is_closed=extra_keys == "forbid")
+
+
+def schema_text(schema: Any, options: dict[str, Any] | None = None) -> str:
+    """The JSON text of a dict, a bool or a type, for a grammar with these options."""
+    if is_type(schema):
+        given = options or {}
+        lenient, extra_keys = given.get("lenient") in (True, "true"), given.get("extra_keys")
+        schema = json_schema(schema, lenient=lenient, extra_keys=extra_keys or "forbid")
     if not isinstance(schema, dict | bool):
         shown = reprlib.repr(schema)
         raise TypeError(f"a schema is JSON text, a dict, a bool or a type, not {shown}")
     try:
         _check_repeats(schema)
-        return json.dumps(schema, allow_nan=False), from_type
+        return json.dumps(schema, allow_nan=False)
     except RecursionError:
         raise LimitError("the schema is nested too deeply") from None
     except LimitError:

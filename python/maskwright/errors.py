@@ -1,6 +1,7 @@
 """What Maskwright raises and reports."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 class MaskwrightError(ValueError):
@@ -48,6 +49,15 @@ class VocabularyError(MaskwrightError):
 
 class BudgetError(MaskwrightError):
     """No output is known to fit in `max_tokens`."""
+
+
+class ClosedEarlyError(MaskwrightError):
+    """The output reached `max_tokens` and was closed early, so data may be missing or invented."""
+
+    text: str = ""
+    """The closed output, which follows the grammar."""
+    value: Any = None
+    """What `generate` would have returned for it; `None` if a validator refused it."""
 
 
 class ArgumentError(MaskwrightError):

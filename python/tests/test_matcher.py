@@ -1,15 +1,17 @@
 """The matcher's Python surface, and what it does with bad input."""
 
 import array
+import itertools
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import maskwright as mw
 import numpy as np
 import pytest
 from maskwright import Grammar, Matcher, Vocabulary
-from support import BYTES, END, allowed, random_text, run_examples
+from support import BYTES, END, allowed, bits, random_text, run_examples
 
 TOKENS = [b"a", b"b", b"ab", b"<s>", b"</s>", b"<", b"s>", b"s", b">"]
 SMALL = Vocabulary.from_bytes(TOKENS, eos_token_ids=[4], special_token_ids=[3], size=40)
@@ -141,3 +143,60 @@ def test_importing_loads_no_large_library():
 )
 def test_the_examples_in_the_docs(page):
     run_examples(page)
+
+
+def test_an_output_has_its_own_end_tokens():
+    matcher = Matcher(BYTES, Grammar.regex("[1-3]+"), eos_token_ids=[ord("3")])
+    assert allowed(BYTES, matcher) == list(b"12") and matcher.eos_token_ids == [ord("3")]
+    assert matcher.accept_token(ord("1")) and allowed(BYTES, matcher) == list(b"123")
+    assert matcher.accept_token(ord("3")) and matcher.is_finished
+
+
+def test_the_mask_without_the_budget_shows_what_the_limit_removes():
+    matcher, bitmask = Matcher(BYTES, Grammar.regex("1+"), max_tokens=2), mw.allocate_bitmask(BYTES)
+    assert matcher.accept_token(ord("1")) and matcher.is_near_limit
+    matcher.fill_bitmask_without_budget(bitmask)
+    assert np.flatnonzero(bits(bitmask)).tolist() == [ord("1"), END]
+    assert allowed(BYTES, matcher) == [END]
+
+
+def test_a_row_is_found_in_any_view_of_an_array():
+    matcher, words = Matcher(BYTES, Grammar.regex("1")), BYTES.mask_words
+    for dtype in (np.int32, np.uint32):
+        whole = np.zeros((6, words + 2), dtype)
+        matcher.fill_bitmask(whole[::-2, 1:-1], 1)
+        assert np.argwhere(whole).tolist() == [[3, 1 + ord("1") // 32]]
+
+
+def test_many_strings_are_one_choice():
+    grammar = Grammar.alternatives([*(f"item {n}" for n in range(20_000)), Grammar.regex("x+")])
+    assert [grammar.check(text) is None for text in ("item 19999", "xx", "item 01")] == [1, 1, 0]
+    assert Grammar.sequence(["a", "b", Grammar.regex("x+"), "c", ""]).check("abxxc") is None
+
+
+def test_other_threads_run_during_a_slow_step():
+    words = ["".join(letters).encode() for letters in itertools.product("abcdefgh", repeat=5)]
+    tokens = [*(bytes([byte]) for byte in range(256)), b"", *words]
+    vocabulary = mw.Vocabulary.from_bytes(tokens, eos_token_ids=[END])
+    bitmask, turns, is_over = mw.allocate_bitmask(vocabulary), [], threading.Event()
+
+    def take_turns():
+        while not is_over.wait(0.0001):
+            turns.append(None)
+
+    def step_gives_a_turn(count):
+        matcher = Matcher(vocabulary, Grammar.regex(f"([a-d][a-h]{{{count}}})*"))
+        before = len(turns)
+        matcher.fill_bitmask(bitmask)
+        return len(turns) > before
+
+    # The interpreter then never takes the GIL away by itself.
+    interval, other = sys.getswitchinterval(), threading.Thread(target=take_turns)
+    sys.setswitchinterval(1000)
+    other.start()
+    try:
+        assert any(map(step_gives_a_turn, range(1, 500)))
+    finally:
+        is_over.set()
+        other.join()
+        sys.setswitchinterval(interval)

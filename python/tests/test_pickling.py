@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import maskwright as mw
 import pytest
@@ -52,7 +53,47 @@ def test_an_error_keeps_its_place():
 FORMAT_1 = b"cmaskwright._pickling\nrestore\n(I1\nVGrammar\nVregex\n(Va+\nt(dVlimits\nNstR."
 
 
-def test_the_stored_format_has_a_version():
+def test_a_later_format_is_refused():
     assert pickle.loads(FORMAT_1).check("aa") is None
-    with pytest.raises(mw.MaskwrightError, match="format 2"):
-        pickle.loads(FORMAT_1.replace(b"I1", b"I2"))
+    with pytest.raises(mw.MaskwrightError, match="format 99"):
+        pickle.loads(FORMAT_1.replace(b"I1", b"I99"))
+
+
+@pytest.fixture(scope="module")
+def stored():
+    """A dict with an object from each constructor, as the first release pickled it."""
+    return pickle.loads((Path(__file__).parent / "pickles" / "format_1.pickle").read_bytes())
+
+
+def call(arguments):
+    return f'<tool_call>\n{{"name": "f", "arguments": {arguments}}}\n</tool_call>'
+
+
+IN_ORDER, REORDERED = '{"a":1,"b":2}', '{"b":2,"a":1}'
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("json_schema", IN_ORDER, REORDERED),
+        ("python_type", "[1]", '["a"]'),
+        ("regex", "aa", "b"),
+        ("choice", "b", "ab"),
+        ("gbnf", "aa", "b"),
+        ("lark", "<!", "<=!"),
+        ("composed", "[13 and] so", "[1]x"),
+        ("think", "<think>Hm.</think>1", "1"),
+        ("tools", call(IN_ORDER), call(REORDERED)),
+        ("own_format", '{"name": "f", "parameters": {"b": 2}}', "Hello"),
+        ("structural_tag", f"<f>{IN_ORDER}</f>", f"<f>{REORDERED}</f>"),
+    ],
+)
+def test_a_grammar_of_format_1_keeps_its_language(stored, name, good, bad):
+    for grammar in (stored[name], restored(stored[name])):
+        assert grammar.check(good) is None and grammar.check(bad) is not None
+
+
+def test_a_vocabulary_of_format_1_opens(stored):
+    vocabulary = stored["vocabulary"]
+    assert (vocabulary.size, vocabulary.eos_token_ids) == (40, [2])
+    assert allowed(vocabulary, Matcher(vocabulary, stored["token"])) == [1]

@@ -5,18 +5,21 @@ import datetime as dt
 import enum
 import json
 import math
+import re
 import uuid
 from decimal import Decimal
+from fractions import Fraction
 from ipaddress import IPv4Address, IPv4Network, IPv6Address
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypedDict
 
+import annotated_types
 import maskwright as mw
 import pydantic
 import pytest
 from maskwright import Grammar
 from maskwright._types import adapter
-from pydantic import Field
+from pydantic import AfterValidator, AliasChoices, AliasPath, Field
 from support import random_text
 
 
@@ -56,6 +59,24 @@ def search(query: str, *rest: int, limit: Annotated[int, Field(ge=1, le=5)] = 3)
     raise AssertionError("a function is never called")
 
 
+def model(config: Any = None, **fields: Any) -> Any:
+    return pydantic.create_model("Model", __config__=config, **fields)
+
+
+def patterned(pattern: Any) -> Any:
+    return Annotated[str, Field(pattern=pattern)]
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"] = Field("cat", alias="Kind")
+
+
+class Dog(pydantic.BaseModel):
+    kind: Literal["dog"] = Field("dog", alias="Kind")
+
+
+Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
+
 TYPES = [
     *(Colour, Line, Invoice, Tree, list[Tree] | None, Point, search, Literal["a", 1]),
     *(dt.date, dt.time, dt.datetime, dt.timedelta, pydantic.NaiveDatetime, pydantic.AwareDatetime),
@@ -93,12 +114,85 @@ def test_random_outputs_load(kind):
         (pydantic.EmailStr, '"a.b+c@example.org"', '"a@example.invalid"'),
         (Line, '{"name":"a"}', '{"name":"a","other":1}'),
         (Tree, '{"size":1,"children":[{"size":2}]}', '{"size":1,"children":[{}]}'),
-        (search, '{"query":"a"}', '{"limit":3,"query":"a"}'),
+        (search, '{"query":"a"}', '{"query":"a","limit":6}'),
     ],
 )
 def test_what_python_cannot_hold_is_left_out(kind, good, bad):
     grammar = Grammar.json_schema(kind)
     assert grammar.check(good) is None and grammar.check(bad) is not None
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        (patterned(r"^\w+$"), ["José", "a b"]),
+        (patterned(r"^[^\w\s]+$"), ["é", "?"]),
+        (patterned("^[[:alpha:]]+$"), ["ab", "a]"]),
+        (patterned("^a$"), ["a", "a\n"]),
+        (patterned(re.compile("^a$")), ["a", "a\n", "a\n\n"]),
+        (patterned(re.compile("^[^a-z]+$", re.I)), ["A", "1", "\u212a"]),
+        (patterned(re.compile(r"^\w\s$")), ["½\x1c", "\u0301 "]),
+        (patterned(re.compile(r"\bb", re.A)), ["éb", "ab"]),
+        (model({"regex_engine": "python-re"}, a=patterned("^x{,2}$")), [{"a": "x"}, {"a": "xxx"}]),
+        (Annotated[str, AfterValidator(str), Field(pattern="^a")], ["ab", "ba"]),
+        (
+            model({"str_strip_whitespace": True, "str_min_length": 1}, a=str),
+            [{"a": "x y"}, {"a": " "}],
+        ),
+        (
+            model(a=(int, Field(validation_alias=AliasPath("n", 1)))),
+            [{"n": ["x", 0]}, {"a": 0}, {"n": [0]}],
+        ),
+        (
+            model({"extra": "allow"}, a=(int, Field(0, validation_alias=AliasChoices("b", "c")))),
+            [{"b": 1, "d": "x"}, {"c": "x"}],
+        ),
+        (Annotated[bytes, Field(max_length=2)], ["ab", "é", "éé", "水"]),
+        (model({"val_json_bytes": "hex"}, a=bytes), [{"a": "0aFF"}, {"a": "0aF"}, {"a": "xy"}]),
+        (model({"val_json_bytes": "base64"}, a=bytes), [{"a": "YQ=="}, {"a": "YR=="}, {"a": "Y"}]),
+        (dict[Literal["a", 1], int], [{"a": 0}, {"1": 0}]),
+        (Annotated[float, Field(multiple_of=0.01)], [0.07, 8000000.01, 5 * 10**10, 0.001]),
+        (Annotated[int | float, Field(gt=0, multiple_of=2)], [2, 3, 0]),
+        (Fraction, ["1/3", "1/0", "x", 0.5]),
+        (Annotated[Decimal, Field(max_digits=3)], ["123", "1.23", "0.001", "12.34"]),
+        (Annotated[Decimal, Field(gt=0)], [2e10, 1e-9, 0]),
+        (dt.datetime, ["2031-03-01T10:00:00", "2031-02-30T10:00:00"]),
+        (pydantic.HttpUrl, ["http://u:p@127.0.0.1:65535/", "http://1.2.3.256", "http://a:65536"]),
+        (Pet, [{"Kind": "dog"}, {}]),
+        (set[Any], [[1, "a"], [[1]]]),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_the_grammar_and_pydantic_give_the_same_verdict(kind, values):
+    def loads(text):
+        try:
+            pydantic.TypeAdapter(kind).validate_json(text)
+        except (pydantic.ValidationError, ZeroDivisionError):
+            return False
+        return True
+
+    grammar, texts = Grammar.json_schema(kind), [json.dumps(value) for value in values]
+    verdicts = {text: loads(text) for text in texts}
+    assert {text: grammar.check(text) is None for text in texts} == verdicts
+    assert set(verdicts.values()) == {True, False}
+
+
+def test_a_decimals_digits_come_to_an_end():
+    grammar = Grammar.json_schema(Decimal)
+    assert grammar.check(f'"{"9" * 64}"') is None and grammar.check(f'"{"9" * 65}"')
+
+
+def test_the_exported_schema_is_the_whole_grammar():
+    kind = model(name=patterned(r"^\w+$"), line=Line)
+    exported = Grammar.json_schema(json.dumps(mw.json_schema(kind)))
+    assert exported.check('{"name":"José","line":{"name":"a"}}') is None
+    assert exported.check('{"name":"José","line":{"name":"a","other":1}}')
+    assert Grammar.json_schema(Line, extra_keys="schema").check('{"name":"a","other":1}') is None
+
+
+def test_a_refusal_names_the_field():
+    with pytest.raises(mw.UnsupportedError, match=r"^Model\.due: the constraint now_op=past"):
+        mw.json_schema(model(due=list[pydantic.PastDate]))
 
 
 def test_floats_are_finite():
@@ -113,6 +207,19 @@ def test_floats_are_finite():
         Annotated[dt.date, Field(gt=dt.date(2020, 1, 1))],
         IPv4Network,
         dict[float, int],
+        dict[Literal[1, 2], int],
+        Literal[Colour.RED],
+        Annotated[Fraction, AfterValidator(abs), Field(gt=0)],
+        Annotated[dt.date, AfterValidator(str), Field(gt=dt.date(2020, 1, 1))],
+        Annotated[set[float], Field(min_length=2)],
+        Annotated[str, Field(pattern=re.compile(r"(.)\1"))],
+        Annotated[str, annotated_types.Predicate(str.islower)],
+        set[Line],
+        type[int],
+        pydantic.Base64Str,
+        pydantic.FilePath,
+        pydantic.ImportString,
+        model(a=(int, Field(alias="b")), b=(str, ...)),
     ],
     ids=str,
 )

@@ -11,6 +11,9 @@ use crate::error::{OrRaise, bad_argument, in_range, token_ids};
 use crate::grid::{Grid, Purpose, with_grid};
 use crate::matcher::Matcher;
 
+/// Fills one row for each matcher, without the GIL. `None` allows every token.
+///
+/// A slow batch is spread over at most `threads` threads, by default one for each core.
 #[pyfunction]
 #[pyo3(signature = (matchers, bitmask, *, rows=None, threads=None))]
 pub(crate) fn fill_bitmasks(
@@ -26,6 +29,10 @@ pub(crate) fn fill_bitmasks(
     fill(&matchers, &vec![Vec::new(); matchers.len()], bitmask, rows, threads).map(drop)
 }
 
+/// Fills k + 1 consecutive rows for each draft of k tokens, and advances no matcher.
+///
+/// Returns how many of each draft's tokens are valid. The rows after an invalid token repeat the
+/// one that refused it.
 #[pyfunction]
 #[pyo3(signature = (matchers, drafts, bitmask, *, threads=None))]
 pub(crate) fn fill_draft_bitmasks(

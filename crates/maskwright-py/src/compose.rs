@@ -1,15 +1,13 @@
-//! `Grammar`'s constructors for context-free grammars and composition, and `Thinking`.
+//! `Grammar`'s constructors that compose other grammars, and `Thinking`.
 
-use maskwright::{JsonSchemaOptions, ThinkingMode};
+use maskwright::ThinkingMode;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyString};
 
-use crate::error::in_range;
+use crate::error::{OrRaise, bad_argument, in_range};
 use crate::grammar::Grammar;
-use crate::limits::Limits;
 use crate::recipe::Recipe;
-use crate::schema;
 
 const MODES: &[(&str, ThinkingMode)] = &[
     ("required", ThinkingMode::Required),
@@ -17,6 +15,7 @@ const MODES: &[(&str, ThinkingMode)] = &[
     ("opened", ThinkingMode::Opened),
 ];
 
+/// How a model thinks before it answers. After `max_tokens` of thought, `close` is forced.
 #[pyclass(frozen, module = "maskwright")]
 pub(crate) struct Thinking(pub maskwright::Thinking, Recipe);
 
@@ -26,14 +25,14 @@ impl Thinking {
     #[pyo3(signature = (*, mode=None, open="<think>", close="</think>", max_tokens=None))]
     fn new(
         py: Python<'_>,
-        mode: Option<&Bound<'_, PyAny>>,
+        mode: Option<&str>,
         open: &str,
         close: &str,
         max_tokens: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let mut thinking = maskwright::Thinking::default().markers(open, close);
         if let Some(mode) = mode {
-            thinking = thinking.mode(schema::named("mode", mode, MODES)?);
+            thinking = thinking.mode(thinking_mode(mode)?);
         }
         if let Some(max_tokens) = max_tokens {
             thinking = thinking.max_tokens(in_range("max_tokens", max_tokens)?);
@@ -44,6 +43,7 @@ impl Thinking {
         Ok(Self(thinking, Recipe::new(py, "__new__", (py.get_type::<Self>(),), Some(&keywords))?))
     }
 
+    /// The thought and the answer, without the markers and the line breaks between them.
     fn split<'a>(&self, output: &'a str) -> (&'a str, &'a str) {
         self.0.split(output)
     }
@@ -55,24 +55,7 @@ impl Thinking {
 
 #[pymethods]
 impl Grammar {
-    #[staticmethod]
-    #[pyo3(signature = (text, *, limits=None))]
-    fn gbnf(py: Python<'_>, text: &str, limits: Option<&Bound<'_, Limits>>) -> PyResult<Self> {
-        let recipe =
-            Recipe::new(py, "gbnf", (text,), Some(&[("limits", limits)].into_py_dict(py)?))?;
-        let limits = Limits::or_default(limits.map(Bound::get));
-        Self::compile(py, recipe, || maskwright::Grammar::gbnf_with_limits(text, &limits))
-    }
-
-    #[staticmethod]
-    #[pyo3(signature = (text, **options))]
-    fn lark(py: Python<'_>, text: &str, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
-        let keywords = schema::snapshot(py, options)?;
-        let options = schema::with_keywords(JsonSchemaOptions::default(), Some(&keywords))?;
-        let recipe = Recipe::new(py, "lark", (text,), Some(&keywords))?;
-        Self::compile(py, recipe, || maskwright::Grammar::lark_with_options(text, &options))
-    }
-
+    /// Exactly this text.
     #[staticmethod]
     fn literal(py: Python<'_>, text: &str) -> PyResult<Self> {
         Self::compile(py, Recipe::new(py, "literal", (text,), None)?, || {
@@ -80,6 +63,7 @@ impl Grammar {
         })
     }
 
+    /// This text, in which a special token may stand for its name.
     #[staticmethod]
     fn marker(py: Python<'_>, text: &str) -> PyResult<Self> {
         Self::compile(py, Recipe::new(py, "marker", (text,), None)?, || {
@@ -87,6 +71,7 @@ impl Grammar {
         })
     }
 
+    /// One whole token, by its name or its id.
     #[staticmethod]
     fn token(py: Python<'_>, token: &Bound<'_, PyAny>) -> PyResult<Self> {
         let recipe = Recipe::new(py, "token", (token,), None)?;
@@ -97,30 +82,37 @@ impl Grammar {
         Self::compile(py, recipe, || maskwright::Grammar::token_id(id))
     }
 
+    /// Any text that holds none of these strings.
     #[staticmethod]
-    #[pyo3(signature = (excluded=Vec::new()))]
+    #[pyo3(signature = (excluded=Vec::new()), text_signature = "(excluded=())")]
     fn free_text(py: Python<'_>, excluded: Vec<String>) -> PyResult<Self> {
         let recipe = Recipe::new(py, "free_text", (&excluded,), None)?;
         let excluded = Vec::from_iter(excluded.iter().map(String::as_str));
         Self::compile(py, recipe, || maskwright::Grammar::free_text(&excluded))
     }
 
+    /// Any text, up to and including the first occurrence of the marker.
     #[staticmethod]
     fn text_until(py: Python<'_>, marker: &str) -> PyResult<Self> {
         let recipe = Recipe::new(py, "text_until", (marker,), None)?;
         Self::compile(py, recipe, || maskwright::Grammar::text_until(marker))
     }
 
+    /// A text of each member, one after another. A string is a literal.
     #[staticmethod]
     fn sequence(members: &Bound<'_, PyAny>) -> PyResult<Self> {
-        join("sequence", members, |members| maskwright::Grammar::sequence(members))
+        let literal = |texts: &[&str]| maskwright::Grammar::literal(&texts.concat());
+        join("sequence", members, literal, |members| maskwright::Grammar::sequence(members))
     }
 
+    /// A text of any one member. A string is a literal.
     #[staticmethod]
     fn alternatives(members: &Bound<'_, PyAny>) -> PyResult<Self> {
-        join("alternatives", members, |members| maskwright::Grammar::alternatives(members))
+        let choice = |texts: &[&str]| maskwright::Grammar::choice(texts);
+        join("alternatives", members, choice, |members| maskwright::Grammar::alternatives(members))
     }
 
+    /// From `min` to `max` texts of this grammar; any number by default.
     #[pyo3(signature = (min=None, max=None))]
     fn repeat(
         this: &Bound<'_, Self>,
@@ -135,6 +127,7 @@ impl Grammar {
         })
     }
 
+    /// A thought in free text, its closing marker, up to two line breaks, and the answer.
     #[staticmethod]
     #[pyo3(signature = (answer, thinking=None))]
     fn think(answer: &Bound<'_, Self>, thinking: Option<&Bound<'_, Thinking>>) -> PyResult<Self> {
@@ -146,10 +139,19 @@ impl Grammar {
     }
 }
 
-/// Composes grammars, among which a string is a literal.
+fn thinking_mode(given: &str) -> PyResult<ThinkingMode> {
+    MODES.iter().find(|(name, _)| *name == given).map(|(_, mode)| *mode).ok_or_else(|| {
+        let names = Vec::from_iter(MODES.iter().map(|(name, _)| name));
+        bad_argument(format!("mode is {given:?}; it must be one of {names:?}"))
+    })
+}
+
+/// Composes grammars and strings. `merge` makes one grammar of neighbouring strings, since 100,000
+/// literals would each have an automaton.
 fn join(
     method: &'static str,
     members: &Bound<'_, PyAny>,
+    merge: fn(&[&str]) -> maskwright::Result<maskwright::Grammar>,
     compose: fn(&[maskwright::Grammar]) -> maskwright::Result<maskwright::Grammar>,
 ) -> PyResult<Grammar> {
     let py = members.py();
@@ -157,10 +159,15 @@ fn join(
         return Err(PyTypeError::new_err("give a list of grammars and strings, not one string"));
     }
     let members = members.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-    let grammars = members.iter().map(|member| match member.extract::<&str>() {
-        Ok(text) => Ok(Grammar::literal(py, text)?.0),
-        Err(_) => Ok(member.cast::<Grammar>()?.get().0.clone()),
-    });
-    let grammars = grammars.collect::<PyResult<Vec<_>>>()?;
+    let is_string = |member: &Bound<'_, PyAny>| member.is_instance_of::<PyString>();
+    let mut grammars = Vec::new();
+    for run in members.chunk_by(|first, second| is_string(first) && is_string(second)) {
+        grammars.push(if is_string(&run[0]) {
+            let texts = run.iter().map(|text| text.extract()).collect::<PyResult<Vec<&str>>>()?;
+            py.detach(|| merge(&texts)).or_raise()?
+        } else {
+            run[0].cast::<Grammar>()?.get().0.clone()
+        });
+    }
     Grammar::compile(py, Recipe::new(py, method, (members,), None)?, || compose(&grammars))
 }

@@ -1,15 +1,19 @@
 //! `Grammar`.
 
-use maskwright::JsonSchemaOptions;
+use maskwright::{Constraint, Source};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyString};
+use pyo3::types::{PyDict, PyString};
 
 use crate::error::OrRaise;
-use crate::limits::Limits;
 use crate::recipe::Recipe;
-use crate::schema;
+use crate::{options, schema};
 
+/// The texts that an output may be. It knows no vocabulary, and threads may share it.
+///
+/// Each constructor that takes `options` takes every option and limit by name, such as
+/// `whitespace="compact"` or `compile_work=20_000_000`, and `limits=Limits(…)` for several limits.
+/// The limits hold for the whole grammar, and the other options for each JSON Schema in it.
 #[pyclass(frozen, module = "maskwright")]
 pub(crate) struct Grammar(pub maskwright::Grammar, Recipe);
 
@@ -22,46 +26,82 @@ impl Grammar {
     ) -> PyResult<Self> {
         Ok(Self(py.detach(compile).or_raise()?, recipe))
     }
+
+    /// Compiles what the constructor named `method` made of its `argument`.
+    pub fn from_source<'py>(
+        py: Python<'py>,
+        method: &'static str,
+        argument: impl IntoPyObject<'py>,
+        options: Option<&Bound<'py, PyDict>>,
+        source: Source,
+    ) -> PyResult<Self> {
+        let keywords = schema::snapshot(py, options)?;
+        let constraint = Constraint { source, options: options::read(&keywords)? };
+        let recipe = Recipe::new(py, method, (argument,), Some(&keywords))?;
+        Self::compile(py, recipe, || constraint.compile())
+    }
 }
 
 #[pymethods]
 impl Grammar {
+    /// From a JSON Schema, given as JSON text, a dict, a bool or a Python type.
+    ///
+    /// `extra_keys` is "forbid" by default for a type, and otherwise "schema". `resources` maps
+    /// the URIs that `$ref` may name to their schemas; nothing is ever fetched.
     #[staticmethod]
     #[pyo3(signature = (schema, **options))]
-    fn json_schema(
-        schema: &Bound<'_, PyAny>,
-        options: Option<&Bound<'_, PyDict>>,
+    fn json_schema<'py>(
+        schema: &Bound<'py, PyAny>,
+        options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Self> {
-        let py = schema.py();
-        let keywords = schema::snapshot(py, options)?;
-        let lenient = keywords.get_item("lenient")?.map_or(Ok(false), |value| value.is_truthy())?;
-        let (text, is_type) = schema::text(schema, lenient)?;
-        if is_type && keywords.get_item("extra_keys")?.is_none_or(|value| value.is_none()) {
-            keywords.set_item("extra_keys", "forbid")?;
-        }
-        let options = schema::with_keywords(JsonSchemaOptions::default(), Some(&keywords))?;
-        let recipe = Recipe::new(py, "json_schema", (&text,), Some(&keywords))?;
-        Self::compile(py, recipe, || maskwright::Grammar::json_schema(&text, &options))
+        let text = schema::text(schema, options)?;
+        let source = Source::JsonSchema(text.to_string());
+        Self::from_source(schema.py(), "json_schema", text, options, source)
     }
 
+    /// The texts that the regex matches from end to end.
     #[staticmethod]
-    #[pyo3(signature = (text, *, limits=None))]
-    fn regex(py: Python<'_>, text: &str, limits: Option<&Bound<'_, Limits>>) -> PyResult<Self> {
-        let recipe =
-            Recipe::new(py, "regex", (text,), Some(&[("limits", limits)].into_py_dict(py)?))?;
-        let limits = Limits::or_default(limits.map(Bound::get));
-        Self::compile(py, recipe, || maskwright::Grammar::regex_with_limits(text, &limits))
+    #[pyo3(signature = (text, **options))]
+    fn regex(py: Python<'_>, text: &str, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        Self::from_source(py, "regex", text, options, Source::Regex(text.into()))
     }
 
+    /// Exactly these texts.
     #[staticmethod]
-    fn choice(strings: &Bound<'_, PyAny>) -> PyResult<Self> {
+    #[pyo3(signature = (strings, **options))]
+    fn choice(strings: &Bound<'_, PyAny>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
         if strings.is_instance_of::<PyString>() {
             return Err(PyTypeError::new_err("give a list of strings, not one string"));
         }
         let texts = strings.try_iter()?.map(|text| text?.extract::<String>());
-        let (py, texts) = (strings.py(), texts.collect::<PyResult<Vec<_>>>()?);
-        let recipe = Recipe::new(py, "choice", (&texts,), None)?;
-        Self::compile(py, recipe, || maskwright::Grammar::choice(texts))
+        let texts = texts.collect::<PyResult<Vec<_>>>()?;
+        Self::from_source(strings.py(), "choice", &texts, options, Source::Choice(texts.clone()))
+    }
+
+    /// From GBNF, the format of llama.cpp. The start rule is `root`.
+    #[staticmethod]
+    #[pyo3(signature = (text, **options))]
+    fn gbnf(py: Python<'_>, text: &str, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        Self::from_source(py, "gbnf", text, options, Source::Gbnf(text.into()))
+    }
+
+    /// From Lark's format. The start rule is `start`.
+    #[staticmethod]
+    #[pyo3(signature = (text, **options))]
+    fn lark(py: Python<'_>, text: &str, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        Self::from_source(py, "lark", text, options, Source::Lark(text.into()))
+    }
+
+    /// For an API that takes both formats in one field: GBNF if the first rule starts with
+    /// `name ::=`, and otherwise Lark.
+    #[staticmethod]
+    #[pyo3(signature = (text, **options))]
+    fn gbnf_or_lark(
+        py: Python<'_>,
+        text: &str,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        Self::from_source(py, "gbnf_or_lark", text, options, Source::grammar(text))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -72,6 +112,7 @@ impl Grammar {
         this
     }
 
+    /// What was ignored in the source or, in lenient mode, dropped from it.
     #[getter]
     fn warnings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let class = py.import("maskwright.errors")?.getattr("GrammarWarning")?;
@@ -79,6 +120,7 @@ impl Grammar {
         warnings.map(|warning| class.call1((warning.pointer(), warning.message()))).collect()
     }
 
+    /// Where the text first leaves the grammar, or `None` if it could be generated.
     fn check<'py>(&self, text: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let (py, bytes) = match text.cast::<PyString>() {
             Ok(string) => (text.py(), string.to_str()?.as_bytes()),

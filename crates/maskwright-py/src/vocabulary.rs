@@ -6,15 +6,20 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 
 use crate::error::{OrRaise, in_range, token_ids};
-use crate::limits::Limits;
+use crate::options::Limits;
 use crate::recipe::Recipe;
 
-/// The later fields are the `encode` and the `limits` that it was made with.
+/// The bytes of every token of a model. Make it once and share it: it holds the mask cache.
+// The later fields are the `encode` and the `limits` that it was made with.
 #[pyclass(frozen, module = "maskwright")]
 pub(crate) struct Vocabulary(pub maskwright::Vocabulary, Option<Py<PyAny>>, Option<Py<Limits>>);
 
 #[pymethods]
 impl Vocabulary {
+    /// From each token's bytes, in id order.
+    ///
+    /// `size` is the width of the logits, if they are wider than the tokenizer. `encode` is the
+    /// model's own tokeniser, which `Matcher.forced_tokens` uses.
     #[staticmethod]
     #[pyo3(signature = (tokens, *, eos_token_ids, special_token_ids=None, size=None, encode=None,
                         limits=None))]
@@ -35,6 +40,7 @@ impl Vocabulary {
         Ok(Self(py.detach(read).or_raise()?, encode, limits))
     }
 
+    /// From the text of a Hugging Face `tokenizer.json`.
     #[staticmethod]
     #[pyo3(signature = (text, *, eos_token_ids, special_token_ids=None, size=None, encode=None,
                         limits=None))]
@@ -52,8 +58,14 @@ impl Vocabulary {
         Ok(Self(eos_token_ids.py().detach(read).or_raise()?, encode, limits))
     }
 
+    /// From a model on the Hugging Face hub, a folder or a GGUF file. No weights are read.
+    ///
+    /// The end tokens are all that the model's files name, and any that are given.
     #[staticmethod]
-    #[pyo3(signature = (*arguments, **keywords))]
+    #[pyo3(
+        signature = (*arguments, **keywords),
+        text_signature = "(name_or_path, *, eos_token_ids=(), size=None, revision=None)"
+    )]
     fn from_pretrained<'py>(
         arguments: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
@@ -62,8 +74,13 @@ impl Vocabulary {
         module.call_method("from_pretrained", arguments, keywords)
     }
 
+    /// From a tokenizer of transformers, tokenizers, tiktoken, mistral-common or sentencepiece,
+    /// or a llama-cpp-python model. The end tokens are its own, and any that are given.
     #[staticmethod]
-    #[pyo3(signature = (*arguments, **keywords))]
+    #[pyo3(
+        signature = (*arguments, **keywords),
+        text_signature = "(tokenizer, *, eos_token_ids=(), size=None)"
+    )]
     fn from_tokenizer<'py>(
         arguments: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
@@ -72,7 +89,8 @@ impl Vocabulary {
         module.call_method("from_tokenizer", arguments, keywords)
     }
 
-    /// An end token that was text takes its bytes out of every table, so this builds them anew.
+    /// The same tokens with exactly these end tokens. It is built anew, with an empty cache: for one
+    /// request's stop tokens, give `eos_token_ids` to the `Matcher` instead.
     fn with_eos_token_ids<'py>(
         this: &Bound<'py, Self>,
         eos_token_ids: &Bound<'_, PyAny>,
@@ -87,6 +105,7 @@ impl Vocabulary {
         this.get_type().call_method("from_bytes", (tokens,), Some(&keywords))
     }
 
+    /// The same tokens with an empty cache of `limits`' `cache_bytes`. It is built anew.
     fn with_limits<'py>(
         this: &Bound<'py, Self>,
         limits: &Bound<'py, Limits>,
@@ -105,25 +124,30 @@ impl Vocabulary {
         this
     }
 
+    /// The width of the model's logits.
     #[getter]
     fn size(&self) -> usize {
         self.0.size()
     }
 
+    /// The number of int32 words in one row of a bitmask.
     #[getter]
     fn mask_words(&self) -> usize {
         self.0.mask_words()
     }
 
+    /// The tokens that end an output, in ascending order.
     #[getter]
     fn eos_token_ids(&self) -> Vec<TokenId> {
         self.0.eos_token_ids().to_vec()
     }
 
+    /// A text token's bytes or a special token's name; `None` past the tokenizer's last id.
     fn token_bytes(&self, token: &Bound<'_, PyAny>) -> PyResult<Option<&[u8]>> {
         Ok(self.0.token_bytes(in_range("the token id", token)?))
     }
 
+    /// Whether the token is never text. End tokens are special too.
     fn is_special(&self, token: &Bound<'_, PyAny>) -> PyResult<bool> {
         Ok(self.0.is_special(in_range("the token id", token)?))
     }
