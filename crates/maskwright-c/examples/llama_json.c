@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
     mw_vocabulary *vocabulary;
     mw_matcher *matcher;
     check(mw_llama_vocabulary(vocab, &vocabulary));
-    check(mw_matcher_new(vocabulary, grammar, MAX_TOKENS, &matcher));
+    check(mw_matcher_new(vocabulary, grammar, /* max_tokens */ 0, &matcher));
     struct llama_sampler *constraint = mw_llama_sampler(vocab, matcher);
     struct llama_sampler *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
     llama_sampler_chain_add(chain, constraint);
@@ -55,7 +55,8 @@ int main(int argc, char **argv) {
     int32_t count = llama_tokenize(vocab, prompt, (int32_t)strlen(prompt), tokens,
                                    MAX_PROMPT_TOKENS, true, false);
     require(count > 0, "the prompt is empty or too long");
-    for (;; count = 1) {
+    for (int written = 0;; written++, count = 1) {
+        require(written < MAX_TOKENS, "the output was cut off at the token limit");
         require(llama_decode(context, llama_batch_get_one(tokens, count)) == 0, "decoding failed");
         tokens[0] = llama_sampler_sample(chain, context, -1);
         if (llama_vocab_is_eog(vocab, tokens[0])) break;

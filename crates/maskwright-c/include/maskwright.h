@@ -48,7 +48,7 @@ typedef struct mw_grammar mw_grammar;
 // Follows one output, and says which tokens may come next.
 typedef struct mw_matcher mw_matcher;
 
-// How JSON Schemas are compiled.
+// The options and limits of a grammar.
 typedef struct mw_options mw_options;
 
 // The bytes of every token of a model. Make it once and share it: it holds the mask cache.
@@ -74,6 +74,16 @@ typedef struct {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Compiles a constraint of any kind under any options and limits. Null options are the defaults.
+//
+// `kind` is NUL-terminated: `json_schema`, `regex`, `gbnf`, `lark`, `gbnf_or_lark` or
+// `structural_tag`, which each take one text, or `choice`, which takes any number.
+mw_status mw_grammar_new(const char *kind,
+                         const mw_text *texts,
+                         size_t count,
+                         const mw_options *options,
+                         mw_grammar **out);
 
 // Compiles a JSON Schema. Null options are the defaults.
 mw_status mw_grammar_json_schema(const char *source,
@@ -106,11 +116,21 @@ const char *mw_grammar_warning(const mw_grammar *grammar, size_t index);
 // Frees a grammar.
 void mw_grammar_free(mw_grammar *grammar);
 
-// Starts an output that finishes within `max_tokens`, its end token included; 0 is no limit.
+// Starts an output. A `max_tokens` of 0 is no limit. With any other, the output is closed validly
+// within so many tokens, its end token included, and may then have lost or invented data.
 mw_status mw_matcher_new(const mw_vocabulary *vocabulary,
                          const mw_grammar *grammar,
                          size_t max_tokens,
                          mw_matcher **out);
+
+// Like `mw_matcher_new`, for a request with its own stop tokens. They end this output in place of
+// the vocabulary's, and are never allowed as text.
+mw_status mw_matcher_new_with_end_tokens(const mw_vocabulary *vocabulary,
+                                         const mw_grammar *grammar,
+                                         size_t max_tokens,
+                                         const uint32_t *end_tokens,
+                                         size_t end_token_count,
+                                         mw_matcher **out);
 
 // Makes an independent matcher at the same place. It costs the same at any length.
 mw_status mw_matcher_fork(const mw_matcher *matcher, mw_matcher **out);
@@ -118,6 +138,13 @@ mw_status mw_matcher_fork(const mw_matcher *matcher, mw_matcher **out);
 // Writes the next mask: bit `t & 31` of word `t >> 5` is 1 if token `t` may come next. Words
 // beyond `mw_vocabulary_mask_words` are zeroed, and after an error they all are.
 mw_status mw_matcher_fill_bitmask(mw_matcher *matcher, uint32_t *mask, size_t words);
+
+// Writes the mask that there would be with no `max_tokens`. Draw from it, and offer the token to
+// `mw_matcher_accept_token`. Only the limit can refuse it. If it does, draw again from
+// `mw_matcher_fill_bitmask`, and report that the output was closed early.
+mw_status mw_matcher_fill_bitmask_without_budget(const mw_matcher *matcher,
+                                                 uint32_t *mask,
+                                                 size_t words);
 
 // Appends a token. If the mask does not allow it, nothing changes and the status is
 // `MW_ERROR_TOKEN_REFUSED`.
@@ -145,7 +172,10 @@ bool mw_matcher_is_complete(const mw_matcher *matcher);
 // Whether an end token was accepted.
 bool mw_matcher_is_finished(const mw_matcher *matcher);
 
-// Whether `max_tokens` has removed a token from a mask of this output.
+// Whether `max_tokens` may remove a token from the next mask.
+bool mw_matcher_is_near_limit(const mw_matcher *matcher);
+
+// Whether `max_tokens` has removed a token from a mask of this output, wanted by the model or not.
 bool mw_matcher_budget_shaped(const mw_matcher *matcher);
 
 // Frees a matcher.
@@ -154,17 +184,9 @@ void mw_matcher_free(mw_matcher *matcher);
 // Makes the default options.
 mw_status mw_options_new(mw_options **out);
 
-// Sets an option, given as two NUL-terminated strings. The first value is the default.
-//
-// - `whitespace`: `bounded`, `any`, `compact`
-// - `key_order`: `schema`, `any`
-// - `extra_keys`: `schema`, `forbid`
-// - `assert_formats`: `true`, `false`
-// - `lenient`: `false`, `true`
-// - `max_whitespace`, `max_digits`: `64`, or another number
-// - `dialect`, of a schema without `$schema`: `2020-12`, `2019-09`, `draft7`, `draft6`, `draft4`,
-//   `openapi-3.0`
-// - `base_uri`: none, or the schema's own URI
+// Sets an option or a limit from two NUL-terminated strings, such as `whitespace` and `compact`,
+// `lenient` and `true`, or `compile_work` and `20000000`. The names are those of
+// `docs/json-schema.md` and `docs/limits.md`. After an error nothing has changed.
 mw_status mw_options_set(mw_options *options, const char *name, const char *value);
 
 // Supplies the schema that `$ref` may name by the NUL-terminated `uri`. Nothing is ever fetched.
@@ -193,6 +215,11 @@ mw_status mw_vocabulary_from_tokenizer_json(const char *json,
                                             size_t end_token_count,
                                             size_t size,
                                             mw_vocabulary **out);
+
+// Makes a vocabulary of the same tokens, whose cache has the `cache_bytes` of these options.
+mw_status mw_vocabulary_with_limits(const mw_vocabulary *vocabulary,
+                                    const mw_options *options,
+                                    mw_vocabulary **out);
 
 // The number of 32-bit words in one mask; 0 for null.
 size_t mw_vocabulary_mask_words(const mw_vocabulary *vocabulary);

@@ -123,6 +123,9 @@ static inline struct llama_sampler *mw_llama_wrap_(mw_llama_state_ state) {
 
 // Makes a sampler that takes over `matcher`. Put it first in the chain, before anything that drops
 // tokens, and have it accept only generated tokens, not the prompt's.
+//
+// A sampler cannot say that the token limit closed an answer early. Make the matcher with a
+// `max_tokens` of 0 unless you accept such answers.
 static inline struct llama_sampler *mw_llama_sampler(const struct llama_vocab *vocab,
                                                      mw_matcher *matcher) {
     const size_t words = ((size_t)llama_vocab_n_tokens(vocab) + 31) / 32;

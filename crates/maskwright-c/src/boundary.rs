@@ -2,7 +2,7 @@
 //!
 //! Each function needs its pointer to be null or valid, as the header asks.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
 use crate::status::{Result, bad_argument, guard, mw_status};
@@ -41,6 +41,12 @@ pub(crate) unsafe fn text<'a>(name: &str, start: *const c_char, length: usize) -
     // SAFETY: the caller's promise is the same.
     let bytes = unsafe { slice(name, start.cast::<u8>(), length) }?;
     str::from_utf8(bytes).map_err(|error| bad_argument(format!("`{name}` is not UTF-8: {error}")))
+}
+
+pub(crate) unsafe fn terminated<'a>(name: &str, start: *const c_char) -> Result<&'a str> {
+    given(name, (!start.is_null()).then_some(()))?;
+    // SAFETY: it is not null, so it is a C string.
+    unsafe { text(name, start, CStr::from_ptr(start).count_bytes()) }
 }
 
 /// Leaves the object in `out`, or null if it cannot be made.

@@ -3,11 +3,11 @@
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 
-use maskwright::{Grammar, JsonSchemaOptions};
+use maskwright::{Constraint, Grammar, Source};
 
-use crate::boundary::{create, destroy, slice, text};
+use crate::boundary::{create, destroy, slice, terminated, text};
 use crate::options::mw_options;
-use crate::status::{c_string, mw_status};
+use crate::status::{bad_argument, c_string, mw_status};
 
 /// The texts that an output may be. It knows no vocabulary.
 pub struct mw_grammar {
@@ -29,18 +29,40 @@ pub struct mw_text {
     pub length: usize,
 }
 
-unsafe fn compile(
-    source: *const c_char,
-    length: usize,
+/// Compiles a constraint of any kind under any options and limits. Null options are the defaults.
+///
+/// `kind` is NUL-terminated: `json_schema`, `regex`, `gbnf`, `lark`, `gbnf_or_lark` or
+/// `structural_tag`, which each take one text, or `choice`, which takes any number.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_grammar_new(
+    kind: *const c_char,
+    texts: *const mw_text,
+    count: usize,
     options: Option<&mw_options>,
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
-    front_end: fn(&str, &JsonSchemaOptions) -> maskwright::Result<Grammar>,
 ) -> mw_status {
     create(out, || {
         // SAFETY: the header's rules.
-        let source = unsafe { text("source", source, length) }?;
-        let defaults = JsonSchemaOptions::default();
-        Ok(front_end(source, options.map_or(&defaults, |options| &options.0))?.into())
+        let (kind, texts) = unsafe { (terminated("kind", kind)?, slice("texts", texts, count)?) };
+        // SAFETY: the header's rules.
+        let texts = texts.iter().map(|item| unsafe { text("source", item.start, item.length) });
+        let texts = texts.map(|text| text.map(str::to_owned)).collect::<Result<Vec<_>, _>>()?;
+        let source = if kind == "choice" {
+            Source::Choice(texts)
+        } else {
+            let wrong_count = |_| bad_argument(format!("`{kind}` takes one text, not {count}"));
+            let [text]: [String; 1] = texts.try_into().map_err(wrong_count)?;
+            match kind {
+                "json_schema" => Source::JsonSchema(text),
+                "regex" => Source::Regex(text),
+                "gbnf" => Source::Gbnf(text),
+                "lark" => Source::Lark(text),
+                "gbnf_or_lark" => Source::grammar(text),
+                "structural_tag" => Source::StructuralTag(text),
+                _ => return Err(bad_argument(format!("`{kind}` is not a kind of grammar"))),
+            }
+        };
+        Ok(Constraint { source, options: mw_options::or_default(options) }.compile()?.into())
     })
 }
 
@@ -53,7 +75,9 @@ pub unsafe extern "C" fn mw_grammar_json_schema(
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
 ) -> mw_status {
     // SAFETY: the header's rules.
-    unsafe { compile(source, length, options, out, Grammar::json_schema) }
+    unsafe {
+        mw_grammar_new(c"json_schema".as_ptr(), &mw_text { start: source, length }, 1, options, out)
+    }
 }
 
 /// Compiles a structural tag, given as JSON. The options are for the schemas in it, and may be null.
@@ -65,7 +89,15 @@ pub unsafe extern "C" fn mw_grammar_structural_tag(
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
 ) -> mw_status {
     // SAFETY: the header's rules.
-    unsafe { compile(source, length, options, out, Grammar::structural_tag) }
+    unsafe {
+        mw_grammar_new(
+            c"structural_tag".as_ptr(),
+            &mw_text { start: source, length },
+            1,
+            options,
+            out,
+        )
+    }
 }
 
 /// Compiles a regex that must match the whole output.
@@ -76,7 +108,7 @@ pub unsafe extern "C" fn mw_grammar_regex(
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
 ) -> mw_status {
     // SAFETY: the header's rules.
-    unsafe { compile(source, length, None, out, |source, _| Grammar::regex(source)) }
+    unsafe { mw_grammar_new(c"regex".as_ptr(), &mw_text { start: source, length }, 1, None, out) }
 }
 
 /// Compiles a grammar in llama.cpp's GBNF.
@@ -87,7 +119,7 @@ pub unsafe extern "C" fn mw_grammar_gbnf(
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
 ) -> mw_status {
     // SAFETY: the header's rules.
-    unsafe { compile(source, length, None, out, |source, _| Grammar::gbnf(source)) }
+    unsafe { mw_grammar_new(c"gbnf".as_ptr(), &mw_text { start: source, length }, 1, None, out) }
 }
 
 /// Compiles a Lark grammar.
@@ -98,7 +130,7 @@ pub unsafe extern "C" fn mw_grammar_lark(
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
 ) -> mw_status {
     // SAFETY: the header's rules.
-    unsafe { compile(source, length, None, out, |source, _| Grammar::lark(source)) }
+    unsafe { mw_grammar_new(c"lark".as_ptr(), &mw_text { start: source, length }, 1, None, out) }
 }
 
 /// Makes the grammar of exactly these texts.
@@ -108,13 +140,8 @@ pub unsafe extern "C" fn mw_grammar_choice(
     count: usize,
     out: Option<&mut MaybeUninit<*mut mw_grammar>>,
 ) -> mw_status {
-    create(out, || {
-        // SAFETY: the header's rules.
-        let texts = unsafe { slice("texts", texts, count) }?;
-        // SAFETY: the header's rules.
-        let texts = texts.iter().map(|item| unsafe { text("a choice", item.start, item.length) });
-        Ok(Grammar::choice(texts.collect::<Result<Vec<_>, _>>()?)?.into())
-    })
+    // SAFETY: the header's rules.
+    unsafe { mw_grammar_new(c"choice".as_ptr(), texts, count, None, out) }
 }
 
 /// Something in the source that was ignored or dropped, or null once `index` is past the last.

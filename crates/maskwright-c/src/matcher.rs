@@ -6,13 +6,14 @@ use maskwright::{Matcher, MatcherOptions};
 
 use crate::boundary::{create, destroy, given, slice, zeroed};
 use crate::grammar::mw_grammar;
-use crate::status::{Failure, guard, mw_status};
+use crate::status::{Failure, Result, guard, mw_status};
 use crate::vocabulary::mw_vocabulary;
 
 /// Follows one output, and says which tokens may come next.
 pub struct mw_matcher(Matcher);
 
-/// Starts an output that finishes within `max_tokens`, its end token included; 0 is no limit.
+/// Starts an output. A `max_tokens` of 0 is no limit. With any other, the output is closed validly
+/// within so many tokens, its end token included, and may then have lost or invented data.
 #[unsafe(no_mangle)]
 pub extern "C" fn mw_matcher_new(
     vocabulary: Option<&mw_vocabulary>,
@@ -20,12 +21,37 @@ pub extern "C" fn mw_matcher_new(
     max_tokens: usize,
     out: Option<&mut MaybeUninit<*mut mw_matcher>>,
 ) -> mw_status {
+    create(out, || start(vocabulary, grammar, max_tokens, MatcherOptions::default()))
+}
+
+/// Like `mw_matcher_new`, for a request with its own stop tokens. They end this output in place of
+/// the vocabulary's, and are never allowed as text.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_matcher_new_with_end_tokens(
+    vocabulary: Option<&mw_vocabulary>,
+    grammar: Option<&mw_grammar>,
+    max_tokens: usize,
+    end_tokens: *const u32,
+    end_token_count: usize,
+    out: Option<&mut MaybeUninit<*mut mw_matcher>>,
+) -> mw_status {
     create(out, || {
-        let (vocabulary, grammar) = (given("vocabulary", vocabulary)?, given("grammar", grammar)?);
-        let options = MatcherOptions::default();
-        let options = if max_tokens == 0 { options } else { options.max_tokens(max_tokens) };
-        Ok(mw_matcher(Matcher::with_options(&vocabulary.0, &grammar.grammar, &options)?))
+        // SAFETY: the header's rules.
+        let ends = unsafe { slice("end_tokens", end_tokens, end_token_count) }?;
+        let options = MatcherOptions::default().eos_token_ids(ends.iter().copied());
+        start(vocabulary, grammar, max_tokens, options)
     })
+}
+
+fn start(
+    vocabulary: Option<&mw_vocabulary>,
+    grammar: Option<&mw_grammar>,
+    max_tokens: usize,
+    options: MatcherOptions,
+) -> Result<mw_matcher> {
+    let (vocabulary, grammar) = (given("vocabulary", vocabulary)?, given("grammar", grammar)?);
+    let options = if max_tokens == 0 { options } else { options.max_tokens(max_tokens) };
+    Ok(mw_matcher(Matcher::with_options(&vocabulary.0, &grammar.grammar, &options)?))
 }
 
 /// Makes an independent matcher at the same place. It costs the same at any length.
@@ -49,6 +75,22 @@ pub unsafe extern "C" fn mw_matcher_fill_bitmask(
         // SAFETY: the header's rules.
         let mask = unsafe { zeroed("mask", mask, words) }?;
         Ok(given("matcher", matcher)?.0.fill_bitmask(mask)?)
+    })
+}
+
+/// Writes the mask that there would be with no `max_tokens`. Draw from it, and offer the token to
+/// `mw_matcher_accept_token`. Only the limit can refuse it. If it does, draw again from
+/// `mw_matcher_fill_bitmask`, and report that the output was closed early.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_matcher_fill_bitmask_without_budget(
+    matcher: Option<&mw_matcher>,
+    mask: *mut u32,
+    words: usize,
+) -> mw_status {
+    guard(|| {
+        // SAFETY: the header's rules.
+        let mask = unsafe { zeroed("mask", mask, words) }?;
+        Ok(given("matcher", matcher)?.0.fill_bitmask_without_budget(mask)?)
     })
 }
 
@@ -123,7 +165,13 @@ pub extern "C" fn mw_matcher_is_finished(matcher: Option<&mw_matcher>) -> bool {
     matcher.is_some_and(|matcher| matcher.0.is_finished())
 }
 
-/// Whether `max_tokens` has removed a token from a mask of this output.
+/// Whether `max_tokens` may remove a token from the next mask.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_matcher_is_near_limit(matcher: Option<&mw_matcher>) -> bool {
+    matcher.is_some_and(|matcher| matcher.0.is_near_limit())
+}
+
+/// Whether `max_tokens` has removed a token from a mask of this output, wanted by the model or not.
 #[unsafe(no_mangle)]
 pub extern "C" fn mw_matcher_budget_shaped(matcher: Option<&mw_matcher>) -> bool {
     matcher.is_some_and(|matcher| matcher.0.budget_shaped())

@@ -1,33 +1,32 @@
 //! `mw_options`. Options are set by name, so adding one does not change the ABI.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use maskwright::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
+use maskwright::Options;
 
-use crate::boundary::{create, destroy, given, text};
-use crate::status::{Result, bad_argument, guard, mw_status};
+use crate::boundary::{create, destroy, given, terminated, text};
+use crate::status::{guard, mw_status};
 
-/// How JSON Schemas are compiled.
-pub struct mw_options(pub(crate) JsonSchemaOptions);
+/// The options and limits of a grammar.
+pub struct mw_options(pub(crate) Options);
+
+impl mw_options {
+    /// Null options are the defaults.
+    pub(crate) fn or_default(options: Option<&Self>) -> Options {
+        options.map(|options| options.0.clone()).unwrap_or_default()
+    }
+}
 
 /// Makes the default options.
 #[unsafe(no_mangle)]
 pub extern "C" fn mw_options_new(out: Option<&mut MaybeUninit<*mut mw_options>>) -> mw_status {
-    create(out, || Ok(mw_options(JsonSchemaOptions::default())))
+    create(out, || Ok(mw_options(Options::default())))
 }
 
-/// Sets an option, given as two NUL-terminated strings. The first value is the default.
-///
-/// - `whitespace`: `bounded`, `any`, `compact`
-/// - `key_order`: `schema`, `any`
-/// - `extra_keys`: `schema`, `forbid`
-/// - `assert_formats`: `true`, `false`
-/// - `lenient`: `false`, `true`
-/// - `max_whitespace`, `max_digits`: `64`, or another number
-/// - `dialect`, of a schema without `$schema`: `2020-12`, `2019-09`, `draft7`, `draft6`, `draft4`,
-///   `openapi-3.0`
-/// - `base_uri`: none, or the schema's own URI
+/// Sets an option or a limit from two NUL-terminated strings, such as `whitespace` and `compact`,
+/// `lenient` and `true`, or `compile_work` and `20000000`. The names are those of
+/// `docs/json-schema.md` and `docs/limits.md`. After an error nothing has changed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mw_options_set(
     options: Option<&mut mw_options>,
@@ -37,30 +36,7 @@ pub unsafe extern "C" fn mw_options_set(
     guard(|| {
         // SAFETY: the header's rules.
         let (name, value) = unsafe { (terminated("name", name)?, terminated("value", value)?) };
-        let options = given("options", options)?;
-        let old = options.0.clone();
-        options.0 = match (name, value, value.parse::<usize>()) {
-            ("whitespace", "bounded", _) => old.whitespace(Whitespace::Bounded),
-            ("whitespace", "any", _) => old.whitespace(Whitespace::Any),
-            ("whitespace", "compact", _) => old.whitespace(Whitespace::Compact),
-            ("key_order", "schema", _) => old.key_order(KeyOrder::Schema),
-            ("key_order", "any", _) => old.key_order(KeyOrder::Any),
-            ("extra_keys", "schema", _) => old.extra_keys(ExtraKeys::Schema),
-            ("extra_keys", "forbid", _) => old.extra_keys(ExtraKeys::Forbid),
-            ("assert_formats", "true" | "false", _) => old.assert_formats(value == "true"),
-            ("lenient", "true" | "false", _) => old.lenient(value == "true"),
-            ("dialect", "draft4", _) => old.dialect(Dialect::Draft4),
-            ("dialect", "draft6", _) => old.dialect(Dialect::Draft6),
-            ("dialect", "draft7", _) => old.dialect(Dialect::Draft7),
-            ("dialect", "2019-09", _) => old.dialect(Dialect::Draft2019),
-            ("dialect", "2020-12", _) => old.dialect(Dialect::Draft2020),
-            ("dialect", "openapi-3.0", _) => old.dialect(Dialect::OpenApi30),
-            ("base_uri", ..) => old.base_uri(value),
-            ("max_whitespace", _, Ok(bytes)) => old.max_whitespace(bytes),
-            ("max_digits", _, Ok(digits)) => old.max_digits(digits),
-            _ => return Err(bad_argument(format!("`{name}` = `{value}` is not an option"))),
-        };
-        Ok(())
+        Ok(given("options", options)?.0.set(name, value)?)
     })
 }
 
@@ -75,8 +51,7 @@ pub unsafe extern "C" fn mw_options_add_resource(
     guard(|| {
         // SAFETY: the header's rules.
         let (uri, schema) = unsafe { (terminated("uri", uri)?, text("schema", schema, length)?) };
-        let options = given("options", options)?;
-        options.0 = std::mem::take(&mut options.0).resource(uri, schema);
+        given("options", options)?.0.add_resource(uri, schema);
         Ok(())
     })
 }
@@ -85,10 +60,4 @@ pub unsafe extern "C" fn mw_options_add_resource(
 #[unsafe(no_mangle)]
 pub extern "C" fn mw_options_free(options: Option<Box<mw_options>>) {
     destroy(options);
-}
-
-unsafe fn terminated<'a>(name: &str, start: *const c_char) -> Result<&'a str> {
-    given(name, (!start.is_null()).then_some(()))?;
-    // SAFETY: it is not null, so it is a C string.
-    unsafe { text(name, start, CStr::from_ptr(start).count_bytes()) }
 }

@@ -5,7 +5,8 @@ use std::mem::MaybeUninit;
 
 use maskwright::{Vocabulary, VocabularyOptions};
 
-use crate::boundary::{create, destroy, slice, text};
+use crate::boundary::{create, destroy, given, slice, text};
+use crate::options::mw_options;
 use crate::status::mw_status;
 
 /// The bytes of every token of a model. Make it once and share it: it holds the mask cache.
@@ -68,6 +69,25 @@ pub unsafe extern "C" fn mw_vocabulary_from_tokenizer_json(
         };
         let options = with_size(VocabularyOptions::new(ends.iter().copied()), size);
         Ok(mw_vocabulary(Vocabulary::from_tokenizer_json(json, &options)?))
+    })
+}
+
+/// Makes a vocabulary of the same tokens, whose cache has the `cache_bytes` of these options.
+#[unsafe(no_mangle)]
+pub extern "C" fn mw_vocabulary_with_limits(
+    vocabulary: Option<&mw_vocabulary>,
+    options: Option<&mw_options>,
+    out: Option<&mut MaybeUninit<*mut mw_vocabulary>>,
+) -> mw_status {
+    create(out, || {
+        let (old, limits) =
+            (&given("vocabulary", vocabulary)?.0, given("options", options)?.0.limits());
+        let options = VocabularyOptions::new(old.eos_token_ids().iter().copied())
+            .special_token_ids((0..).take(old.size()).filter(|&id| old.is_special(id)))
+            .size(old.size())
+            .limits(limits);
+        let tokens = (0..).map_while(|id| old.token_bytes(id));
+        Ok(mw_vocabulary(Vocabulary::from_bytes(tokens, &options)?))
     })
 }
 

@@ -95,6 +95,64 @@ static void every_front_end_compiles(const mw_vocabulary *vocabulary) {
     }
 }
 
+static void every_limit_reaches_every_kind(const mw_vocabulary *vocabulary) {
+    const char *kinds[][2] = {
+        {"json_schema", "{\"const\": [1]}"},
+        {"regex", "\\[1\\]"},
+        {"choice", "[1]"},
+        {"gbnf", "root ::= \"[1]\""},
+        {"lark", "start: \"[1]\""},
+        {"gbnf_or_lark", "start: \"[1]\""},
+        {"structural_tag", "{\"type\": \"structural_tag\", \"format\": "
+                           "{\"type\": \"const_string\", \"value\": \"[1]\"}}"},
+    };
+    const char *limits[] = {"source_bytes", "nesting",   "automaton_states",
+                            "compile_work", "step_work", "cache_bytes"};
+    mw_options *options;
+    mw_grammar *grammar;
+    OK(mw_options_new(&options));
+    for (int kind = 0; kind < 7; kind++) {
+        const mw_text source = {TEXT(kinds[kind][1])};
+        for (int limit = 0; limit < 6; limit++) OK(mw_options_set(options, limits[limit], "100000"));
+        OK(mw_grammar_new(kinds[kind][0], &source, 1, options, &grammar));
+        CHECK(matches(vocabulary, grammar, "[1]") && !matches(vocabulary, grammar, "[2]"));
+        mw_grammar_free(grammar);
+        OK(mw_options_set(options, "source_bytes", "2"));
+        FAILS(mw_grammar_new(kinds[kind][0], &source, 1, options, &grammar), MW_ERROR_LIMIT, "");
+    }
+    FAILS(mw_options_set(options, "step_wrok", "1"), MW_ERROR_ARGUMENT, "step_work");
+    FAILS(mw_grammar_new("regex", NULL, 0, NULL, &grammar), MW_ERROR_ARGUMENT, "one text");
+    FAILS(mw_grammar_new("yacc", &(mw_text){TEXT("a")}, 1, NULL, &grammar), MW_ERROR_ARGUMENT, "yacc");
+
+    mw_vocabulary *forgetful;
+    OK(mw_options_set(options, "cache_bytes", "0"));
+    OK(mw_vocabulary_with_limits(vocabulary, options, &forgetful));
+    OK(mw_grammar_regex(TEXT("a+"), &grammar));
+    CHECK(matches(forgetful, grammar, "aa") && mw_vocabulary_mask_words(forgetful) == WORDS);
+    mw_grammar_free(grammar);
+    mw_vocabulary_free(forgetful);
+    mw_options_free(options);
+}
+
+static void an_output_has_its_own_end_tokens_and_budget(const mw_vocabulary *vocabulary) {
+    mw_grammar *grammar;
+    mw_matcher *matcher;
+    uint32_t mask[WORDS];
+    OK(mw_grammar_regex(TEXT("[1-3]+"), &grammar));
+    OK(mw_matcher_new_with_end_tokens(vocabulary, grammar, 2, (uint32_t[]){'3'}, 1, &matcher));
+    FAILS(mw_matcher_accept_token(matcher, '3'), MW_ERROR_TOKEN_REFUSED, "");
+    OK(mw_matcher_accept_token(matcher, '1'));
+    CHECK(mw_matcher_is_near_limit(matcher));
+    OK(mw_matcher_fill_bitmask(matcher, mask, WORDS));
+    CHECK(mask[1] == 1u << '3' % 32 && mask[END / 32] == 0);
+    OK(mw_matcher_fill_bitmask_without_budget(matcher, mask, WORDS));
+    CHECK(mask[1] == 7u << '1' % 32);
+    OK(mw_matcher_accept_token(matcher, '3'));
+    CHECK(mw_matcher_is_finished(matcher));
+    mw_matcher_free(matcher);
+    mw_grammar_free(grammar);
+}
+
 static void a_dialect_changes_what_a_keyword_means(const mw_vocabulary *vocabulary) {
     mw_options *options;
     mw_grammar *grammar;
@@ -200,6 +258,8 @@ int main(void) {
     mw_vocabulary *vocabulary = byte_vocabulary();
     a_matcher_outlives_its_parts();
     every_front_end_compiles(vocabulary);
+    every_limit_reaches_every_kind(vocabulary);
+    an_output_has_its_own_end_tokens_and_budget(vocabulary);
     a_dialect_changes_what_a_keyword_means(vocabulary);
     refusals_have_codes_and_places(vocabulary);
     deep_sources_reach_a_limit();
