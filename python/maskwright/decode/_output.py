@@ -59,9 +59,11 @@ class Output:
     text: str
     tokens: list[int]
     """The generated tokens, the end token included."""
-    finish: Literal["end", "length"]
+    finish: Literal["end", "closed", "length"]
+    """Only "end" is a whole answer. A "closed" one is valid, but `max_tokens` overruled the model,
+    so data may be missing or invented. "length" is cut off, and may be invalid."""
     budget_shaped: bool
-    """Whether the token budget changed a mask on the way to this output."""
+    """Whether `finish` is "closed"."""
     exact: bool
     """Whether this is an exact sample of the conditional distribution."""
     draft: str | None = None

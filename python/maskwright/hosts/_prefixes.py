@@ -7,6 +7,7 @@ are kept in a tree of token prefixes and never by row.
 from typing import Any
 
 from .._native import Matcher
+from ..errors import ArgumentError
 
 
 class Node:
@@ -30,11 +31,7 @@ class Node:
 
 
 class PrefixTree:
-    """Follows one generation at a time.
-
-    Rows continue it if each is a prefix that it has seen, or one token longer. Any others are the
-    prompts of a new one.
-    """
+    """Follows one generation. The first rows that it is shown are the prompts."""
 
     def __init__(self, start: Matcher, size: int) -> None:
         self._start, self._size = start, size
@@ -43,16 +40,29 @@ class PrefixTree:
         self._latest: list[tuple[bytes, Node]] = []
 
     def advance(self, ids: Any) -> list[Node]:
-        """The node of each row of a two-dimensional NumPy array."""
+        """The node of each row of a two-dimensional NumPy array.
+
+        Each row must be a prefix that the tree has seen, or one token longer.
+        """
+        if not self._roots:
+            return self._begin(ids)
         latest = []
         for index, row in enumerate(ids):
             key = row.tobytes()
             node = self._follow(index, row, key) or self._search(row)
             if node is None:
-                return self._begin(ids)
+                raise ArgumentError(
+                    "these tokens are not part of the generation that the processor is following; "
+                    "help: call its reset() before each generation"
+                )
             latest.append((key, node))
         self._latest = latest
         return [node for _, node in latest]
+
+    def is_next_step(self, row: Any) -> bool:
+        """Whether the row is the last one and an allowed token that does not end it."""
+        node = self._follow(0, row, row.tobytes()) if len(row) else None
+        return node is not None and node.matcher is not None and not node.matcher.is_finished
 
     def path(self, row: Any) -> list[Node]:
         """The nodes from a sequence's prompt to its end; none if the prompt is another's."""

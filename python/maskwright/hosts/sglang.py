@@ -1,6 +1,8 @@
 """Maskwright as an SGLang grammar backend, chosen with `--grammar-backend maskwright`."""
 
-from collections.abc import Iterable
+import json
+import uuid
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -15,12 +17,15 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 
 from .._bitmask import apply_bitmask
-from .._native import Matcher, Vocabulary
+from .._native import Limits, Matcher, Vocabulary
 from ..errors import MaskwrightError, UnsupportedError
 from ._rows import set_bits
-from ._serving import accept_all, compile_request, fill_or_end
+from ._serving import RequestMatcher, compile_request, load_vocabulary, operator_options
 
 __all__ = ["create_backend"]
+
+_BYTES_PER_GRAMMAR = 1 << 18
+_BYTES_PER_SOURCE_BYTE = 64
 
 
 def create_backend(
@@ -30,11 +35,14 @@ def create_backend(
     serving = get_serving()
     if serving.constrained_json_whitespace_pattern is not None:
         raise UnsupportedError("Maskwright does not take --constrained-json-whitespace-pattern")
-    backend = _Backend(
-        Vocabulary.from_tokenizer(tokenizer, eos_token_ids=eos_token_ids or (), size=vocab_size),
-        whitespace="compact" if serving.constrained_json_disable_any_whitespace else "bounded",
-        max_whitespace=serving.constrained_json_max_whitespace_cnt,
-    )
+    options = operator_options()
+    if serving.constrained_json_disable_any_whitespace:
+        options["whitespace"] = "compact"
+    if serving.constrained_json_max_whitespace_cnt is not None:
+        options["max_whitespace"] = serving.constrained_json_max_whitespace_cnt
+    ends = eos_token_ids or ()
+    vocabulary = load_vocabulary(tokenizer, options, eos_token_ids=ends, size=vocab_size)
+    backend = _Backend(vocabulary, options)
     # SGLang holds a grammar back during reasoning only for its built-in backends.
     if serving.reasoning_parser:
         parser = ReasoningParser(
@@ -70,43 +78,78 @@ class _Masks:
 
 
 class _Grammar(_Masks, BaseGrammarObject):  # type: ignore[misc]
-    def __init__(self, vocabulary: Vocabulary, start: Matcher, stats: Any) -> None:
+    def __init__(self, kind: str, source: str, start: Matcher, is_copy: bool = False) -> None:
         super().__init__()
-        self._vocabulary, self._start, self._matcher = vocabulary, start, start.fork()
-        self.grammar_stats = stats
+        self.kind, self.source, self._start = kind, source, start
+        self._output = RequestMatcher(start)
+        self.grammar_stats = GrammarStats(dispatch_type=kind, is_cache_hit=is_copy)
 
     def accept_token(self, token: int) -> None:
         if not self.is_terminated() and not self.try_accept_tokens([token]):
-            raise ValueError(f"the grammar does not allow token {token} at {self._matcher.place!r}")
+            place = self._output.matcher.place
+            raise ValueError(f"the grammar does not allow token {token} at {place!r}")
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
-        if self.is_terminated() or not accept_all(self._matcher, tokens):
+        if self.is_terminated() or not self._output.accept_all(tokens):
             return False
         if tokens:
             self.current_token = tokens[-1]
         return True
 
     def rollback(self, k: int) -> None:
-        self._matcher.rollback(k)
+        self._output.rollback(k)
 
     def is_terminated(self) -> bool:
-        return self._matcher.is_finished
+        return self._output.matcher.is_finished
 
     def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
-        fill_or_end(self._matcher, self._vocabulary, vocab_mask.numpy(), idx)
+        self._output.fill(vocab_mask.numpy(), idx)
 
     def copy(self) -> "_Grammar":
         """At the start of the output, as SGLang's own grammars are."""
-        stats = GrammarStats(dispatch_type=self.grammar_stats.dispatch_type, is_cache_hit=True)
-        return _Grammar(self._vocabulary, self._start, stats)
+        return _Grammar(self.kind, self.source, self._start, is_copy=True)
+
+    def memory_size_bytes(self) -> int:
+        """An estimate. SGLang asks once, before the grammar's caches have anything in them."""
+        return _BYTES_PER_GRAMMAR + _BYTES_PER_SOURCE_BYTE * len(self.source)
 
 
 class _Backend(_Masks, BaseGrammarBackend):  # type: ignore[misc]
     is_support_token_filter = True
 
-    def __init__(self, vocabulary: Vocabulary, **schema_options: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, options: dict[str, Any]) -> None:
         super().__init__()
-        self._vocabulary, self._schema_options = vocabulary, schema_options
+        self._vocabulary, self._options = vocabulary, options
+        self._framing_vocabulary = vocabulary
+
+    def reset(self) -> None:
+        super().reset()
+        compile_request.cache_clear()
+
+    def reserve_framing_tokens(self, token_ids: Iterable[int]) -> None:
+        """Makes these tokens special in framed grammars, so that an answer cannot hold one."""
+        vocabulary, reserved = self._vocabulary, set(token_ids)
+        if all(map(vocabulary.is_special, reserved)):
+            return
+        ids = range(vocabulary.size)
+        self._framing_vocabulary = Vocabulary.from_bytes(
+            [vocabulary.token_bytes(token) or b"" for token in ids],
+            eos_token_ids=vocabulary.eos_token_ids,
+            special_token_ids=[id for id in ids if id in reserved or vocabulary.is_special(id)],
+            limits=Limits(cache_bytes=self._options.get("cache_bytes")),
+        )
+
+    def compile_framed_grammar(self, grammar: _Grammar, frame: Callable[[Any], Any]) -> Any:
+        """Compiles the structural tag that `frame` builds around the request's own constraint."""
+        if grammar.kind == "json":
+            # The schema goes in as text, since Python would round its numbers.
+            placeholder = uuid.uuid4().hex
+            tag = json.dumps(frame({"type": "json_schema", "json_schema": placeholder}))
+            tag = tag.replace(json.dumps(placeholder), grammar.source)
+        else:
+            field = "pattern" if grammar.kind == "regex" else "grammar"
+            tag = json.dumps(frame({"type": grammar.kind, field: grammar.source}))
+        return self._compile("structural_tag", tag, self._framing_vocabulary)
 
     def dispatch_json(self, key_string: str) -> Any:
         return self._compile("json", "true" if key_string == "$$ANY$$" else key_string)
@@ -132,9 +175,9 @@ class _Backend(_Masks, BaseGrammarBackend):  # type: ignore[misc]
             vocab_mask[batch_idx] = 0 if is_allowed else -1
         set_bits(vocab_mask, batch_idx, token_ids, is_allowed)
 
-    def _compile(self, kind: str, source: str) -> Any:
+    def _compile(self, kind: str, source: str, vocabulary: Vocabulary | None = None) -> Any:
         try:
-            start = Matcher(self._vocabulary, compile_request(kind, source, **self._schema_options))
-        except MaskwrightError as error:
+            grammar = compile_request(kind, source, **self._options)
+            return _Grammar(kind, source, Matcher(vocabulary or self._vocabulary, grammar))
+        except (MaskwrightError, UnicodeError) as error:
             return InvalidGrammarObject(str(error))
-        return _Grammar(self._vocabulary, start, GrammarStats(dispatch_type=kind))

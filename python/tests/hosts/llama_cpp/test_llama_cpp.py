@@ -44,9 +44,24 @@ def test_one_processor_serves_several_sampled_completions(model):
         assert re.fullmatch(pattern, choice["text"]) and choice["finish_reason"] == "stop"
 
 
-def test_generate_raises_if_the_host_drops_the_processor(model):
-    with pytest.raises(mw.MaskwrightError, match="left the grammar"):
-        mw.generate(model, "Hi", Grammar.regex(r"\d"), max_tokens=4, logit_bias={5: 1.0})
+def test_generate_applies_a_bias_that_would_make_the_host_drop_the_processor(model):
+    (seven,) = model.tokenize(b"7", add_bos=False)
+    assert mw.generate(model, "Hi", Grammar.regex(r"\d"), logit_bias={seven: 100.0}) == "7"
+
+
+def test_generate_raises_only_if_the_limit_overruled_the_model(model):
+    def count(**options):
+        grammar = Grammar.regex(r"1(, [2-5]){1,4}\.")
+        return mw.generate(
+            model, "Repeat exactly: 1, 2, 3, 4, 5.", grammar, temperature=0, **options
+        )
+
+    whole = count()
+    needed = len(model.tokenize(whole.encode(), add_bos=False)) + 1
+    assert whole == "1, 2, 3, 4, 5." and count(max_tokens=needed) == whole
+    with pytest.raises(mw.ClosedEarlyError) as raised:
+        count(max_tokens=needed - 1)
+    assert raised.value.value == "1, 2, 3, 4." == count(max_tokens=needed - 1, accept_closed=True)
 
 
 def test_the_python_example_in_the_docs():

@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers
 from sglang.srt.constrained.base_grammar_backend import InvalidGrammarObject, create_grammar_backend
+from sglang.srt.parser import answer_frame
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, traverse_tree
@@ -122,3 +123,46 @@ def test_the_grammar_waits_for_the_reasoning_to_end(is_strict):
         assert token in options and (END in options) != is_strict
         grammar.accept_token(token)
     assert allowed(grammar) == [[ONE]]
+
+
+def test_an_operator_sets_options_and_limits(monkeypatch):
+    monkeypatch.setenv("MASKWRIGHT_OPTIONS", "source_bytes=20 whitespace=compact cache_bytes=1000")
+    with serving() as backend:
+        assert not compiled(backend, "json", "true").try_accept_tokens(tokenizer.encode("[ 1"))
+        assert "source_bytes" in compiled(backend, "regex", "a" * 21).error_message
+
+
+def test_the_cache_charges_a_grammar_by_its_size(backend):
+    charges = []
+    for count in (1, 2000):
+        before = backend.cache_size_bytes
+        compiled(backend, "json", json.dumps({"enum": [f"item {n}" for n in range(count)]}))
+        charges.append(backend.cache_size_bytes - before)
+    assert charges[0] < backend.NOMINAL_GRAMMAR_BYTES < charges[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [("json", '{"type": "string"}'), ("regex", '"[^"]*"'), ("ebnf", r'root ::= "\"" [^"]* "\""')],
+)
+def test_an_answer_is_framed_by_tokens_that_it_cannot_hold(monkeypatch, kind, source):
+    # SGLang's own frame, with ordinary tokens of this tokenizer in the place of Inkling's.
+    names = ["<|message_model|>", "<|content_thinking|>", "<|content_text|>", "<|end_message|>"]
+    words = tokenizer.convert_tokens_to_ids(["model", "think", "text", "end"])
+    for name, token in zip(names, words, strict=True):
+        monkeypatch.setitem(answer_frame.INKLING_SPECIAL_TOKEN_IDS, name, token)
+    model, think, text, end = words
+    frame = answer_frame.InklingAnswerFrame()
+    with serving() as backend:
+        backend.reserve_framing_tokens(words)
+        grammar = backend.compile_framed_grammar(
+            compiled(backend, kind, source),
+            lambda content: frame.structural_tag(
+                content, in_answer_block=False, max_think_tokens=2
+            ),
+        )
+    (quote,) = tokenizer.encode('"')
+    assert grammar.try_accept_tokens([model, think, ONE, TWO]) and allowed(grammar) == [[end]]
+    assert grammar.try_accept_tokens([end, model, text, quote, ONE])
+    assert end not in allowed(grammar)[0]
+    assert grammar.try_accept_tokens([quote, end, END]) and grammar.is_terminated()

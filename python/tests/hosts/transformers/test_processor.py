@@ -1,5 +1,6 @@
 """The processor inside real `generate` calls."""
 
+import datetime
 import json
 import math
 import re
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema_rs
 import maskwright as mw
+import pydantic
 import pytest
 import torch
 import transformers
@@ -104,7 +106,9 @@ def test_a_loop_of_ones_own_resets_the_processor(vocabulary, tokenizer):
         scores = processor(torch.tensor([tokenizer.encode(text)]), torch.zeros(1, vocabulary.size))
         return tokenizer.decode(scores[0].isfinite().nonzero().flatten())
 
-    assert [options("Hi"), options("Hi1"), options("Something else")] == ["1", "2", "1"]
+    assert [options("Hi"), options("Hi1")] == ["1", "2"]
+    with pytest.raises(mw.ArgumentError, match="reset"):
+        options("Something else")
     processor.reset()
     assert options("Something else1") == "1"
 
@@ -159,11 +163,45 @@ def test_generate_with_an_encoder_decoder_model():
 
 def test_generate_with_a_schema(model):
     schema = {"type": "array", "items": {"enum": [1, 2, 3]}, "minItems": 3, "uniqueItems": True}
-    value = mw.generate(model, "Repeat: [1, 1, 1]", json.dumps(schema), max_tokens=12)
+    value = mw.generate(
+        model, "Repeat: [1, 1, 1]", json.dumps(schema), max_tokens=12, accept_closed=True
+    )
     assert jsonschema_rs.is_valid(schema, value)
+
+
+def test_generate_raises_only_if_the_limit_overruled_the_model(model, tokenizer):
+    def count(**options):
+        prompt = "Repeat exactly: 1, 2, 3, 4, 5."
+        return mw.generate(model, prompt, Grammar.regex(r"1(, [2-5]){1,4}\."), **options)
+
+    whole = count()
+    needed = len(tokenizer.encode(whole)) + 1
+    assert whole == "1, 2, 3, 4, 5." and count(max_tokens=needed) == whole
+    with pytest.raises(mw.ClosedEarlyError, match="accept_closed") as raised:
+        count(max_tokens=needed - 1)
+    assert raised.value.value == "1, 2, 3, 4." == count(max_tokens=needed - 1, accept_closed=True)
+    with pytest.raises(mw.BudgetError):
+        count(max_tokens=2)
+
+
+def test_generate_drops_no_option(model):
+    with pytest.warns(UserWarning, match="not enforced"):
+        day = mw.generate(model, "Repeat: 1999-01-02", pydantic.PastDate, lenient=True)
+    assert day < datetime.date.today()
+    with pytest.raises(mw.LimitError):
+        mw.generate(model, "Hi", bool, source_bytes=2)
+    for options in [{"whitespace": "compact"}, {"num_return_sequences": 2}, {"max_length": 9}]:
+        with pytest.raises(mw.ArgumentError, match=next(iter(options))):
+            mw.generate(model, "Hi", Grammar.regex("1"), **options)
+    with pytest.raises(ValueError, match="temprature"):
+        mw.generate(model, "Hi", bool, temprature=1)
+    with pytest.raises(mw.MaskwrightError, match="stopped before its end"):
+        mw.generate(model, "Hi", Grammar.regex("1{2,9}"), max_time=1e-9)
 
 
 def test_the_examples_in_the_docs():
     variables = run_examples("hosts/transformers.md")
-    assert isinstance(variables["invoice"], variables["Invoice"])
+    assert variables["invoice"] == variables["Invoice"](
+        customer="Acme", due=datetime.date(2031, 3, 1), total=120.5
+    )
     assert variables["processor"].text(variables["rows"][1]) == b" 1969."

@@ -1,17 +1,26 @@
 """vLLM's own validation and structured-output manager, with the plugin but no model."""
 
+import abc
+
 import pytest
-import vllm
-from maskwright.hosts.vllm import install
+from maskwright.hosts import vllm as plugin
 from support import MODEL, bits
-from vllm.config import DeviceConfig, ModelConfig, SpeculativeConfig, VllmConfig
+from vllm.config import (
+    DeviceConfig,
+    ModelConfig,
+    SpeculativeConfig,
+    StructuredOutputsConfig,
+    VllmConfig,
+)
 from vllm.exceptions import VLLMValidationError
 from vllm.plugins import load_general_plugins
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 END, ONE, TWO, THREE = 2, 33, 34, 35
+BUDGET = {"maskwright_accept_closed": 1}
 
 
 @pytest.fixture(scope="module")
@@ -26,11 +35,12 @@ def manager():
     manager.clear_backend()
 
 
-def submit(manager, stop_token_ids=None, prompt_length=1, **output):
+def submit(manager, stop_token_ids=None, prompt_length=1, max_tokens=99, extra=None, **output):
     params = SamplingParams(
         structured_outputs=StructuredOutputsParams(**output),
         stop_token_ids=stop_token_ids,
-        max_tokens=99,
+        max_tokens=max_tokens,
+        extra_args=extra,
     )
     config = manager.vllm_config
     params.verify(config.model_config, None, config.structured_outputs_config, manager.tokenizer)
@@ -64,9 +74,59 @@ def test_stop_tokens_belong_to_one_request(manager):
     assert masks(manager, stopping, [ONE])[1] == [END, THREE]
 
 
+def test_there_is_no_budget_unless_it_is_asked_for(manager):
+    request = submit(manager, max_tokens=1, regex="11+")
+    assert masks(manager, request, [ONE, ONE]) == [[ONE], [ONE], [END, ONE]]
+
+
+@pytest.mark.parametrize("extra", [None, BUDGET])
+def test_a_label_may_take_all_of_max_tokens(manager, extra):
+    request = submit(manager, max_tokens=1, extra=extra, choice=["1", "2"])
+    assert masks(manager, request) == [[ONE, TWO]]
+    request = submit(manager, max_tokens=2, extra=extra, choice=["1", "23"])
+    assert masks(manager, request, [TWO]) == [[ONE, TWO], [THREE]]
+
+
 def test_the_context_length_is_a_budget_too(manager):
-    request = submit(manager, prompt_length=13, regex="1+")
+    request = submit(manager, prompt_length=14, extra=BUDGET, regex="1+")
     assert masks(manager, request, [ONE, ONE]) == [[ONE], [END, ONE], [END]]
+
+
+def test_a_budget_counts_the_reasoning(manager):
+    config = VllmConfig(
+        model_config=ModelConfig(MODEL, max_model_len=16),
+        device_config=DeviceConfig("cpu"),
+        structured_outputs_config=StructuredOutputsConfig(reasoning_parser="deepseek_r1"),
+    )
+    manager.tokenizer.add_tokens(["<think>", "</think>"])
+    reasoning = StructuredOutputManager(config)
+    request = submit(reasoning, max_tokens=6, extra=BUDGET, regex="1+2")
+
+    def write(*tokens):
+        for token in tokens:
+            masks(reasoning, request)
+            request.append_output_token_ids(token)
+            assert reasoning.accept_tokens(request, [token])
+
+    write(THREE, THREE, manager.tokenizer.convert_tokens_to_ids("</think>"), ONE)
+    assert masks(reasoning, request) == [[ONE, TWO]]
+    write(ONE)
+    assert masks(reasoning, request) == [[TWO]]
+    reasoning.clear_backend()
+
+
+def test_a_request_sets_options_and_the_operator_limits(manager, monkeypatch):
+    request = submit(manager, json={"const": [1]}, extra={"maskwright_whitespace": "compact"})
+    bracket = manager.tokenizer.convert_tokens_to_ids("[")
+    assert masks(manager, request, [bracket])[1] == [ONE]
+    with pytest.raises(VLLMValidationError, match="only the operator"):
+        submit(manager, regex="1", extra={"maskwright_step_work": 10**9})
+    with pytest.raises(VLLMValidationError, match="key_order"):
+        submit(manager, regex="1", extra={"maskwright_key_ordre": "any"})
+    monkeypatch.setenv("MASKWRIGHT_OPTIONS", "source_bytes=2 cache_bytes=1000")
+    monkeypatch.setattr(plugin, "_validators", {})
+    with pytest.raises(VLLMValidationError, match="source_bytes"):
+        submit(manager, choice=["123"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +146,25 @@ def test_a_bad_request_fails_validation(manager, output, words):
         submit(manager, **output)
 
 
-def test_an_untested_release_is_refused(monkeypatch):
-    monkeypatch.setattr(vllm, "__version__", "0.99.0")
-    with pytest.raises(RuntimeError, match=r"not 0\.99\.0"):
-        install()
+def test_a_release_is_refused_only_if_its_shape_differs():
+    class Params:
+        def _validate_structured_outputs(
+            self, model_config, structured_outputs_config, tokenizer
+        ): ...
+
+    class Manager:
+        def _create_grammar(self, request): ...
+
+    class LaterManager:
+        def _create_grammar(self, request, priority): ...
+
+    class LaterGrammar(StructuredOutputGrammar):
+        @abc.abstractmethod
+        def jump_forward(self): ...
+
+    assert plugin._differences(Params, Manager, StructuredOutputGrammar) == []
+    assert plugin._differences(Manager, LaterManager, LaterGrammar) == [
+        "Manager._validate_structured_outputs is gone",
+        "LaterManager._create_grammar(request, priority) is new to it",
+        "LaterGrammar.jump_forward() is new to it",
+    ]

@@ -129,8 +129,8 @@ def address(request):
 @pytest.fixture
 def ask(address):
     def ask(output, **fields):
-        choice = complete(address, structured_outputs=output, **fields)
-        assert choice.finish_reason == "stop"
+        closing = {"maskwright_accept_closed": True}
+        choice = complete(address, structured_outputs=output, vllm_xargs=closing, **fields)
         return choice.message.content
 
     return ask
@@ -146,8 +146,14 @@ def test_concurrent_requests_each_follow_their_own_grammar(ask):
         bad.result()
 
 
+def test_by_default_an_answer_that_does_not_fit_is_cut_off_and_says_so(address):
+    assert complete(address, 3, structured_outputs={"json": NUMBERS}).finish_reason == "length"
+    label = complete(address, 1, structured_outputs={"choice": ["6", "2"]})
+    assert label.message.content in ("6", "2")
+
+
 def test_a_budget_that_nothing_fits_is_a_bad_request(ask):
-    with pytest.raises(openai.BadRequestError, match="max_tokens is 3"):
+    with pytest.raises(openai.BadRequestError, match="max_tokens"):
         ask({"json": NUMBERS}, max_tokens=3)
 
 
@@ -162,7 +168,11 @@ def test_a_tool_call_follows_its_schema(address, choice):
     parameters = {"type": "object", "properties": {"terms": NUMBERS}, "required": ["terms"]}
     tool = {"name": "add", "parameters": parameters, "strict": True}
     reply = complete(
-        address, 60, tools=[{"type": "function", "function": tool}], tool_choice=choice
+        address,
+        60,
+        tools=[{"type": "function", "function": tool}],
+        tool_choice=choice,
+        vllm_xargs={"maskwright_accept_closed": True},
     )
     assert reply.message.tool_calls
     for call in reply.message.tool_calls:
