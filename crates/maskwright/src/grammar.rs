@@ -1,6 +1,7 @@
 //! Every public constructor and method of [`Grammar`]. Each hands its job to a lower layer.
 
 use crate::base::error::{Result, Warning};
+use crate::frontend::lark::LarkDialect;
 use crate::frontend::{compose, gbnf, json_schema, lark, regex, structural_tag};
 use crate::matcher::check::{self, Mismatch};
 use crate::recognizer::byte_automaton::{self, ByteAutomaton};
@@ -58,8 +59,10 @@ impl Grammar {
         gbnf::compile(text, limits)
     }
 
-    /// A grammar in Lark's format. Its start rule is `start`, and Python's `lark` parses every
-    /// output with Earley and the dynamic lexer.
+    /// A grammar in Lark's format. Its start rule is `start`.
+    ///
+    /// It is read in the [dialect](LarkDialect) that its syntax shows, or else as Python's `lark`
+    /// reads it. The [warnings](Grammar::warnings) name any terminal on which that choice bears.
     ///
     /// ```
     /// let grammar = maskwright::Grammar::lark("start: INT (\"+\" INT)*\n%import common.INT")?;
@@ -70,9 +73,25 @@ impl Grammar {
         Self::lark_with_options(text, &JsonSchemaOptions::default())
     }
 
-    /// [`Grammar::lark`] with options for each `%json`. Their limits hold for the whole grammar.
+    /// [`Grammar::lark`] with options for each `%json`. Their limits hold for the whole grammar,
+    /// and their resources are the grammars that it may import.
+    ///
+    /// ```
+    /// let options = maskwright::JsonSchemaOptions::default().resource("units", "UNIT: /k?g/");
+    /// let text = "start: /[0-9]+/ UNIT\n%import units.UNIT";
+    /// assert!(maskwright::Grammar::lark_with_options(text, &options)?.check(b"12kg")?.is_none());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
     pub fn lark_with_options(text: &str, options: &JsonSchemaOptions) -> Result<Self> {
         lark::compile(text, options)
+    }
+
+    /// [`Grammar::lark_with_options`] in a given dialect.
+    ///
+    /// A grammar that llguidance would refuse, because it has syntax of lark's alone, is read as
+    /// lark reads it, with a warning.
+    pub fn lark_in(text: &str, dialect: LarkDialect, options: &JsonSchemaOptions) -> Result<Self> {
+        lark::compile_in(text, Some(dialect), options)
     }
 
     /// A structural tag, in either form: `structures` with `triggers`, or a tree under `format`.

@@ -50,6 +50,8 @@ pub use base::limits::Limits;
 pub use base::mask::TokenId;
 pub use base::work::set_slow_work_hook;
 pub use constraint::{Constraint, OptionInfo, Options, Source};
+pub use frontend::lark::LarkDialect;
+pub use frontend::lark::captures::Capture;
 pub use language::json_options::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Whitespace};
 pub use matcher::check::Mismatch;
 pub use matcher::{Matcher, MatcherOptions};

@@ -184,6 +184,12 @@ impl<'a> Source<'a> {
         error.help().into_iter().fold(moved, Error::with_help)
     }
 
+    /// Reports at `span` an error in the text with this name, keeping its own line and column.
+    pub fn quote(&self, name: &str, error: &Error, span: Span) -> Error {
+        let quoted = self.error(error.kind(), span, &format!("in `{name}`, {}", error.message()));
+        error.help().into_iter().fold(quoted, Error::with_help)
+    }
+
     pub fn undefined<'n>(
         &self,
         name: &str,

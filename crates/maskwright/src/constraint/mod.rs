@@ -84,7 +84,9 @@ impl Constraint {
             Source::Regex(pattern) => regex::compile(pattern, limits),
             Source::Choice(texts) => regex::choice(texts, limits),
             Source::Gbnf(text) => gbnf::compile(text, limits),
-            Source::Lark(text) => lark::compile(text, schema_options),
+            Source::Lark(text) => {
+                lark::compile_in(text, self.options.lark_dialect(), schema_options)
+            }
             Source::StructuralTag(text) => structural_tag::compile(text, schema_options),
         }
     }

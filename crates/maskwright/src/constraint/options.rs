@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::suggest::suggest;
+use crate::frontend::lark::LarkDialect;
 use crate::{Dialect, ExtraKeys, JsonSchemaOptions, KeyOrder, Limits, Whitespace};
 
 /// The options and limits of a [`Constraint`](crate::Constraint), which are set by name.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     schema: JsonSchemaOptions,
+    lark_dialect: Option<LarkDialect>,
 }
 
 /// One entry of [`Options::ALL`], from which a surface can make a flag or a field.
@@ -66,7 +68,11 @@ impl Options {
             Field::Flag(|all| &mut all.lenient),
             "Drops and lists what cannot be enforced, instead of refusing the schema",
         ),
-        option("dialect", Field::Dialect, "How to read a source that does not say its dialect"),
+        option(
+            "dialect",
+            Field::Dialect,
+            "The draft of a schema that names none, or whose Lark a grammar is",
+        ),
         option("base_uri", Field::BaseUri, "The URI that relative references start from"),
         option(
             "max_whitespace",
@@ -106,7 +112,15 @@ impl Options {
             Field::Whitespace => schema.whitespace = one_of(Whitespace::NAMES, name, value)?,
             Field::KeyOrder => schema.key_order = one_of(KeyOrder::NAMES, name, value)?,
             Field::ExtraKeys => schema.extra_keys = one_of(ExtraKeys::NAMES, name, value)?,
-            Field::Dialect => schema.dialect = one_of(Dialect::NAMES, name, value)?,
+            // A Lark grammar can hold schemas, so the option keeps one value for each of them.
+            Field::Dialect => match one_of(LarkDialect::NAMES, name, value) {
+                Ok(dialect) => self.lark_dialect = Some(dialect),
+                Err(_) => {
+                    let all = format!("one of {:?}", OptionInfo::named(name)?.values());
+                    let draft = one_of(Dialect::NAMES, name, value);
+                    schema.dialect = draft.map_err(|_| bad_value(name, value, &all))?;
+                }
+            },
             Field::BaseUri => schema.base_uri = Some(value.to_owned()),
             Field::Flag(field) => *field(schema) = one_of(FLAGS, name, value)?,
             Field::Count(field) => {
@@ -117,7 +131,18 @@ impl Options {
         Ok(())
     }
 
-    /// Adds a document that `$ref` or `$schema` may name. Nothing is ever fetched.
+    /// The dialect of a Lark grammar. Without one, it is the one that its syntax shows.
+    pub fn lark_dialect(&self) -> Option<LarkDialect> {
+        self.lark_dialect
+    }
+
+    /// Sets the dialect of a Lark grammar, unless the option `dialect` names one.
+    pub fn default_lark_dialect(&mut self, dialect: LarkDialect) {
+        self.lark_dialect.get_or_insert(dialect);
+    }
+
+    /// Adds a document that `$ref` or `$schema` may name, or a grammar for Lark's `%import`.
+    /// Nothing is ever fetched.
     pub fn add_resource(&mut self, uri: impl Into<String>, json_text: impl Into<Arc<str>>) {
         self.schema.resources.push((uri.into(), json_text.into()));
     }
@@ -150,7 +175,7 @@ impl Options {
 
 impl From<JsonSchemaOptions> for Options {
     fn from(schema: JsonSchemaOptions) -> Self {
-        Self { schema }
+        Self { schema, lark_dialect: None }
     }
 }
 
@@ -169,7 +194,7 @@ impl OptionInfo {
             Field::Whitespace => names(Whitespace::NAMES),
             Field::KeyOrder => names(KeyOrder::NAMES),
             Field::ExtraKeys => names(ExtraKeys::NAMES),
-            Field::Dialect => names(Dialect::NAMES),
+            Field::Dialect => [names(Dialect::NAMES), names(LarkDialect::NAMES)].concat(),
             Field::Flag(_) => names(FLAGS),
             Field::BaseUri | Field::Count(_) => Vec::new(),
         }

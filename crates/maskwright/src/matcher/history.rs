@@ -17,6 +17,12 @@ impl<T> History<T> {
         self.0 = Some(Arc::new(Link { value, earlier: Self(self.0.take()) }));
     }
 
+    /// The values, the newest first.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        let links = std::iter::successors(self.0.as_ref(), |link| link.earlier.0.as_ref());
+        links.map(|link| &link.value)
+    }
+
     /// Removes the last `count` values and gives the earliest of them, if there are so many.
     pub fn pop(&mut self, count: usize) -> Option<T>
     where

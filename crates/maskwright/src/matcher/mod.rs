@@ -7,6 +7,7 @@ mod forced;
 mod history;
 mod options;
 mod prefix;
+mod recording;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +15,9 @@ use std::sync::Arc;
 use self::cursor::Cursor;
 pub use self::options::MatcherOptions;
 use self::prefix::Prefixed;
+use self::recording::Recording;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::frontend::lark::captures::Capture;
 use crate::recognizer::Recognizer;
 use crate::recognizer::compiled::Language;
 use crate::recognizer::json;
@@ -36,6 +39,7 @@ use crate::{Grammar, TokenId, Vocabulary};
 pub struct Matcher {
     progress: Box<dyn Progress>,
     mask_words: usize,
+    recording: Option<Box<Recording>>,
 }
 
 /// A [`Cursor`] over any kind of recogniser.
@@ -77,7 +81,9 @@ impl Matcher {
         match grammar.language() {
             Language::Regular(regular) => Self::over(regular.clone(), vocabulary, options),
             Language::ContextFree(language) => {
-                Self::over(language.parser(vocabulary)?, vocabulary, options)
+                let matcher = Self::over(language.parser(vocabulary)?, vocabulary, options)?;
+                let recording = Recording::new(language, vocabulary, options.prefix.len());
+                Ok(Self { recording: recording.map(Box::new), ..matcher })
             }
             Language::Json(schema) => Self::over(
                 Arc::new(json::Machine::new(schema.clone(), vocabulary)?),
@@ -97,7 +103,7 @@ impl Matcher {
             let prefixed = Arc::new(Prefixed { prefix: options.prefix.clone(), inner });
             Box::new(Cursor::new(prefixed, vocabulary, options.max_tokens)?)
         };
-        Ok(Self { progress, mask_words: vocabulary.mask_words() })
+        Ok(Self { progress, mask_words: vocabulary.mask_words(), recording: None })
     }
 
     /// Writes the next mask: bit `t & 31` of word `t >> 5` is 1 if token `t` may come next.
@@ -137,7 +143,11 @@ impl Matcher {
     /// Appends a token if the mask allows it. `false` or an error changes nothing.
     #[inline]
     pub fn accept_token(&mut self, token: TokenId) -> Result<bool> {
-        self.progress.accept(token)
+        let is_accepted = self.progress.accept(token)?;
+        if is_accepted && let Some(recording) = &mut self.recording {
+            recording.tokens.push(token);
+        }
+        Ok(is_accepted)
     }
 
     /// How many of these tokens, from the first on, would be accepted.
@@ -147,13 +157,21 @@ impl Matcher {
 
     /// Takes back the last `count` tokens, end tokens included.
     pub fn rollback(&mut self, count: usize) -> Result<()> {
-        self.progress.rollback(count)
+        self.progress.rollback(count)?;
+        if let Some(recording) = &mut self.recording {
+            recording.tokens.pop(count);
+        }
+        Ok(())
     }
 
     /// An independent matcher at the same place. It costs the same at any length.
     #[must_use]
     pub fn fork(&self) -> Self {
-        Self { progress: self.progress.fork(), mask_words: self.mask_words }
+        Self {
+            progress: self.progress.fork(),
+            mask_words: self.mask_words,
+            recording: self.recording.clone(),
+        }
     }
 
     /// The tokens that the grammar forces next, never with an end token. A tail that a longer
@@ -201,6 +219,26 @@ impl Matcher {
     /// Where the next token falls: a JSON pointer into the output, or a rule's name.
     pub fn place(&self) -> String {
         self.progress.place()
+    }
+
+    /// What the grammar's rules with a `capture` have matched, in the order in which they ended.
+    /// An unfinished output has those that it has gone past. Each call parses the output again.
+    ///
+    /// ```
+    /// use maskwright::{Grammar, Matcher, Vocabulary, VocabularyOptions};
+    ///
+    /// let vocabulary = Vocabulary::from_bytes(["#", "7", "</s>"], &VocabularyOptions::new([2]))?;
+    /// let grammar = Grammar::lark("start: \"#\" number\nnumber[capture]: /7+/")?;
+    /// let mut matcher = Matcher::new(&vocabulary, &grammar)?;
+    /// for token in [0, 1, 1] {
+    ///     assert!(matcher.accept_token(token)?);
+    /// }
+    /// let captures = matcher.captures()?;
+    /// assert_eq!((captures[0].name(), captures[0].text()), ("number", "77"));
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn captures(&self) -> Result<Vec<Capture>> {
+        self.recording.as_ref().map_or(Ok(Vec::new()), |recording| recording.captures())
     }
 }
 

@@ -73,9 +73,9 @@ fn errors_give_line_and_column() {
             "line 1, column 8: backreferences cannot be enforced",
         ),
         (
-            "start: \"a\"\n%import python.NAME",
+            "start: \"a\"\n%import pascal.NAME",
             ErrorKind::UnresolvedReference,
-            "line 2, column 9: only `common` can be imported",
+            "line 2, column 9: no grammar named `pascal` was supplied",
         ),
         (
             "start: \"a\"\nstart: \"b\"",

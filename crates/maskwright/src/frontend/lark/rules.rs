@@ -1,4 +1,5 @@
-//! Resolves names and templates into an outline: the rules, with a stand-in for each terminal.
+//! Resolves names, templates and parametric rules into an outline: the rules, with a stand-in for
+//! each terminal.
 //!
 //! A stand-in reads one character that its terminal may start with, which is enough to work out
 //! what may follow what.
@@ -6,264 +7,407 @@
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::joiner::Joiner;
-use super::literal::Literal;
-use super::pattern::Pattern;
-use super::syntax::{Definitions, Expression, Form, is_terminal};
+use super::syntax::{Definition, Definitions, Expression, Form, Name, RuleOptions, ScopeId};
 use crate::JsonSchemaOptions;
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::{Source, Span};
 use crate::base::work::Work;
-use crate::frontend::builder::part::Part;
+use crate::frontend::builder::part::{Part, Shape};
 use crate::frontend::builder::{AutomatonState, Builder};
 use crate::frontend::json_schema;
 use crate::language::CharSet;
-use crate::recognizer::network::{Kind, Network, Node, SymbolId};
+use crate::recognizer::network::{Kind, Mark, Node, SymbolId};
+
+/// A grammar that has been read.
+#[derive(Clone, Copy)]
+pub(super) struct Input<'a, 'd> {
+    pub source: Source<'a>,
+    pub definitions: &'d Definitions<'a>,
+    pub options: &'a JsonSchemaOptions,
+}
+
+impl<'a, 'd> Input<'a, 'd> {
+    /// The body of the terminal that a name stands for, and the name that it has now.
+    pub fn terminal(&self, name: Name<'a>, span: &Span) -> Result<(Name<'a>, &'d Expression<'a>)> {
+        let undefined = || self.definitions.undefined(self.source, name, span);
+        let (name, definition) = self.definitions.get(name).ok_or_else(undefined)?;
+        let declared = || {
+            self.invalid(span, &format!("`{}` is declared, but matches no text", name.text))
+                .with_help("only `_INDENT` and `_DEDENT` can be used so, together and in rules")
+        };
+        Ok((name, definition.body.as_ref().ok_or_else(declared)?))
+    }
+
+    pub fn contains_itself(&self, name: Name<'_>, span: &Span) -> Error {
+        let message = format!("`{}` is a terminal, and cannot contain itself", name.text);
+        self.invalid(span, &message).with_help("make it a rule")
+    }
+
+    pub fn invalid(&self, span: &Span, message: &str) -> Error {
+        self.source.error(ErrorKind::Invalid, span.clone(), message)
+    }
+
+    pub fn not_in_terminal(&self, span: &Span) -> Error {
+        self.invalid(span, "a terminal may hold only strings, regexes and other terminals")
+            .with_help("make it a rule, with a name in lower case")
+    }
+}
+
+/// A terminal where a rule uses it.
+pub(super) struct Site<'a, 'd> {
+    pub expression: &'d Expression<'a>,
+    /// Its own name, or else that of the rule.
+    pub name: &'a str,
+    pub scope: ScopeId,
+    /// Those of a rule that is all one terminal.
+    pub options: Option<&'d RuleOptions<'a>>,
+}
+
+/// What a dialect makes of terminals.
+pub(super) trait Terminals<'a> {
+    /// Reports what is wrong with a terminal that may never be used.
+    fn check(&mut self, body: &Expression<'a>, work: &mut Work) -> Result<()>;
+
+    fn symbol(
+        &mut self,
+        site: Site<'a, '_>,
+        builder: &mut Builder,
+        work: &mut Work,
+    ) -> Result<SymbolId>;
+
+    /// What a rule has in the place of a symbol.
+    fn part(&self, symbol: SymbolId, _builder: &Builder) -> Part {
+        Part::symbol(symbol)
+    }
+}
 
 pub(super) struct Outline {
-    pub network: Network,
-    /// Those of `%ignore` come first. Any number of them may come before each of the others.
-    pub patterns: Vec<Pattern>,
-    pub ignored: usize,
-    /// The pattern that each stand-in is for.
-    pub stand_ins: FxHashMap<SymbolId, usize>,
+    pub start: SymbolId,
+    /// The scope that each rule, token and schema is written in.
+    pub scopes: FxHashMap<SymbolId, ScopeId>,
 }
 
 pub(super) fn outline<'a>(
-    source: Source<'a>,
-    definitions: &'a Definitions<'a>,
-    options: &'a JsonSchemaOptions,
-    work: &'a mut Work,
+    input: Input<'a, '_>,
+    terminals: &mut dyn Terminals<'a>,
+    builder: &mut Builder,
+    work: &mut Work,
 ) -> Result<Outline> {
+    builder.warnings.extend_from_slice(&input.definitions.warnings);
     let mut resolver = Resolver {
-        source,
-        definitions,
-        options,
+        input,
+        terminals,
+        builder,
         work,
-        joiner: Joiner::new(source, definitions),
-        builder: Builder::new(options.limits),
-        patterns: Vec::new(),
-        ignored_first: CharSet::default(),
-        stand_ins: FxHashMap::default(),
-        literals: FxHashMap::default(),
+        scopes: FxHashMap::default(),
         instances: FxHashMap::default(),
         foreign: FxHashMap::default(),
         pending: Vec::new(),
     };
-    resolver.builder.warnings.clone_from(&definitions.warnings);
-    for ignored in &definitions.ignored {
-        let literal = resolver.joiner.join(ignored, 0, resolver.work)?;
-        let pattern = resolver.joiner.pattern(&literal, &ignored.span, resolver.work)?;
-        resolver.ignored_first = resolver.ignored_first.union(&pattern.first());
-        resolver.patterns.push(pattern);
-    }
-    let root = resolver.resolve_all()?;
-    let Resolver { builder, patterns, stand_ins, .. } = resolver;
-    let ignored = definitions.ignored.len();
-    Ok(Outline { network: builder.finish(root)?, patterns, ignored, stand_ins })
+    let start = resolver.resolve_all()?;
+    Ok(Outline { start, scopes: resolver.scopes })
+}
+
+/// A new stand-in for a terminal whose texts start with these characters.
+pub(super) fn stand_in(
+    builder: &mut Builder,
+    name: &str,
+    first: CharSet,
+    may_be_empty: bool,
+    token_limit: Option<u32>,
+) -> Result<SymbolId> {
+    let edges = smallvec![(builder.class(first, false), 1)];
+    let start = AutomatonState { edges, accepting: may_be_empty, ..AutomatonState::default() };
+    let end = AutomatonState { accepting: true, ..AutomatonState::default() };
+    builder.distinct_automaton(name, &[start, end], token_limit)
+}
+
+/// A rule that matches the empty text. As a part, that would become a terminal with no stand-in.
+pub(super) fn empty_rule(builder: &mut Builder) -> Result<SymbolId> {
+    builder.declare("".into(), Kind::Rule, Node::Accept)
+}
+
+/// The part between the marks of a capture, if there is a name for one.
+pub(super) fn captured(builder: &mut Builder, name: Option<&str>, part: Part) -> Result<Part> {
+    let Some(name) = name else { return Ok(part) };
+    let (open, close) = (builder.mark(Mark::Open)?, builder.mark(Mark::Close(name.into()))?);
+    Ok(Part::sequence([Part::symbol(open), part, Part::symbol(close)]))
 }
 
 /// What a template's parameter stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Argument<'a> {
     Symbol(SymbolId),
-    Template(&'a str),
+    Template(Name<'a>),
 }
 
-/// A rule, or a template with its arguments.
-#[derive(Clone, Default)]
+/// A rule, with the arguments of a template or the value of a parametric rule.
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Instance<'a> {
-    name: &'a str,
+    name: Name<'a>,
     arguments: Vec<Argument<'a>>,
+    value: Option<u64>,
+}
+
+impl<'a> Instance<'a> {
+    fn plain(name: Name<'a>) -> Self {
+        Self { name, arguments: Vec::new(), value: None }
+    }
+}
+
+/// An instance whose body is still to be resolved.
+struct Rule<'a, 'd> {
+    symbol: SymbolId,
+    instance: Instance<'a>,
+    definition: &'d Definition<'a>,
     /// How many templates were expanded on the way to it.
     depth: usize,
 }
 
-struct Resolver<'a> {
-    source: Source<'a>,
-    definitions: &'a Definitions<'a>,
-    options: &'a JsonSchemaOptions,
-    work: &'a mut Work,
-    joiner: Joiner<'a>,
-    builder: Builder,
-    patterns: Vec<Pattern>,
-    ignored_first: CharSet,
-    stand_ins: FxHashMap<SymbolId, usize>,
-    literals: FxHashMap<Literal, SymbolId>,
-    instances: FxHashMap<(&'a str, Vec<Argument<'a>>), SymbolId>,
-    /// Schemas and tokens, by their source text.
-    foreign: FxHashMap<&'a str, SymbolId>,
-    pending: Vec<(SymbolId, Instance<'a>)>,
+struct Resolver<'a, 'd, 'r> {
+    input: Input<'a, 'd>,
+    terminals: &'r mut dyn Terminals<'a>,
+    builder: &'r mut Builder,
+    work: &'r mut Work,
+    scopes: FxHashMap<SymbolId, ScopeId>,
+    instances: FxHashMap<Instance<'a>, SymbolId>,
+    /// Schemas and tokens, by their text.
+    foreign: FxHashMap<(String, ScopeId), SymbolId>,
+    pending: Vec<Rule<'a, 'd>>,
 }
 
-impl<'a> Resolver<'a> {
+impl<'a, 'd> Resolver<'a, 'd, '_> {
     fn resolve_all(&mut self) -> Result<SymbolId> {
-        let (named, top) = (&self.definitions.named, Instance::default());
-        if !named.contains_key("start") {
-            let error = self.source.error(ErrorKind::Invalid, 0..0, "there is no `start` rule");
+        if self.input.definitions.get(Name::START).is_none() {
+            let error = self.input.invalid(&(0..0), "there is no `start` rule");
             return Err(error.with_help("name the rule that matches the whole output `start`"));
         }
         // Unused definitions are checked too, in the order of the source.
-        let plain = named.iter().filter(|(_, definition)| definition.parameters.is_empty());
-        let mut plain: Vec<_> =
-            plain.filter_map(|(name, d)| Some((*name, d.body.as_ref()?))).collect();
-        plain.sort_by_key(|(_, body)| body.span.start);
-        for (name, body) in plain {
-            if is_terminal(name) {
-                self.joiner.join(body, 0, self.work)?;
-            } else {
-                self.instance(name, Vec::new(), &body.span, &top)?;
+        for (name, definition, body) in self.input.definitions.written() {
+            if name.is_terminal() {
+                self.terminals.check(body, self.work)?;
+            } else if definition.parameters.is_empty() && !definition.is_parametric {
+                self.instance(Instance::plain(name), &body.span, 0)?;
             }
         }
-        let start = self.instance("start", Vec::new(), &(0..0), &top)?;
+        let start = self.instance(Instance::plain(Name::START), &(0..0), 0)?;
         while !self.pending.is_empty() {
-            for (symbol, instance) in std::mem::take(&mut self.pending) {
-                if let Some(body) = &named[instance.name].body {
-                    let body = self.part(body, &instance)?;
-                    self.builder.define(symbol, &body)?;
+            for rule in std::mem::take(&mut self.pending) {
+                if let Some(body) = &rule.definition.body {
+                    let body = self.body(body, &rule)?;
+                    self.builder.define(rule.symbol, &body)?;
                 }
             }
         }
-        self.around_gap(|gap| [Part::symbol(start), gap])
+        Ok(start)
     }
 
-    /// A rule of two parts, one of which is any ignored text.
-    fn around_gap(&mut self, parts: impl FnOnce(Part) -> [Part; 2]) -> Result<SymbolId> {
-        let gap = Part::symbol(self.stand_in("", Literal::default(), &(0..0))?);
-        self.builder.shared(&Part::sequence(parts(gap)))
-    }
-
-    fn part(&mut self, expression: &Expression<'a>, within: &Instance<'a>) -> Result<Part> {
-        let mut parts = |members: &[Expression<'a>]| -> Result<Vec<Part>> {
-            members.iter().map(|member| self.part(member, within)).collect()
+    fn body(&mut self, body: &Expression<'a>, rule: &Rule<'a, 'd>) -> Result<Part> {
+        let Some(options) = rule.definition.options.as_deref() else {
+            return self.part(body, rule);
         };
-        Ok(match &expression.form {
-            Form::Sequence(items) if !items.is_empty() => Part::sequence(parts(items)?),
-            Form::Choice(branches) => Part::choice(parts(branches)?),
-            Form::Repeat(body, min, max) => self.part(body, within)?.repeat(*min, *max),
-            _ => match self.argument(expression, within)? {
-                Argument::Symbol(symbol) => Part::symbol(symbol),
+        let is_grammar = match body.form {
+            Form::Name(name, _) => !name.is_terminal(),
+            Form::Json(_) => true,
+            _ => false,
+        };
+        let part = if options.max_tokens == Some(0) {
+            Part::symbol(empty_rule(self.builder)?)
+        } else if options.need_terminal() && is_grammar {
+            let message = "`lazy`, `stop`, `suffix` and `max_tokens` hold only for a terminal";
+            let error = self.input.source.error(ErrorKind::Unsupported, body.span.clone(), message);
+            return Err(error.with_help("bound the text itself, as with `maxLength` or a count"));
+        } else if options.need_terminal() || options.has_temperature && !is_grammar {
+            let (name, scope) = (rule.instance.name.text, rule.definition.scope);
+            let site = Site { expression: body, name, scope, options: Some(options) };
+            return self.terminals.symbol(site, self.builder, self.work).map(Part::symbol);
+        } else {
+            self.part(body, rule)?
+        };
+        captured(self.builder, options.capture.as_deref(), part)
+    }
+
+    fn part(&mut self, expression: &Expression<'a>, rule: &Rule<'a, 'd>) -> Result<Part> {
+        let mut parts = |members: &[Expression<'a>]| -> Result<Vec<Part>> {
+            members.iter().map(|member| self.part(member, rule)).collect()
+        };
+        let symbol = match &expression.form {
+            Form::Sequence(items) if !items.is_empty() => return Ok(Part::sequence(parts(items)?)),
+            Form::Choice(branches) => return self.choice(branches, rule),
+            Form::If(..) => return self.choice(std::slice::from_ref(expression), rule),
+            Form::Repeat(body, min, max) => return Ok(self.part(body, rule)?.repeat(*min, *max)),
+            _ => match self.argument(expression, rule)? {
+                Argument::Symbol(symbol) => symbol,
                 Argument::Template(name) => {
-                    Part::symbol(self.instance(name, Vec::new(), &expression.span, within)?)
+                    self.instance(Instance::plain(name), &expression.span, rule.depth)?
                 }
             },
+        };
+        Ok(self.terminals.part(symbol, self.builder))
+    }
+
+    /// A choice among the branches whose `%if` holds. The others are never looked at, so only the
+    /// values that a rule can really be given get an instance.
+    fn choice(&mut self, branches: &[Expression<'a>], rule: &Rule<'a, 'd>) -> Result<Part> {
+        let mut parts = Vec::new();
+        for branch in branches {
+            let Form::If(body, requirement) = &branch.form else {
+                parts.push(self.part(branch, rule)?);
+                continue;
+            };
+            self.spend(requirement.size(), &branch.span)?;
+            if requirement.holds(self.value_of(rule, &branch.span)?) {
+                parts.push(self.part(body, rule)?);
+            }
+        }
+        Ok(if parts.is_empty() {
+            Part::symbol(self.builder.rule("")?)
+        } else {
+            Part::choice(parts)
         })
+    }
+
+    fn value_of(&self, rule: &Rule<'a, 'd>, span: &Span) -> Result<u64> {
+        let name = rule.instance.name.text;
+        rule.instance.value.ok_or_else(|| {
+            let error = self.input.invalid(span, &format!("`{name}` has no parameter"));
+            error.with_help(format!("define it as `{name}::_`"))
+        })
+    }
+
+    fn spend(&mut self, ticks: usize, span: &Span) -> Result<()> {
+        self.work
+            .spend_ticks(ticks)
+            .map_err(|error| self.input.source.relocate(&error, span.clone()))
     }
 
     fn argument(
         &mut self,
         expression: &Expression<'a>,
-        within: &Instance<'a>,
+        rule: &Rule<'a, 'd>,
     ) -> Result<Argument<'a>> {
         let span = &expression.span;
-        self.work.spend_ticks(8).map_err(|error| self.source.relocate(&error, span.clone()))?;
+        self.spend(8, span)?;
         Ok(Argument::Symbol(match &expression.form {
-            Form::Name(name, arguments) if !is_terminal(name) => {
-                return self.reference(name, arguments, span, within);
+            Form::Name(name, arguments) if !name.is_terminal() => {
+                return self.reference(*name, arguments, span, rule);
             }
-            Form::Name(..) | Form::Literal(_) | Form::Imported(_) => {
-                let name =
-                    if let Form::Name(name, _) = expression.form { name } else { within.name };
-                let literal = self.joiner.join(expression, 0, self.work)?;
-                self.stand_in(name, literal, span)?
+            Form::Parametric(name, value) => {
+                let own = if value.is_constant() { 0 } else { self.value_of(rule, span)? };
+                let instance = Instance { value: Some(value.given(own)), ..Instance::plain(*name) };
+                self.instance(instance, span, rule.depth)?
             }
-            Form::Token(_) | Form::Json => self.foreign(expression, within)?,
-            // As a part, this would become a terminal with no pattern.
-            Form::Sequence(items) if items.is_empty() => {
-                self.builder.declare("".into(), Kind::Rule, Node::Accept)?
-            }
-            _ => {
-                let body = self.part(expression, within)?;
+            Form::Token(choice) => self.foreign(choice.to_string(), rule, |resolver| {
+                resolver.builder.tokens(choice.clone())
+            })?,
+            Form::Json(text) => self
+                .foreign((*text).to_owned(), rule, |resolver| resolver.schema(text, span, rule))?,
+            Form::Sequence(items) if items.is_empty() => empty_rule(self.builder)?,
+            Form::Sequence(_) | Form::Choice(_) | Form::Repeat(..) | Form::If(..) => {
+                let body = self.part(expression, rule)?;
                 self.builder.shared(&body)?
+            }
+            form => {
+                let name = if let Form::Name(name, _) = form { name } else { &rule.instance.name };
+                let (name, scope) = (name.text, rule.definition.scope);
+                let site = Site { expression, name, scope, options: None };
+                self.terminals.symbol(site, self.builder, self.work)?
             }
         }))
     }
 
     fn reference(
         &mut self,
-        name: &'a str,
+        name: Name<'a>,
         arguments: &[Expression<'a>],
         span: &Span,
-        within: &Instance<'a>,
+        rule: &Rule<'a, 'd>,
     ) -> Result<Argument<'a>> {
-        let named = &self.definitions.named;
-        let parameter =
-            named[within.name].parameters.iter().position(|parameter| *parameter == name);
-        let name = match parameter.map(|index| within.arguments[index]) {
+        let parameter = rule.definition.parameters.iter().position(|known| *known == name.text);
+        let name = match parameter.map(|index| rule.instance.arguments[index]) {
             Some(Argument::Template(template)) => template,
             Some(symbol) if arguments.is_empty() => return Ok(symbol),
             _ => name,
         };
-        if arguments.is_empty() && named.get(name).is_some_and(|rule| !rule.parameters.is_empty()) {
+        let definition = self.input.definitions.get(name);
+        if arguments.is_empty() && definition.is_some_and(|(_, rule)| !rule.parameters.is_empty()) {
             return Ok(Argument::Template(name));
         }
-        let arguments = arguments.iter().map(|argument| self.argument(argument, within));
-        let arguments = arguments.collect::<Result<_>>()?;
-        self.instance(name, arguments, span, within).map(Argument::Symbol)
+        let arguments = arguments.iter().map(|argument| self.argument(argument, rule));
+        let instance = Instance { name, arguments: arguments.collect::<Result<_>>()?, value: None };
+        self.instance(instance, span, rule.depth).map(Argument::Symbol)
     }
 
-    fn instance(
-        &mut self,
-        name: &'a str,
-        arguments: Vec<Argument<'a>>,
-        span: &Span,
-        within: &Instance<'a>,
-    ) -> Result<SymbolId> {
-        let named = &self.definitions.named;
-        let undefined = || self.source.undefined(name, span.clone(), named.keys().copied());
-        let expected = named.get(name).ok_or_else(undefined)?.parameters.len();
-        if arguments.len() != expected {
-            let message = format!("`{name}` takes {expected} arguments, not {}", arguments.len());
-            return Err(self.source.error(ErrorKind::Invalid, span.clone(), &message));
-        }
-        let key = (name, arguments);
-        if let Some(&known) = self.instances.get(&key) {
-            return Ok(known);
-        }
-        let (symbol, depth) = (self.builder.rule(name)?, within.depth + expected.min(1));
-        self.source.at(span.start).check_depth(depth)?;
-        self.pending.push((symbol, Instance { name, arguments: key.1.clone(), depth }));
-        self.instances.insert(key, symbol);
-        Ok(symbol)
-    }
-
-    fn stand_in(&mut self, name: &str, literal: Literal, span: &Span) -> Result<SymbolId> {
-        if let Some(&known) = self.literals.get(&literal) {
-            return Ok(known);
-        }
-        let pattern = self.joiner.pattern(&literal, span, self.work)?;
-        let class = self.builder.class(pattern.first().union(&self.ignored_first), false);
-        let accepting = pattern.widths().0 == 0;
-        let edges = smallvec![(class, 1)];
-        let first = AutomatonState { edges, accepting, ..AutomatonState::default() };
-        let states = [first, AutomatonState { accepting: true, ..AutomatonState::default() }];
-        let symbol = self.builder.distinct_automaton(name, &states, None)?;
-        self.stand_ins.insert(symbol, self.patterns.len());
-        self.patterns.push(pattern);
-        self.literals.insert(literal, symbol);
-        Ok(symbol)
-    }
-
-    fn foreign(&mut self, expression: &Expression<'a>, within: &Instance<'a>) -> Result<SymbolId> {
-        let span = &expression.span;
-        let text = self.source.at(span.end).since(span.start);
-        if let Some(&known) = self.foreign.get(text) {
-            return Ok(known);
-        }
-        let inner = match &expression.form {
-            Form::Token(choice) => Part::symbol(self.builder.tokens(choice.clone())?),
-            _ => {
-                let grammar = json_schema::compile(text, self.options).map_err(|error| {
-                    let inside = error.span().unwrap_or(0..text.len());
-                    self.source.relocate(&error, span.start + inside.start..span.start + inside.end)
-                })?;
-                let charged = self.builder.charge_for(&grammar, text.len());
-                charged.map_err(|error| self.source.relocate(&error, span.clone()))?;
-                self.builder.embed_with_warnings(within.name, &grammar)?
+    fn instance(&mut self, instance: Instance<'a>, span: &Span, depth: usize) -> Result<SymbolId> {
+        let Input { source, definitions, .. } = self.input;
+        let undefined = || definitions.undefined(source, instance.name, span);
+        let (name, definition) = definitions.get(instance.name).ok_or_else(undefined)?;
+        let (expected, given) = (definition.parameters.len(), instance.arguments.len());
+        let text = name.text;
+        let fault = match (definition.is_parametric, instance.value) {
+            _ if given != expected => {
+                Some(format!("`{text}` takes {expected} arguments, not {given}"))
             }
+            (true, None) => Some(format!("`{text}` takes a value, as in `{text}::0`")),
+            (false, Some(_)) => Some(format!("`{text}` takes no value")),
+            _ => None,
         };
-        let symbol = self.around_gap(|gap| [gap, inner])?;
-        self.foreign.insert(text, symbol);
+        if let Some(message) = fault {
+            return Err(self.input.invalid(span, &message));
+        }
+        let instance = Instance { name, ..instance };
+        if let Some(&known) = self.instances.get(&instance) {
+            return Ok(known);
+        }
+        let depth = depth + expected.min(1);
+        source.at(span.start).check_depth(depth)?;
+        if definition.is_parametric {
+            // Each value makes a copy of the rule, which costs this much in the later passes.
+            self.spend(WORK_PER_VALUE, span).map_err(|error| {
+                error.with_help(format!("`{text}` is used with too many different values"))
+            })?;
+        }
+        // A parametric rule is meant to be barren for some values, so it gets no name to warn of.
+        let symbol = self.builder.rule(if definition.is_parametric { "" } else { text })?;
+        self.scopes.insert(symbol, definition.scope);
+        self.instances.insert(instance.clone(), symbol);
+        self.pending.push(Rule { symbol, instance, definition, depth });
         Ok(symbol)
+    }
+
+    fn foreign(
+        &mut self,
+        text: String,
+        rule: &Rule<'a, 'd>,
+        make: impl FnOnce(&mut Self) -> Result<SymbolId>,
+    ) -> Result<SymbolId> {
+        self.work.spend_ticks(text.len() / 16)?;
+        let key = (text, rule.definition.scope);
+        if let Some(&known) = self.foreign.get(&key) {
+            return Ok(known);
+        }
+        let symbol = make(self)?;
+        self.scopes.insert(symbol, rule.definition.scope);
+        self.foreign.insert(key, symbol);
+        Ok(symbol)
+    }
+
+    fn schema(&mut self, text: &str, span: &Span, rule: &Rule<'a, 'd>) -> Result<SymbolId> {
+        let source = self.input.source;
+        let grammar = json_schema::compile(text, self.input.options).map_err(|error| {
+            // A schema from another text has no places of its own in this one.
+            let inside = error.span().filter(|_| source.at(span.end).since(span.start) == text);
+            let inside = inside.unwrap_or(0..span.len());
+            source.relocate(&error, span.start + inside.start..span.start + inside.end)
+        })?;
+        let charged = self.builder.charge_for(&grammar, text.len());
+        charged.map_err(|error| source.relocate(&error, span.clone()))?;
+        match self.builder.embed_with_warnings(rule.instance.name.text, &grammar)?.shape() {
+            Shape::Symbol(symbol) => Ok(*symbol),
+            _ => unreachable!("a schema is embedded as one symbol"),
+        }
     }
 }
+
+/// In ticks.
+const WORK_PER_VALUE: usize = 256;

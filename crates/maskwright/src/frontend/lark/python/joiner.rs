@@ -9,26 +9,30 @@ use rustc_hash::FxHashMap;
 
 use super::literal::Literal;
 use super::pattern::Pattern;
-use super::syntax::{Definitions, Expression, Form, is_terminal};
-use crate::base::error::{ErrorKind, Result};
-use crate::base::source::{Source, Span};
+use crate::base::error::Result;
+use crate::base::source::Span;
 use crate::base::work::Work;
+use crate::frontend::lark::rules::Input;
+use crate::frontend::lark::syntax::{Expression, Form, Name, Quoted};
 
-pub(super) struct Joiner<'a> {
-    source: Source<'a>,
-    definitions: &'a Definitions<'a>,
+pub(super) struct Joiner<'a, 'd> {
+    input: Input<'a, 'd>,
     /// `None` while it is being joined.
-    joined: FxHashMap<&'a str, Option<Literal>>,
+    joined: FxHashMap<Name<'a>, Option<Literal>>,
 }
 
-impl<'a> Joiner<'a> {
-    pub fn new(source: Source<'a>, definitions: &'a Definitions<'a>) -> Self {
-        Self { source, definitions, joined: FxHashMap::default() }
+impl<'a, 'd> Joiner<'a, 'd> {
+    pub fn new(input: Input<'a, 'd>) -> Self {
+        Self { input, joined: FxHashMap::default() }
+    }
+
+    fn literal(&self, quoted: Quoted<'_>, span: &Span) -> Result<Literal> {
+        Literal::new(quoted).map_err(|error| self.input.source.relocate(&error, span.clone()))
     }
 
     pub fn pattern(&self, literal: &Literal, span: &Span, work: &mut Work) -> Result<Pattern> {
-        Pattern::new(literal, self.source.nesting, work)
-            .map_err(|error| self.source.relocate(&error, span.clone()))
+        Pattern::new(literal, self.input.source.nesting, work)
+            .map_err(|error| self.input.source.relocate(&error, span.clone()))
     }
 
     pub fn join(
@@ -38,19 +42,24 @@ impl<'a> Joiner<'a> {
         work: &mut Work,
     ) -> Result<Literal> {
         let span = &expression.span;
-        self.source.at(span.start).check_depth(depth)?;
+        self.input.source.at(span.start).check_depth(depth)?;
         let literal = match &expression.form {
-            Form::Literal(literal) => self.pattern(literal, span, work).map(|_| literal.clone())?,
-            Form::Name(name, arguments) if is_terminal(name) && arguments.is_empty() => {
-                self.named(name, span, depth, work)?
+            Form::Quoted(quoted) => {
+                let literal = self.literal(*quoted, span)?;
+                if literal.is_regex {
+                    // Joined to others, a stray `)` might close their bracket.
+                    self.pattern(&literal, span, work)?;
+                }
+                literal
             }
-            Form::Imported(name) => {
-                Joiner::new(self.source, Definitions::common()).named(name, span, 0, work)?
+            Form::Range(first, last) => {
+                let range = self.literal(*first, span)?.up_to(&self.literal(*last, span)?);
+                let range = range
+                    .ok_or_else(|| self.input.invalid(span, "a range joins two characters"))?;
+                self.pattern(&range, span, work).map(|_| range)?
             }
-            Form::Name(..) | Form::Token(_) | Form::Json => {
-                let message = "a terminal may hold only strings, regexes and other terminals";
-                let error = self.source.error(ErrorKind::Invalid, span.clone(), message);
-                return Err(error.with_help("make it a rule, with a name in lower case"));
+            Form::Name(name, arguments) if name.is_terminal() && arguments.is_empty() => {
+                self.named(*name, span, depth, work)?
             }
             Form::Sequence(items) => {
                 let items =
@@ -68,9 +77,10 @@ impl<'a> Joiner<'a> {
                     (min, Some(max)) => format!("(?:{body}){{{min},{max}}}"),
                 })
             }
+            _ => return Err(self.input.not_in_terminal(span)),
         };
         work.spend_ticks(literal.value.len())
-            .map_err(|error| self.source.relocate(&error, span.clone()))?;
+            .map_err(|error| self.input.source.relocate(&error, span.clone()))?;
         Ok(literal)
     }
 
@@ -94,22 +104,15 @@ impl<'a> Joiner<'a> {
 
     fn named(
         &mut self,
-        name: &'a str,
+        name: Name<'a>,
         span: &Span,
         depth: usize,
         work: &mut Work,
     ) -> Result<Literal> {
-        let source = self.source;
-        let invalid = |message: String| source.error(ErrorKind::Invalid, span.clone(), &message);
-        if let Some(known) = self.joined.get(name) {
-            let error = || invalid(format!("`{name}` is a terminal, and cannot contain itself"));
-            return known.clone().ok_or_else(|| error().with_help("make it a rule"));
+        let (name, body) = self.input.terminal(name, span)?;
+        if let Some(known) = self.joined.get(&name) {
+            return known.clone().ok_or_else(|| self.input.contains_itself(name, span));
         }
-        let named = &self.definitions.named;
-        let undefined = || source.undefined(name, span.clone(), named.keys().copied());
-        let body = named.get(name).ok_or_else(undefined)?.body.as_ref();
-        let body =
-            body.ok_or_else(|| invalid(format!("`{name}` is declared, but matches no text")))?;
         self.joined.insert(name, None);
         let literal = self.join(body, depth + 1, work)?;
         self.joined.insert(name, Some(literal.clone()));

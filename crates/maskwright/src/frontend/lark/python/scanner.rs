@@ -7,11 +7,14 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::condition::{Condition, Conditions, FALSE, TRUE};
-use super::program::{Context, Letter, MATCH, Program, Step, StepId};
+use super::condition::{Condition, Conditions, FALSE, TRUE, Variable};
+use super::lookbehind::{Context, Contexts, TEXT_START};
+use super::pattern::Pattern;
+use super::program::{MATCH, Program, Step, StepId};
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
-use crate::recognizer::network::first_bytes;
+use crate::base::work::Work;
+use crate::frontend::lark::alphabet::Letter;
 
 pub(super) type ScanId = u32;
 
@@ -26,12 +29,18 @@ pub(super) struct Scan {
     attempts: Rc<[Attempt]>,
     /// When the terminal ends here.
     pub end: Condition,
-    pub context: Context,
+    /// `None` if nothing will look back at this terminal. PERF: it then has fewer states.
+    pub context: Option<Context>,
 }
 
 pub(super) struct Scanner {
     pub program: Program,
     pub conditions: Conditions,
+    contexts: Contexts,
+    /// Whether any pattern looks at the text before its start.
+    pub looks_back: bool,
+    /// For each pattern, whether any lookbehind can see its text.
+    is_watched: Vec<bool>,
     scans: Vec<Scan>,
     ids: FxHashMap<Scan, ScanId>,
     edges: FxHashMap<ScanId, Rc<[(Letter, ScanId)]>>,
@@ -41,17 +50,26 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(program: Program, conditions: Conditions) -> Self {
-        Self {
+    pub fn new(patterns: &[Pattern], mut work: Work) -> Result<Self> {
+        let program = Program::new(patterns, &mut work)?;
+        let looks_back = patterns.iter().any(|pattern| pattern.reach() > 0);
+        let is_behind = |part: &Pattern| matches!(part, Pattern::Behind { .. });
+        Ok(Self {
+            contexts: Contexts::new(&program),
             program,
-            conditions,
+            conditions: Conditions::new(work),
+            looks_back,
+            is_watched: patterns
+                .iter()
+                .map(|pattern| looks_back || pattern.has(&is_behind))
+                .collect(),
             scans: Vec::new(),
             ids: FxHashMap::default(),
             edges: FxHashMap::default(),
             successes: FxHashMap::default(),
             derivatives: FxHashMap::default(),
             sensitive: FxHashMap::default(),
-        }
+        })
     }
 
     pub fn get(&self, id: ScanId) -> &Scan {
@@ -59,7 +77,22 @@ impl Scanner {
     }
 
     pub fn start(&mut self, pattern: usize, context: Context) -> Result<Option<ScanId>> {
+        let context = self.is_watched[pattern].then_some(context);
         self.scan(&[(self.program.starts[pattern], TRUE)], context)
+    }
+
+    pub fn step(&mut self, id: ScanId, letter: Letter) -> Result<Option<ScanId>> {
+        let edges = self.edges(id)?;
+        Ok(edges.binary_search_by_key(&letter, |edge| edge.0).ok().map(|index| edges[index].1))
+    }
+
+    /// Whether the terminal matches the text so far, if no more comes.
+    pub fn matches(&self, id: ScanId) -> bool {
+        self.conditions.holds_at_end(self.get(id).end)
+    }
+
+    fn context_after(&mut self, context: Context, letter: Letter) -> Result<Context> {
+        self.contexts.after(context, letter, &self.program, &mut self.conditions.work)
     }
 
     /// The letters after which the terminal may still end, each with the scan after it.
@@ -67,12 +100,12 @@ impl Scanner {
         if let Some(known) = self.edges.get(&id) {
             return Ok(known.clone());
         }
-        let attempts = self.get(id).attempts.clone();
+        let Scan { attempts, context, .. } = self.get(id).clone();
         let mut letters = Vec::new();
         for &(step, _) in attempts.iter() {
             if let Some(&Step::Read { class, .. }) = self.program.steps.get(step as usize) {
-                letters.extend_from_slice(&self.program.members[class as usize]);
-                self.conditions.work.spend_ticks(self.program.members[class as usize].len())?;
+                letters.extend_from_slice(self.program.alphabet.members(class));
+                self.conditions.work.spend_ticks(self.program.alphabet.members(class).len())?;
             }
         }
         letters.sort_unstable();
@@ -83,7 +116,9 @@ impl Scanner {
             moved.clear();
             for &(step, condition) in attempts.iter() {
                 let next = match self.program.steps.get(step as usize) {
-                    Some(&Step::Read { class, next }) if self.program.contains(class, letter) => {
+                    Some(&Step::Read { class, next })
+                        if self.program.alphabet.contains(class, letter) =>
+                    {
                         next
                     }
                     Some(_) => continue,
@@ -92,7 +127,7 @@ impl Scanner {
                 moved.push((next, self.after(condition, letter)?));
             }
             // PERF: neighbouring letters mostly move the same attempts.
-            let context = self.program.contexts[letter as usize];
+            let context = context.map(|context| self.context_after(context, letter)).transpose()?;
             let target = match &previous {
                 Some((same, known, target)) if (same, *known) == (&moved, context) => *target,
                 _ => previous.insert((moved.clone(), context, self.scan(&moved, context)?)).2,
@@ -109,10 +144,11 @@ impl Scanner {
             return Ok(known);
         }
         self.conditions.work.spend_ticks(4)?;
-        let (class, next) = decision.variable;
+        let Variable { class, next, context } = decision.variable;
         let mut operands = [FALSE, FALSE, self.after(decision.otherwise, letter)?];
-        if self.program.contains(class, letter) {
-            operands[0] = self.success(next, self.program.contexts[letter as usize])?;
+        if self.program.alphabet.contains(class, letter) {
+            let context = self.context_after(context, letter)?;
+            operands[0] = self.success(next, context)?;
             operands[1] = self.after(decision.then, letter)?;
         }
         let derivative = self.conditions.choose(operands)?;
@@ -125,23 +161,53 @@ impl Scanner {
         if condition == TRUE || !self.conditions.holds_at_end(condition) {
             return Ok(condition);
         }
-        if !self.sensitive.contains_key(&condition) {
-            let mut bytes = ByteSet::EMPTY;
-            for letter in 0..self.program.letters.len() {
-                if self.after(condition, letter as Letter)? != TRUE {
-                    bytes |= first_bytes(&self.program.letters[letter]);
-                }
-            }
-            self.sensitive.insert(condition, bytes);
-        }
-        Ok(if (self.sensitive[&condition] & *next_bytes).is_empty() { TRUE } else { condition })
+        Ok(if (self.sensitive(condition)? & *next_bytes).is_empty() { TRUE } else { condition })
     }
 
-    fn scan(&mut self, moved: &[Attempt], context: Context) -> Result<Option<ScanId>> {
-        let (mut attempts, mut end) = (self.close(moved, context)?, FALSE);
+    /// The bytes that the text may start with if it breaks a condition.
+    pub fn sensitive(&mut self, condition: Condition) -> Result<ByteSet> {
+        if let Some(&known) = self.sensitive.get(&condition) {
+            return Ok(known);
+        }
+        let mut bytes = ByteSet::EMPTY;
+        for letter in self.program.alphabet.letters() {
+            if self.after(condition, letter)? != TRUE {
+                bytes |= self.program.alphabet.first_bytes(letter);
+            }
+        }
+        self.sensitive.insert(condition, bytes);
+        Ok(bytes)
+    }
+
+    /// Whether any text meets a condition. Its variables are not independent, so [`FALSE`] is not
+    /// the only one that none does.
+    pub fn is_satisfiable(&mut self, condition: Condition) -> Result<bool> {
+        let (mut pending, mut seen) = (vec![condition], FxHashSet::from_iter([FALSE]));
+        while let Some(condition) = pending.pop() {
+            if self.conditions.holds_at_end(condition) {
+                return Ok(true);
+            } else if seen.insert(condition) {
+                self.conditions.work.spend_ticks(self.program.alphabet.letters().len())?;
+                for letter in self.program.alphabet.letters() {
+                    pending.push(self.after(condition, letter)?);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn are_equivalent(&mut self, first: Condition, second: Condition) -> Result<bool> {
+        let not_second = self.conditions.and_not(TRUE, second)?;
+        let differ = self.conditions.choose([first, not_second, second])?;
+        self.is_satisfiable(differ).map(|differ| !differ)
+    }
+
+    fn scan(&mut self, moved: &[Attempt], context: Option<Context>) -> Result<Option<ScanId>> {
+        let behind = context.unwrap_or(TEXT_START);
+        let (mut attempts, mut end) = (self.close(moved, behind)?, FALSE);
         for index in 0..attempts.len() {
             if let (MATCH, condition) = attempts[index] {
-                let is_beaten = self.any_succeeds(&attempts[..index])?;
+                let is_beaten = self.any_succeeds(&attempts[..index], behind)?;
                 let wins = self.conditions.choose([is_beaten, FALSE, condition])?;
                 (end, attempts[index].0) = (self.conditions.or(end, wins)?, MATCHED);
             }
@@ -188,8 +254,9 @@ impl Scanner {
                     pending.push((again, condition, 0))
                 }
                 Some(&Step::Leave { exit, .. }) => pending.push((exit, condition, rounds - 1)),
-                Some(&Step::Behind { class, negated, next }) => {
-                    let holds = self.program.is_behind(class, context) != negated;
+                Some(Step::Found) => unreachable!("only `Contexts` runs a lookbehind's body"),
+                Some(&Step::Behind { found, negated, next }) => {
+                    let holds = self.contexts.has_found(context, found) != negated;
                     pending.extend(holds.then_some((next, condition, rounds)));
                 }
                 Some(&Step::Ahead { body, negated, next }) => {
@@ -209,18 +276,21 @@ impl Scanner {
             return Ok(known);
         }
         let attempts = self.close(&[(step, TRUE)], context)?;
-        let success = self.any_succeeds(&attempts)?;
+        let success = self.any_succeeds(&attempts, context)?;
         self.successes.insert((step, context), success);
         Ok(success)
     }
 
-    fn any_succeeds(&mut self, attempts: &[Attempt]) -> Result<Condition> {
+    fn any_succeeds(&mut self, attempts: &[Attempt], context: Context) -> Result<Condition> {
         self.conditions.work.spend_ticks(attempts.len())?;
         attempts.iter().try_fold(FALSE, |any, &(step, mut condition)| {
             if let Some(&Step::Read { class, next }) = self.program.steps.get(step as usize) {
                 // Sharing this variable gives every count of `\d{1,9}` the same condition.
-                let next = if self.program.is_certain[next as usize] { MATCH } else { next };
-                let reads = self.conditions.decide((class, next), TRUE, FALSE)?;
+                let variable = match self.program.is_certain[next as usize] {
+                    true => Variable { class, next: MATCH, context: TEXT_START },
+                    false => Variable { class, next, context: self.contexts.unfinished(context) },
+                };
+                let reads = self.conditions.decide(variable, TRUE, FALSE)?;
                 condition = self.conditions.and(condition, reads)?;
             }
             self.conditions.or(any, condition)

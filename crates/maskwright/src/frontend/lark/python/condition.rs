@@ -5,9 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::program::StepId;
+use super::lookbehind::{Context, TEXT_START};
+use super::program::{MATCH, StepId};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::work::Work;
+use crate::frontend::lark::alphabet::ClassId;
 
 pub(super) type Condition = u32;
 
@@ -18,7 +20,13 @@ pub(super) const TRUE: Condition = 1;
 const MAX_HEIGHT: u32 = 1_000;
 
 /// The text starts with a letter of the class, and the rest matches from the step.
-pub(super) type Variable = (u32, StepId);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Variable {
+    pub class: ClassId,
+    pub next: StepId,
+    /// What a lookbehind in the rest may still see of the text before.
+    pub context: Context,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Decision {
@@ -85,6 +93,10 @@ impl Conditions {
         self.choose([first, second, FALSE])
     }
 
+    pub fn and_not(&mut self, first: Condition, second: Condition) -> Result<Condition> {
+        self.choose([second, FALSE, first])
+    }
+
     pub fn or(&mut self, first: Condition, second: Condition) -> Result<Condition> {
         self.choose([first, TRUE, second])
     }
@@ -101,7 +113,8 @@ impl Conditions {
         }
         let variables =
             operands.iter().filter_map(|&operand| Some(self.decision(operand)?.variable));
-        let top = variables.max().unwrap_or_default();
+        let top =
+            variables.max().unwrap_or(Variable { class: 0, next: MATCH, context: TEXT_START });
         let branches = operands.map(|operand| match self.decision(operand) {
             Some(decision) if decision.variable == top => (decision.then, decision.otherwise),
             _ => (operand, operand),

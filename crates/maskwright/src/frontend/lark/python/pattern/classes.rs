@@ -43,6 +43,15 @@ pub(super) fn shorthand(letter: char, ascii: bool, negated: bool) -> Option<Char
     Some(if letter.is_uppercase() { set.complement() } else { set })
 }
 
+/// The set of `\p` and this name, if it is that of a property.
+pub(super) fn property(name: &str) -> Option<CharSet> {
+    match regex_syntax::parse(&format!(r"\p{name}")).ok()?.into_kind() {
+        HirKind::Class(Class::Unicode(class)) => Some(to_set(&class)),
+        HirKind::Literal(only) => str::from_utf8(&only.0).ok()?.parse().ok().map(CharSet::single),
+        _ => None,
+    }
+}
+
 pub(super) fn fold_case(set: &CharSet) -> CharSet {
     let dotted_and_dotless = CharSet::from_ranges([('I', 'I'), ('i', 'i'), ('İ', 'ı')]);
     let ranges = set.ranges().iter().map(|&(low, high)| ClassUnicodeRange::new(low, high));

@@ -26,9 +26,9 @@ pub(super) enum Pattern {
         body: Box<Pattern>,
         negated: bool,
     },
-    /// Whether the previous character is in the set.
+    /// Its body has no assertions of its own.
     Behind {
-        set: CharSet,
+        body: Box<Pattern>,
         negated: bool,
     },
 }
@@ -89,17 +89,55 @@ impl Pattern {
         }
     }
 
-    /// Whether it may look at the character before its start.
-    pub fn looks_back(&self) -> bool {
+    /// How many characters before its start it may look at.
+    pub fn reach(&self) -> u64 {
         match self {
-            Self::Class(_) => false,
-            Self::Behind { .. } => true,
-            Self::Ahead { body, .. } | Self::Repeat { body, .. } => body.looks_back(),
-            Self::Choice(branches) => branches.iter().any(Self::looks_back),
+            Self::Behind { body, .. } => body.widths().1,
             Self::Sequence(items) => {
-                let empty = items.iter().take_while(|item| item.widths().0 == 0).count();
-                items.iter().take(empty + 1).any(Self::looks_back)
+                let (mut read, mut reach) = (0_u64, 0);
+                for item in items {
+                    reach = reach.max(item.reach().saturating_sub(read));
+                    read = read.saturating_add(item.widths().0);
+                }
+                reach
+            }
+            _ => self.parts().iter().map(Self::reach).max().unwrap_or(0),
+        }
+    }
+
+    pub fn parts(&self) -> &[Self] {
+        match self {
+            Self::Class(_) => &[],
+            Self::Sequence(parts) | Self::Choice(parts) => parts,
+            Self::Repeat { body, .. } | Self::Ahead { body, .. } | Self::Behind { body, .. } => {
+                std::slice::from_ref(body)
             }
         }
+    }
+
+    /// Whether it, or any part of it, passes the test.
+    pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.parts().iter().any(|part| part.has(test))
+    }
+
+    pub fn has_assertion(&self) -> bool {
+        self.has(&|part| matches!(part, Self::Ahead { .. } | Self::Behind { .. }))
+    }
+
+    /// Whether it is a run of single characters, like `[ \t]+`. Two of its matches in a row are
+    /// then one match.
+    pub fn is_run(&self) -> bool {
+        matches!(self, Self::Repeat { body, min: 0 | 1, max: None, lazy: false }
+            if body.widths() == (1, 1) && !body.has_assertion())
+    }
+
+    /// The same, where the text must end after it. That leaves no alternative preferred.
+    pub fn to_end(self) -> Self {
+        let more = Self::Class(CharSet::any()).into();
+        Self::Sequence(vec![self, Self::Ahead { body: more, negated: true }])
+    }
+
+    fn behind(set: CharSet, negated: bool) -> Self {
+        Self::Behind { body: Self::Class(set).into(), negated }
     }
 }

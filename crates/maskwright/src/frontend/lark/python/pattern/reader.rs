@@ -119,8 +119,10 @@ impl Reader<'_> {
         self.flags = outer;
         Ok(match (opening, body) {
             ("?=" | "?!", body) => Pattern::Ahead { body: body.into(), negated },
-            ("?<=" | "?<!", Pattern::Class(set)) => Pattern::Behind { set, negated },
-            ("?<=" | "?<!", _) => return Err(unsupported("lookbehind of more than one character")),
+            ("?<=" | "?<!", body) if body.has_assertion() => {
+                return Err(unsupported("an assertion inside a terminal's lookbehind"));
+            }
+            ("?<=" | "?<!", body) => Pattern::Behind { body: body.into(), negated },
             (_, body) => body,
         })
     }
@@ -151,10 +153,9 @@ impl Reader<'_> {
             () if self.source.eat(".") => {
                 Pattern::Class(if self.flags.dot_all { any() } else { line() })
             }
-            () if self.source.eat("^") => Pattern::Behind {
-                set: if self.flags.multiline { line() } else { any() },
-                negated: true,
-            },
+            () if self.source.eat("^") => {
+                Pattern::behind(if self.flags.multiline { line() } else { any() }, true)
+            }
             () if self.flags.multiline && self.source.eat("$") => {
                 not_before(Pattern::Class(line()))
             }
@@ -162,7 +163,7 @@ impl Reader<'_> {
                 let two = Pattern::Sequence(vec![Pattern::Class(any()); 2]);
                 not_before(Pattern::Choice(vec![Pattern::Class(line()), two]))
             }
-            () if self.source.eat("\\A") => Pattern::Behind { set: any(), negated: true },
+            () if self.source.eat("\\A") => Pattern::behind(any(), true),
             () if self.source.eat("\\Z") => not_before(Pattern::Class(any())),
             () if self.source.eat("\\b") => self.word_boundary(false)?,
             () if self.source.eat("\\B") => self.word_boundary(true)?,
@@ -178,7 +179,7 @@ impl Reader<'_> {
         let word = classes::shorthand('w', self.flags.ascii, false).unwrap_or_default();
         self.work.spend_ticks(4 * word.ranges().len())?;
         let side = |is_word: bool| {
-            let behind = Pattern::Behind { set: word.clone(), negated: !is_word };
+            let behind = Pattern::behind(word.clone(), !is_word);
             let body = Pattern::Class(word.clone()).into();
             Pattern::Sequence(vec![behind, Pattern::Ahead { body, negated: is_word != negated }])
         };
@@ -214,6 +215,9 @@ impl Reader<'_> {
             self.work.spend_ticks(set.ranges().len())?;
             return Ok(Member::Shorthand(set));
         }
+        if is_escaped && matches!(character, 'p' | 'P') {
+            return self.property(character == 'P').map(Member::Shorthand);
+        }
         Ok(Member::Character(match character {
             _ if !is_escaped || !character.is_ascii_alphanumeric() => character,
             'a' => '\x07',
@@ -231,6 +235,20 @@ impl Reader<'_> {
                 return Err(malformed(&format!("has `\\{character}`, which Python does not know")));
             }
         }))
+    }
+
+    /// `\p{Lu}` or `\pL`, which lark has with its option `regex`.
+    fn property(&mut self, negated: bool) -> Result<CharSet> {
+        const TABLE_WORK: usize = 400;
+        let start = self.source.offset;
+        if self.source.take() == Some('{') {
+            self.source.take_while(|character| character != '}');
+            self.source.expect("}")?;
+        }
+        self.work.spend(TABLE_WORK)?;
+        let set = classes::property(self.source.since(start));
+        let set = self.fold(set.ok_or_else(|| malformed("names no Unicode property"))?)?;
+        Ok(if negated { set.complement() } else { set })
     }
 
     fn octal(&mut self, first: char, in_class: bool) -> Result<char> {
