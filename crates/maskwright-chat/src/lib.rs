@@ -24,6 +24,7 @@
 
 mod answer;
 mod chat;
+mod end_tokens;
 mod error;
 mod outline;
 mod plan;
@@ -34,6 +35,7 @@ mod wire;
 
 pub use answer::{Answer, Instruction};
 pub use chat::Chat;
+pub use end_tokens::end_of_turn_tokens;
 pub use error::{Error, Result};
 pub use outline::outline;
 pub use plan::{Plan, Turn};

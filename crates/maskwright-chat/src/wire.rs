@@ -45,14 +45,30 @@ struct TextPart {
 #[derive(Deserialize)]
 struct PastCall {
     id: Option<String>,
-    #[serde(alias = "custom")]
-    function: PastFunction,
+    #[serde(flatten)]
+    kind: PastKind,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a call with a `function` that has a `name` and `arguments`"
+)]
+enum PastKind {
+    Function { function: PastFunction },
+    Custom { custom: PastCustom },
+}
+
+/// The engine treats a custom tool as a function of one string.
+#[derive(Deserialize)]
+struct PastCustom {
+    name: String,
+    input: String,
 }
 
 #[derive(Deserialize)]
 struct PastFunction {
     name: String,
-    #[serde(alias = "input")]
     arguments: Value,
 }
 
@@ -102,7 +118,10 @@ impl Message {
 
 impl PastCall {
     fn for_template(self) -> Value {
-        let PastFunction { name, arguments } = self.function;
+        let (name, arguments) = match self.kind {
+            PastKind::Function { function } => (function.name, function.arguments),
+            PastKind::Custom { custom } => (custom.name, json!({"input": custom.input})),
+        };
         let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
         let arguments = parsed.filter(Value::is_object).unwrap_or(arguments);
         let mut call =

@@ -1,8 +1,7 @@
 //! A loaded model: its transformer, its tokenizer and its chat template, behind one handle.
 
 use maskwright::{TokenId, Vocabulary};
-use maskwright_decode::measure::Prompter;
-use maskwright_decode::{LanguageModel, Query};
+use maskwright_decode::{LanguageModel, Prompter, Query};
 
 use crate::checkpoint::Checkpoint;
 use crate::tokenizer::Tokenizer;
@@ -25,7 +24,7 @@ impl Model {
         let checkpoint = Checkpoint::read(&hub::locate(name, options)?)?;
         let tokenizer = Tokenizer::new(&checkpoint.tokenizer_json)?;
         Ok(Self {
-            vocabulary: tokenizer.vocabulary(&checkpoint)?,
+            vocabulary: tokenizer.vocabulary(&checkpoint, options.limits)?,
             tokenizer,
             chat_template: checkpoint.chat_template,
             transformer: Transformer::load(

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use maskwright::Limits;
+
 /// How a model's matrices are held. Activations and sums are always `f32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,6 +32,7 @@ pub(crate) type DownloadListener = Arc<dyn Fn(Download<'_>) + Send + Sync>;
 #[derive(Clone, Default)]
 pub struct ModelOptions {
     pub(crate) precision: Option<Precision>,
+    pub(crate) limits: Limits,
     pub(crate) on_download: Option<DownloadListener>,
 }
 
@@ -38,6 +41,13 @@ impl ModelOptions {
     #[must_use]
     pub fn precision(mut self, precision: Precision) -> Self {
         self.precision = Some(precision);
+        self
+    }
+
+    /// Sets the limits of the model's vocabulary, such as the size of its cache.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
         self
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use maskwright::{TokenId, Vocabulary, VocabularyOptions};
+use maskwright::{Limits, TokenId, Vocabulary, VocabularyOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -88,7 +88,7 @@ impl Tokenizer {
         Ok(tokens)
     }
 
-    pub fn vocabulary(&self, checkpoint: &Checkpoint) -> Result<Vocabulary> {
+    pub fn vocabulary(&self, checkpoint: &Checkpoint, limits: Limits) -> Result<Vocabulary> {
         // A model's files often disagree on how a turn ends, so each of their answers counts.
         let named = checkpoint.end_token_names.iter();
         let mut end_tokens: Vec<_> =
@@ -101,6 +101,7 @@ impl Tokenizer {
         }
         let continuations = Arc::clone(&self.continuations);
         let options = VocabularyOptions::new(end_tokens)
+            .limits(limits)
             .size(checkpoint.config.vocabulary_size)
             // Without tokens nothing is fast-forwarded, which is always safe.
             .encode(move |text: &str| encode(&continuations, text, false).unwrap_or_default());

@@ -19,6 +19,10 @@ use crate::{Chat, Error, Result};
 #[derive(Clone)]
 pub struct ChatTemplate {
     source: String,
+    /// Some models have a second template for chats with tools.
+    for_tools: Option<Box<ChatTemplate>>,
+    /// The description of replies that `transformers` parses them with.
+    response_template: Option<Value>,
     /// The special tokens by role, such as `bos_token`.
     token_names: Map<String, Value>,
     compiled: OnceLock<Result<Environment<'static>>>,
@@ -29,15 +33,53 @@ pub struct ChatTemplate {
 impl ChatTemplate {
     /// A template from its Jinja source. A fault in it is reported when it is first rendered.
     pub fn new(source: impl Into<String>) -> Self {
-        let (token_names, compiled, habits, tool_format) = Default::default();
-        Self { source: source.into(), token_names, compiled, habits, tool_format }
+        Self {
+            source: source.into(),
+            for_tools: None,
+            response_template: None,
+            token_names: Map::new(),
+            compiled: OnceLock::new(),
+            habits: OnceLock::new(),
+            tool_format: OnceLock::new(),
+        }
+    }
+
+    /// The template in a model's `tokenizer_config.json`, with its special tokens and its
+    /// `response_template`. Newer models keep their templates in files of their own, which win:
+    /// `chat_template.jinja`, and `additional_chat_templates/tool_use.jinja` for tools.
+    pub fn from_tokenizer_config(
+        config: &Value,
+        file: Option<&str>,
+        file_for_tools: Option<&str>,
+    ) -> Option<Self> {
+        let named = |name: &str| {
+            let mut all = config["chat_template"].as_array()?.iter();
+            all.find(|entry| entry["name"] == name)?["template"].as_str()
+        };
+        let for_tools = file_for_tools.or_else(|| named("tool_use").filter(|_| file.is_none()));
+        let source =
+            file.or(config["chat_template"].as_str()).or(named("default")).or(for_tools)?;
+        let mut template = Self::new(source);
+        template.for_tools = for_tools.map(|source| Box::new(Self::new(source)));
+        template.response_template =
+            config.get("response_template").filter(|it| it.is_object()).cloned();
+        let roles = config.as_object().into_iter().flatten();
+        for (role, token) in roles.filter(|(role, _)| role.ends_with("_token")) {
+            if let Some(name) = token.as_str().or(token["content"].as_str()) {
+                template = template.token(role, name);
+            }
+        }
+        Some(template)
     }
 
     /// Names the special token that has a role, such as `bos_token` or `eos_token`.
     #[must_use]
     pub fn token(mut self, role: &str, name: &str) -> Self {
         self.token_names.insert(role.into(), name.into());
-        Self { token_names: self.token_names, ..Self::new(self.source) }
+        self.for_tools = self.for_tools.map(|template| Box::new(template.token(role, name)));
+        // What was learnt of it may have depended on the token.
+        (self.habits, self.tool_format) = Default::default();
+        self
     }
 
     /// The Jinja source.
@@ -47,6 +89,11 @@ impl ChatTemplate {
 
     /// A chat as the template writes it, up to the start of the model's turn.
     pub fn render(&self, chat: &Chat) -> Result<String> {
+        if let Some(for_tools) = &self.for_tools
+            && chat.variables.get("tools").is_some_and(|tools| !tools.is_null())
+        {
+            return for_tools.render(chat);
+        }
         let failed = |cause| Error::Messages(format!("the chat template failed: {cause}"));
         let compiled = self.compiled.get_or_init(|| jinja::compile(&self.source).map_err(failed));
         let mut variables = self.token_names.clone();

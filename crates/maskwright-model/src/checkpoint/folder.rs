@@ -18,9 +18,10 @@ pub(crate) const TOKENIZER: &str = "tokenizer.json";
 const GENERATION_CONFIG: &str = "generation_config.json";
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const CHAT_TEMPLATE: &str = "chat_template.jinja";
+const TOOL_TEMPLATE: &str = "additional_chat_templates/tool_use.jinja";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
-pub(crate) const OPTIONAL_FILES: [&str; 4] =
-    [GENERATION_CONFIG, TOKENIZER_CONFIG, CHAT_TEMPLATE, SHARD_INDEX];
+pub(crate) const OPTIONAL_FILES: [&str; 5] =
+    [GENERATION_CONFIG, TOKENIZER_CONFIG, CHAT_TEMPLATE, TOOL_TEMPLATE, SHARD_INDEX];
 
 pub(super) fn read(folder: &Path) -> Result<Checkpoint> {
     let config = read_config(folder)?;
@@ -32,26 +33,21 @@ pub(super) fn read(folder: &Path) -> Result<Checkpoint> {
         end_tokens.extend(ids.iter().filter_map(|id| TokenId::try_from(id.as_u64()?).ok()));
     }
     let tokenizer_config = read_json(folder, TOKENIZER_CONFIG)?;
-    let token_name = |role: &str| {
-        let token = &tokenizer_config[role];
-        token.as_str().or(token["content"].as_str()).map(String::from)
-    };
-    let with_tokens = |mut template: ChatTemplate| {
-        for role in ["bos_token", "eos_token", "unk_token", "pad_token"] {
-            if let Some(name) = token_name(role) {
-                template = template.token(role, &name);
-            }
-        }
-        template
-    };
-    let template = read_text(folder, CHAT_TEMPLATE)?.or_else(|| inline_template(&tokenizer_config));
+    let end_token = &tokenizer_config["eos_token"];
+    let end_token = end_token.as_str().or(end_token["content"].as_str());
+    let (template, for_tools) =
+        (read_text(folder, CHAT_TEMPLATE)?, read_text(folder, TOOL_TEMPLATE)?);
     Ok(Checkpoint {
         config,
         tokenizer_json: read_text(folder, TOKENIZER)?.ok_or_else(|| missing(folder, TOKENIZER))?,
         weights: Box::new(open_weights(folder)?),
         end_tokens,
-        end_token_names: token_name("eos_token").into_iter().collect(),
-        chat_template: template.map(ChatTemplate::new).map(with_tokens),
+        end_token_names: end_token.map(String::from).into_iter().collect(),
+        chat_template: ChatTemplate::from_tokenizer_config(
+            &tokenizer_config,
+            template.as_deref(),
+            for_tools.as_deref(),
+        ),
     })
 }
 
@@ -155,15 +151,6 @@ fn frequencies(json: &Value, head_width: usize) -> Result<Vec<f32>> {
         }
     }
     Ok(frequencies)
-}
-
-/// The template in `tokenizer_config.json`, which is a string or a list of named ones.
-fn inline_template(tokenizer_config: &Value) -> Option<String> {
-    let template = match &tokenizer_config["chat_template"] {
-        Value::Array(named) => &named.iter().find(|entry| entry["name"] == "default")?["template"],
-        template => template,
-    };
-    template.as_str().map(String::from)
 }
 
 fn open_weights(folder: &Path) -> Result<MmapedSafetensors> {

@@ -7,6 +7,8 @@ use std::path::Path;
 use candle_core::Device;
 use candle_core::quantized::gguf_file::{Content, Value};
 use maskwright::TokenId;
+use maskwright_chat::end_of_turn_tokens;
+use serde_json::json;
 
 use super::{Checkpoint, gguf_tokenizer};
 use crate::transformer::{self, Config, Stored, Weights};
@@ -31,10 +33,6 @@ const NAMES: [(&str, &str); 15] = [
     ("mlp.down_proj", "ffn_down"),
 ];
 
-/// A GGUF file often records just one end token, so these count as well where they exist.
-const END_OF_TURN: [&str; 5] =
-    ["<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"];
-
 pub(super) struct Gguf {
     content: Content,
     file: BufReader<File>,
@@ -51,18 +49,17 @@ pub(super) fn read(path: &Path) -> Result<Checkpoint> {
     let tokens = gguf.texts("tokenizer.ggml.tokens");
     let id = |role: &str| gguf.size(&format!("tokenizer.ggml.{role}_token_id"));
     let name = |role: &str| id(role).and_then(|id| tokens.get(id).copied()).unwrap_or_default();
-    let chat_template = gguf.text("tokenizer.chat_template").map(|source| {
-        ChatTemplate::new(source).token("bos_token", name("bos")).token("eos_token", name("eos"))
-    });
+    let chat_template = ChatTemplate::from_tokenizer_config(
+        &json!({"bos_token": name("bos"), "eos_token": name("eos")}),
+        gguf.text("tokenizer.chat_template"),
+        gguf.text("tokenizer.chat_template.tool_use"),
+    );
+    let named_ends = ["eos", "eot", "eom"].into_iter().filter_map(id).map(|id| id as TokenId);
     Ok(Checkpoint {
         config,
         tokenizer_json: gguf_tokenizer::to_json(&gguf)?.to_string(),
-        end_tokens: ["eos", "eot", "eom"]
-            .into_iter()
-            .filter_map(id)
-            .map(|id| id as TokenId)
-            .collect(),
-        end_token_names: END_OF_TURN.map(String::from).into(),
+        end_tokens: named_ends.chain(end_of_turn_tokens(&tokens)).collect(),
+        end_token_names: Vec::new(),
         chat_template,
         weights: Box::new(gguf),
     })
