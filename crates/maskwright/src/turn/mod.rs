@@ -7,6 +7,7 @@ mod format;
 mod reply;
 pub(crate) mod thinking;
 pub(crate) mod tools;
+mod unlike;
 
 pub use self::format::ToolFormat;
 pub use self::format::former::ToolCall;

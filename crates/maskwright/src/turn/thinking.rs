@@ -1,12 +1,15 @@
 //! Think, then lock: free reasoning between two markers, and then a constrained answer.
 
-use crate::Grammar;
-use crate::base::error::{Error, ErrorKind, Result, Warning};
+use super::unlike;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::frontend::builder::Builder;
 use crate::frontend::builder::free_text::FreeText;
 use crate::frontend::builder::part::Part;
 use crate::frontend::compose::compose;
+use crate::language::Expr;
 use crate::matcher::check::check;
+use crate::recognizer::compiled::Language;
+use crate::{Grammar, Limits};
 
 /// Reasoning models are trained to leave an empty line after their thought.
 pub(super) const MAX_LINE_BREAKS: u32 = 2;
@@ -116,17 +119,21 @@ impl Thinking {
 
 /// The grammar of a thought and then the `answer`.
 pub(crate) fn compile(thinking: &Thinking, answer: &Grammar) -> Result<Grammar> {
-    compose([answer], |builder, answer_parts| {
-        let thought = thinking.part(builder)?;
-        if let Some(open) = thinking.optional_marker()
-            && may_start_with(answer, open)
-        {
-            let message = "the answer may start with the opening marker, so a thought can \
-                               pass for it; exclude the marker from the answer's free text";
-            builder.warnings.push(Warning::new("thought", message));
-        }
-        Ok(Part::sequence([thought].into_iter().chain(answer_parts)))
-    })
+    // A thought that passed for the answer would escape its limit.
+    let open =
+        thinking.optional_marker().filter(|open| !open.is_empty() && may_start_with(answer, open));
+    let Some(open) = open else {
+        return compose([answer], |builder, answer| {
+            Ok(Part::sequence([thinking.part(builder)?].into_iter().chain(answer)))
+        });
+    };
+    let mut builder = Builder::new(match answer.language() {
+        Language::ContextFree(language) => language.limits(),
+        _ => Limits::default(),
+    });
+    let whole =
+        [thinking.part(&mut builder)?, unlike::embed(&mut builder, answer, Expr::literal(open))?];
+    builder.into_grammar(&Part::sequence(whole))
 }
 
 fn may_start_with(grammar: &Grammar, text: &str) -> bool {

@@ -151,7 +151,7 @@ fn xml_parameters_hold_raw_strings_and_json() {
     let first = "<parameter=a/b>\n\"<x>\n</parameter>";
     let second = |(key, value)| format!("{first}\n<parameter={key}>{value}</parameter>");
     let accepted = [("code", "\nab\n"), ("list", "[1]"), ("unit", "cm"), ("unit", "0")].map(second);
-    let rejected = [("code", "\na"), ("list", "a"), ("unit", "\"cm\""), ("other", "1")].map(second);
+    let rejected = [("code", "\na"), ("list", "a"), ("unit", "\"cm\""), ("a/b", "1")].map(second);
     check(&grammar, &accepted.each_ref().map(|t| &**t), &rejected.each_ref().map(|t| &**t));
     check(&grammar, &[first], &[""]);
 
@@ -173,7 +173,50 @@ fn xml_parameters_hold_raw_strings_and_json() {
 
     let counted =
         json!({"type": "json_schema", "style": "glm_xml", "json_schema": {"minProperties": 1}});
-    assert_eq!(compile(counted).unwrap_err().pointer(), Some("#/format/json_schema/minProperties"));
+    check(&compile(counted).unwrap(), &["<arg_key>a</arg_key>\n<arg_value></arg_value>"], &[""]);
+}
+
+#[test]
+fn every_keyword_and_option_holds_in_a_style() {
+    let styled = |style: &str, schema: &Value, options: Value| {
+        let mut node = json!({"type": "json_schema", "style": style, "json_schema": schema});
+        node.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
+        compile(node).unwrap()
+    };
+    let (a, b) = ("<parameter=a>1</parameter>", "<parameter=b>\n2\n</parameter>");
+    let both = json!({"properties": {"a": {"type": "integer"}, "b": {}}, "required": ["a", "b"]});
+    let referred = json!({"$ref": "#/$defs/both", "$defs": {"both": both}, "x-origin": "mcp"});
+    check(
+        &styled("qwen_xml", &referred, json!({})),
+        &[&format!("{a}\n{b}")],
+        &[&format!("{b}{a}"), a],
+    );
+    check(&styled("qwen_xml", &both, json!({"any_order": true})), &[&format!("{b}{a}")], &[b]);
+
+    let either = json!({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]});
+    check(&styled("qwen_xml", &either, json!({})), &[a, b], &["", &format!("{a}{b}")]);
+    let counts = json!({"additionalProperties": {"type": "integer"}});
+    check(&styled("qwen_xml", &counts, json!({})), &["", "\n", a], &[&a.replace('1', "x")]);
+
+    let word = json!({"type": "string", "maxLength": 3});
+    check(
+        &styled("kimi_k3_xml", &word, json!({"excludes": ["no"]})),
+        &["", "a\"b"],
+        &["abcd", "ano"],
+    );
+    check(&styled("gemma", &word, json!({})), &["<|\"|>a<|\"|>"], &["a", "\"a\""]);
+    let excluding = styled("json", &json!(true), json!({"excludes": ["</c>"]}));
+    check(&excluding, &[r#"{"a": ["<\/c>", 1.5]}"#], &[r#"["</c>"]"#, r#"{"</c>": 1}"#]);
+
+    let list = json!({"properties": {"a": {"type": "array", "items": {"type": "boolean"}}}});
+    let item = r#"<cofl:value name="a" type="list"><cofl:value type="json">true</cofl:value></cofl:value>"#;
+    check(&styled("cohere_xml", &list, json!({})), &[item], &[&item.replace("json", "raw")]);
+    let town = "]<]minimax[>[<town>Graz]<]minimax[>[</town>";
+    check(
+        &styled("minimax_m3_xml", &json!({}), json!({})),
+        &[town],
+        &[&town.replace("/town", "/city")],
+    );
 }
 
 #[test]
@@ -188,7 +231,7 @@ fn errors_point_at_the_node() {
             "#/format/json_schema/minLength",
         ),
         (
-            json!({"type": "json_schema", "json_schema": {}, "style": "gemma"}),
+            json!({"type": "json_schema", "json_schema": {}, "style": "yaml"}),
             ErrorKind::Unsupported,
             "#/format/style",
         ),

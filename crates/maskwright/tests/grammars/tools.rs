@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use maskwright::{
-    ErrorKind, Grammar, JsonSchemaOptions, Thinking, ThinkingMode, ToolChoice, ToolFormat,
-    ToolOptions,
+    ErrorKind, Grammar, JsonSchemaOptions, Reply, ReplyParser, Thinking, ThinkingMode, ToolChoice,
+    ToolFormat, ToolOptions,
 };
 use serde_json::{Value, json};
 
@@ -74,8 +74,9 @@ fn presets_take_what_their_models_write() {
             &[turn],
             &[&turn.replace('1', "[]")],
         );
-        let (text, calls) = ToolFormat::preset(preset).unwrap().split(turn);
-        assert_eq!((text, calls[0].name(), calls[0].arguments()), ("", "f", r#"{"a": 1}"#));
+        let Reply { text, calls, .. } =
+            ReplyParser::new(TOOLS, &options(preset)).unwrap().parse(turn);
+        assert_eq!((&*text, calls[0].name(), calls[0].arguments()), ("", "f", r#"{"a": 1}"#));
     }
     let hermes = Grammar::tools(TOOLS, &options("hermes")).unwrap();
     let head = "\n|{\"|name|\": |\"|f\"|,| |\"a|r|g|u|m|e|n|t|s|\":| |{\"|a|\":|1";
@@ -87,13 +88,13 @@ fn presets_take_what_their_models_write() {
 fn random_turns_are_valid_calls_and_finish_on_time() {
     for preset in ["hermes", "llama3", "mistral"] {
         let thinking = Thinking::default().mode(ThinkingMode::Optional).max_tokens(3);
-        let options = options(preset).choice(ToolChoice::Required).thinking(thinking.clone());
+        let options = options(preset).choice(ToolChoice::Required).thinking(thinking);
         let grammar = Grammar::tools(TOOLS, &options).unwrap();
         for seed in 0..12 {
             let output = walk(&grammar, 52 + 8 * seed as usize, &mut Rng::with_seed(seed));
-            let (text, calls) =
-                ToolFormat::preset(preset).unwrap().split(thinking.split(&output).1);
-            assert_eq!(text, "", "{output}");
+            let Reply { text, calls, .. } =
+                ReplyParser::new(TOOLS, &options).unwrap().parse(&output);
+            assert!(text.is_empty() && !calls.is_empty(), "{output}");
             for call in calls {
                 let arguments: Value = serde_json::from_str(call.arguments()).unwrap();
                 let is_valid = match call.name() {

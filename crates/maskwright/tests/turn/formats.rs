@@ -54,7 +54,7 @@ pub const WRITTEN: [(&str, &str); 9] = [
          \"metric\": true, \"postcode\": \"9008\", \"tags\": [\"wind\", \"rain\"]}<|call|>",
     ),
     (
-        "mistral",
+        "mistral_v3",
         "[TOOL_CALLS][{\"name\": \"forecast\", \"arguments\": {\"city\": \"Tromsø\", \"days\": 3, \"metric\": \
          true, \"postcode\": \"9008\", \"tags\": [\"wind\", \"rain\"]}, \"id\": \"a1b2c4d5e\"}]",
     ),

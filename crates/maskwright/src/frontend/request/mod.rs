@@ -152,7 +152,11 @@ pub(crate) fn quoted(text: &str) -> String {
 
 impl Builder {
     /// Takes on what was compiled from the text of `source`: its error, its cost and its warnings.
-    fn adopt(&mut self, source: Value<'_>, compiled: Result<Grammar>) -> Result<Grammar> {
+    pub(crate) fn adopt(
+        &mut self,
+        source: Value<'_>,
+        compiled: Result<Grammar>,
+    ) -> Result<Grammar> {
         let grammar = compiled.map_err(|error| source.adopt(error))?;
         self.charge_for(&grammar, source.span().len()).map_err(|error| source.adopt(error))?;
         let warnings = grammar.warnings.iter();

@@ -6,15 +6,19 @@
 
 use std::sync::Arc;
 
+use crate::base::document::Value;
 use crate::base::error::{ErrorKind, Result, Warning};
+use crate::frontend::builder::Builder;
+use crate::frontend::builder::part::Part;
 use crate::frontend::json_schema;
 use crate::language::formula::{Formula, FormulaId, Key, Lowered, TypeSet};
 use crate::language::{CharSet, Expr, expr};
 use crate::recognizer::compiled::Language;
 use crate::recognizer::json::Schema;
-use crate::recognizer::notation::syntax::BareKeys;
+use crate::recognizer::notation::machine::{Values, Written};
+use crate::recognizer::notation::syntax::{BareKeys, Description, Syntax};
 use crate::recognizer::notation::{Notation, Unwritable};
-use crate::{Grammar, JsonSchemaOptions};
+use crate::{Grammar, JsonSchemaOptions, Whitespace};
 
 /// A class with this many characters leaves a way to avoid any one of them.
 const WIDE: usize = 16;
@@ -26,8 +30,8 @@ pub(crate) struct Draft(Lowered);
 pub(crate) struct WritableSchema {
     pub schema: Arc<Schema>,
     /// Every key that it names, sorted.
-    pub keys: Vec<Key>,
-    pub warnings: Vec<Warning>,
+    keys: Vec<Key>,
+    warnings: Vec<Warning>,
 }
 
 impl Draft {
@@ -196,10 +200,46 @@ impl Draft {
     }
 }
 
-impl WritableSchema {
-    /// The same values as JSON.
-    pub fn grammar(&self) -> Grammar {
-        Grammar::new(Language::Json(self.schema.clone()), self.warnings.clone())
+impl Builder {
+    /// Embeds the values of a schema that was compiled from the text of `source`.
+    pub(crate) fn embed_written_at(
+        &mut self,
+        name: &str,
+        source: Value<'_>,
+        compiled: Result<WritableSchema>,
+        notation: &Arc<Notation>,
+        options: &JsonSchemaOptions,
+    ) -> Result<Part> {
+        let WritableSchema { schema, keys, warnings } =
+            compiled.map_err(|error| source.adopt(error))?;
+        let as_json =
+            self.adopt(source, Ok(Grammar::new(Language::Json(schema.clone()), warnings)))?;
+        let Description { syntax, excluded, .. } = &notation.description;
+        if *syntax == Syntax::Json && excluded.is_empty() {
+            return self.embed(name, &as_json);
+        }
+        self.embed_written(name, schema, keys, notation, options)
+    }
+
+    /// `keys` are those that the values' schema names, sorted.
+    pub(crate) fn embed_written(
+        &mut self,
+        name: &str,
+        values: impl Values,
+        keys: Vec<Key>,
+        notation: &Arc<Notation>,
+        options: &JsonSchemaOptions,
+    ) -> Result<Part> {
+        let most_spaces = match options.whitespace {
+            Whitespace::Any => u32::MAX,
+            Whitespace::Compact => 0,
+            _ => options.max_whitespace.try_into().unwrap_or(u32::MAX),
+        };
+        let written =
+            Written { notation: notation.clone(), values, keys: keys.into(), most_spaces };
+        let may_be_empty = written.may_be_empty()?;
+        let part = self.embed_language(name, Arc::new(written))?;
+        Ok(if may_be_empty { part.optional() } else { part })
     }
 }
 

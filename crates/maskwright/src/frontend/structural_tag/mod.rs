@@ -4,7 +4,7 @@
 //! may stand in it.
 
 mod dispatch;
-mod parameters;
+mod styles;
 
 use std::borrow::Cow;
 
@@ -15,7 +15,7 @@ use crate::frontend::builder::free_text::FreeText;
 use crate::frontend::builder::part::Part;
 use crate::frontend::{gbnf, json_schema, lark, regex};
 use crate::recognizer::network::tokens::TokenChoice;
-use crate::{Grammar, JsonSchemaOptions, KeyOrder, Whitespace};
+use crate::{Grammar, JsonSchemaOptions};
 
 /// Each type of node, with its fields.
 const NODES: [(&str, &[&str]); 21] = [
@@ -50,6 +50,8 @@ pub(crate) fn compile(json: &str, options: &JsonSchemaOptions) -> Result<Grammar
     let document = Document::parse(0, "", json, &options.limits)?;
     let (root, mut reader) =
         (document.root(), Reader { builder: Builder::new(options.limits), options });
+    // Hosts leave a model's own markers inside free text and regexes, as XGrammar allows.
+    reader.builder.special_tokens_in_text = true;
     let whole = match root.field("structures") {
         Some(_) => reader.structures(root)?,
         None => reader.node(root.required("format")?, &Ends::default())?,
@@ -133,8 +135,8 @@ impl<'a> Reader<'a> {
             "any_tokens" => {
                 Ok(self.tokens(&ends.excluded_tokens(node)?, true)?.repeat(0, count("max_tokens")?))
             }
-            "qwen_xml_parameter" => self.parameters("qwen_xml", node, self.options),
-            _ => self.json(node),
+            "qwen_xml_parameter" => self.styled(node, "qwen_xml"),
+            _ => self.styled(node, "json"),
         }
     }
 
@@ -148,29 +150,6 @@ impl<'a> Reader<'a> {
             Some(other) => return Err(other.unknown("syntax", ["ebnf", "lark"].into_iter())),
         };
         self.builder.embed_at("", source, grammar)
-    }
-
-    fn json(&mut self, node: Value<'a>) -> Result<Part> {
-        if let Some(&excluded) = node.list("excludes")?.first() {
-            return Err(
-                excluded.error(ErrorKind::Unsupported, "`excludes` in a schema cannot be enforced")
-            );
-        }
-        let mut options = self.options.clone();
-        if node.flag("any_order")? == Some(true) {
-            options = options.key_order(KeyOrder::Any);
-        }
-        match node.field("max_whitespace_cnt").map(Value::count).transpose()? {
-            Some(0) => options = options.whitespace(Whitespace::Compact),
-            Some(most) => {
-                options = options.whitespace(Whitespace::Bounded).max_whitespace(most as usize)
-            }
-            None => {}
-        }
-        match node.field("style").map(Value::exact_text).transpose()?.as_deref() {
-            None | Some("json") => self.schema(node, "json_schema", &options),
-            Some(style) => self.parameters(style, node, &options),
-        }
     }
 
     /// A schema that is `null` allows any JSON. One that is left out is a mistake.

@@ -130,6 +130,19 @@ pub(super) fn compile(description: &Description) -> Program {
         Syntax::Python => compiler.keyword_arguments(accept),
         Syntax::Tags(tags) => compiler.tags(tags, accept),
     };
+    compiler.program.texts_per_entry = match syntax {
+        Syntax::Tags(tags) => {
+            let texts = |pieces: &[Piece]| {
+                pieces.iter().filter(|own| matches!(own, Piece::Text(_))).count()
+            };
+            let forms = tags.members.iter().chain(&tags.items);
+            let around_value =
+                forms.map(|form| texts(&form.before_value) + texts(&form.after_value));
+            texts(&tags.separator) + texts(&tags.before_key) + around_value.max().unwrap_or(0)
+        }
+        // A comma, a colon and two quotes.
+        _ => 4,
+    };
     compiler.program.analyse();
     compiler.program
 }

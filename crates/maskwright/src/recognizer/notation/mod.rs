@@ -13,13 +13,19 @@
 //! at the `<` of a second parameter, so that `<` is masked if the object cannot have another key.
 //!
 //! A [`syntax`] is compiled by [`compile`] into a [`program`]. [`read`] runs that forwards, for
-//! the masks and for [`translation`], which parses a reply. [`write`] runs it backwards.
+//! the [`machine`] and its [`masks`], and for the [`translation`] that parses a reply. [`mod@write`]
+//! runs it backwards, for [`endings`].
 
 mod compile;
+mod endings;
+pub(crate) mod input;
+pub(crate) mod machine;
+mod masks;
 mod program;
 mod read;
 mod stops;
 pub(crate) mod syntax;
+mod tables;
 pub(crate) mod translation;
 mod write;
 
@@ -27,6 +33,8 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use self::program::Program;
 use self::syntax::Description;
+use self::tables::Tables;
+use super::cache::PerVocabulary;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::recognizer::json;
@@ -39,6 +47,8 @@ const MOST_KEPT: usize = 32;
 pub(crate) struct Notation {
     pub description: Description,
     program: Program,
+    last_bytes: ByteSet,
+    tables: PerVocabulary<Tables>,
 }
 
 /// What a notation cannot write, since it would be read back as something else.
@@ -59,11 +69,28 @@ impl Notation {
         let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
         let notation = match kept.iter().position(|known| known.description == description) {
             Some(index) => kept.remove(index),
-            None => Arc::new(Self { program: compile::compile(&description), description }),
+            None => Arc::new(Self::new(description)),
         };
         kept.truncate(MOST_KEPT - 1);
         kept.insert(0, notation.clone());
         notation
+    }
+
+    fn new(description: Description) -> Self {
+        let program = compile::compile(&description);
+        let last_bytes = machine::last_bytes(&program);
+        Self { description, program, last_bytes, tables: PerVocabulary::default() }
+    }
+
+    fn tables(&self, vocabulary: &Vocabulary) -> Result<Arc<Tables>> {
+        let is_in_punctuation = |token| {
+            let name = vocabulary.token_bytes(token).and_then(|name| str::from_utf8(name).ok());
+            name.is_some_and(|name| {
+                self.program.punctuation.iter().any(|own| own.text.contains(name))
+            })
+        };
+        self.tables
+            .get(vocabulary, is_in_punctuation, || Ok(Tables::new(&self.program, vocabulary)))
     }
 
     pub fn unwritable(&self) -> &Unwritable {

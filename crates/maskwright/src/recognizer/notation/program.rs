@@ -105,6 +105,10 @@ pub(super) struct Program {
     pub rules: Vec<TextRule>,
     pub punctuation: Vec<Punctuation>,
     pub unwritable: Unwritable,
+    /// The most runs of punctuation in one member or item.
+    pub texts_per_entry: usize,
+    /// Whether some closing tag repeats its key.
+    pub repeats_keys: bool,
     /// For each address. PERF: a branch that cannot take the next byte sends nothing on.
     pub lookaheads: Vec<Lookahead>,
     /// Where any call comes back to.
@@ -126,6 +130,7 @@ impl Program {
     pub fn analyse(&mut self) {
         let calls = self.instructions.iter().filter(|call| matches!(call.action, Action::Call(_)));
         self.return_addresses = calls.map(|call| call.next).collect();
+        self.repeats_keys = self.instructions.iter().any(|own| matches!(own.action, Action::Key));
         self.lookaheads = vec![Lookahead::default(); self.instructions.len()];
         let mut has_grown = true;
         while std::mem::take(&mut has_grown) {

@@ -116,6 +116,20 @@ impl Cursor {
         self.caller.as_ref().map(|caller| caller.address)
     }
 
+    /// Adds all that a written ending depends on, so that equal summaries end alike.
+    pub fn summarise(&self, program: &Program, summary: &mut Vec<u8>) {
+        summary.extend(self.address.to_le_bytes().into_iter().chain(self.stop.to_le_bytes()));
+        summary.extend([self.number as u8, self.is_after_line_break.into()]);
+        let callers = || std::iter::successors(self.caller.as_deref(), |own| own.parent.as_deref());
+        summary.extend(callers().flat_map(|caller| caller.address.to_le_bytes()));
+        if program.repeats_keys {
+            summary.extend(self.count.to_le_bytes());
+            let keys = callers().map(|caller| &caller.key).chain([&self.key]);
+            // No key holds a control character.
+            summary.extend(keys.flat_map(|key| key.iter().copied().chain([0])));
+        }
+    }
+
     /// Notes a byte of punctuation, after which no stop is under way.
     #[inline]
     pub fn leave_text(&mut self) {

@@ -44,7 +44,7 @@ impl Run {
         Part::class(self.characters()).repeat(*self.length.start(), Some(*self.length.end()))
     }
 
-    pub fn expr(&self) -> Expr {
+    fn expr(&self) -> Expr {
         Expr::repeat(Expr::class(self.characters()), *self.length.start(), Some(*self.length.end()))
     }
 }
@@ -112,6 +112,26 @@ impl Phrase {
     pub fn is_blank(&self) -> bool {
         let is_space = |piece: &Piece| matches!(piece, Piece::Text(_) | Piece::Space);
         self.0.iter().all(is_space) && self.landmark().is_none()
+    }
+
+    /// The texts that some reader might take for this phrase: those with one of the `names`, and
+    /// with any whitespace where it has some or where JSON allows it.
+    pub fn loose_expr(&self, names: &Expr, id_length: Option<u32>) -> Expr {
+        let space = || Expr::repeat(Expr::class(Run::SPACE.characters()), 0, None);
+        let loose = |character: char| match character {
+            _ if character.is_ascii_whitespace() => space(),
+            '{' | '[' | ',' | ':' => {
+                Expr::concat([space(), Expr::class(CharSet::single(character)), space()])
+            }
+            _ => Expr::class(CharSet::single(character)),
+        };
+        let pieces = self.0.iter().map(|piece| match (piece, piece.run(id_length)) {
+            (Piece::Space, _) => space(),
+            (_, Some(run)) => run.expr(),
+            (Piece::Text(text), _) => Expr::concat(text.chars().map(loose)),
+            _ => names.clone(),
+        });
+        Expr::concat([space()].into_iter().chain(pieces))
     }
 
     pub(super) fn render(&self, values: &Values<'_>, text: &mut String) {

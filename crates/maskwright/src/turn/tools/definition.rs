@@ -8,6 +8,7 @@ use crate::Limits;
 use crate::base::document::{Document, Kind, Value};
 use crate::base::error::{ErrorKind, Result, Warning};
 use crate::frontend::request::quoted;
+use crate::recognizer::notation::input::INPUT;
 
 const SCHEMA_FIELDS: [&str; 3] = ["parameters", "input_schema", "inputSchema"];
 const OTHER_FIELDS: [&str; 12] = [
@@ -25,9 +26,6 @@ const OTHER_FIELDS: [&str; 12] = [
     "cache_control",
 ];
 const NO_ARGUMENTS: &str = r#"{"type": "object", "additionalProperties": false}"#;
-
-/// A custom tool takes one text, which every format writes as the argument of this name.
-pub(super) const INPUT: &str = "input";
 
 pub(in crate::turn) struct Tool<'a> {
     pub name: Cow<'a, str>,

@@ -8,8 +8,10 @@ use crate::base::error::{ErrorKind, Result};
 use crate::frontend::builder::Builder;
 use crate::frontend::builder::free_text::FreeText;
 use crate::frontend::builder::part::Part;
+use crate::language::Expr;
 use crate::turn::format::Layout;
 use crate::turn::format::phrase::{Phrase, Piece, Run};
+use crate::turn::unlike;
 
 /// The grammar of a turn that may call the tools in `json`.
 pub(crate) fn compile(json: &str, options: &ToolOptions) -> Result<Grammar> {
@@ -67,17 +69,42 @@ impl Turn<'_> {
     }
 
     /// Free text or the answer, in its channel.
-    fn without_calls(&mut self, _tools: &[Tool<'_>]) -> Result<Part> {
+    fn without_calls(&mut self, tools: &[Tool<'_>]) -> Result<Part> {
         let channel = &self.layout.text;
-        let mut branches = Vec::new();
-        for close in &channel.close {
-            let content = match &self.options.answer {
-                Some(answer) => self.builder.embed_with_warnings("answer", answer)?,
-                None => self.free_text(close)?,
-            };
-            branches.push(Part::sequence([content, self.phrase(close.pieces(), "")]));
-        }
-        Ok(Part::sequence([self.any_of(&channel.open), Part::choice(branches)]))
+        let content = match &self.options.answer {
+            Some(answer) => {
+                let beginnings = self.beginnings(tools);
+                let answer = unlike::embed(&mut self.builder, answer, beginnings)?;
+                Part::sequence([answer, self.any_of(&channel.close)])
+            }
+            None => {
+                let closed = channel.close.iter().map(|close| {
+                    Ok(Part::sequence([self.free_text(close)?, self.phrase(close.pieces(), "")]))
+                });
+                Part::choice(closed.collect::<Result<Vec<Part>>>()?)
+            }
+        };
+        Ok(Part::sequence([self.any_of(&channel.open), content]))
+    }
+
+    /// What an answer cannot start with: a call of any declared tool, even one that this turn may
+    /// not make, or a thought that is optional.
+    fn beginnings(&self, tools: &[Tool<'_>]) -> Expr {
+        let (layout, names) = (self.layout, &Expr::literals(tools.iter().map(|tool| &tool.name)));
+        let any_of = |phrases: &[Phrase]| {
+            Expr::or(phrases.iter().map(|phrase| phrase.loose_expr(names, layout.id_length)))
+        };
+        let preamble = layout.preamble.iter().map(|preamble| {
+            Expr::concat([
+                Expr::or([any_of(&preamble.open), Expr::empty()]),
+                any_of(&preamble.close),
+            ])
+        });
+        let preamble = Expr::or(preamble.chain([Expr::empty()]));
+        let call = Expr::concat([preamble, any_of(&Vec::from_iter(layout.heads()))]);
+        let thought =
+            self.thought.thinking.as_ref().and_then(|thinking| thinking.optional_marker());
+        Expr::or([call, Expr::literals(thought)])
     }
 
     /// The calls at once, and after each kind of preamble.
