@@ -42,6 +42,22 @@ typedef enum {
   MW_ERROR_INTERNAL = 11,
 } mw_status;
 
+// What an event reports, and so what its `text` is.
+typedef enum {
+  // A piece of the thought.
+  MW_EVENT_THOUGHT = 0,
+  // A piece of the text for the user.
+  MW_EVENT_TEXT = 1,
+  // The name of the tool.
+  MW_EVENT_CALL_START = 2,
+  // A piece of the arguments. In every format, a call's pieces add up to a JSON object.
+  MW_EVENT_ARGUMENTS = 3,
+  // The call is whole. There is no text.
+  MW_EVENT_CALL_END = 4,
+  // The raw text of a call that started, but was cut off or malformed. Do not run that call.
+  MW_EVENT_BROKEN_CALL = 5,
+} mw_event_kind;
+
 // The texts that an output may be. It knows no vocabulary.
 typedef struct mw_grammar mw_grammar;
 
@@ -51,6 +67,12 @@ typedef struct mw_matcher mw_matcher;
 // The options and limits of a grammar.
 typedef struct mw_options mw_options;
 
+// Splits one reply into its thought, its text and its calls, while it is being written.
+typedef struct mw_parser mw_parser;
+
+// The tools that a turn may call, and how calls are written.
+typedef struct mw_tools mw_tools;
+
 // The bytes of every token of a model. Make it once and share it: it holds the mask cache.
 typedef struct mw_vocabulary mw_vocabulary;
 
@@ -59,6 +81,16 @@ typedef struct {
   const char *start;
   size_t length;
 } mw_text;
+
+// One step of a reply. Its texts are whole UTF-8 characters, and are not NUL-terminated.
+typedef struct {
+  mw_event_kind kind;
+  // Which call it is about, counted from 0.
+  size_t call;
+  mw_text text;
+  // The call's id, at its start or its end, if the format has one. Otherwise it is empty.
+  mw_text id;
+} mw_event;
 
 // One token of a vocabulary.
 typedef struct {
@@ -78,7 +110,8 @@ extern "C" {
 // Compiles a constraint of any kind under any options and limits. Null options are the defaults.
 //
 // `kind` is NUL-terminated: `json_schema`, `regex`, `gbnf`, `lark`, `gbnf_or_lark` or
-// `structural_tag`, which each take one text, or `choice`, which takes any number.
+// `structural_tag`, which each take one text, or `choice`, which takes any number. `gbnf_or_lark`
+// is for an API that takes both in one field, and reads Lark as llguidance does by default.
 mw_status mw_grammar_new(const char *kind,
                          const mw_text *texts,
                          size_t count,
@@ -166,6 +199,13 @@ mw_status mw_matcher_forced_tokens(const mw_matcher *matcher,
                                    size_t capacity,
                                    size_t *count);
 
+// Calls `visit` for each rule that a Lark grammar marks `capture`, in the order in which they
+// ended. Its texts are valid during that call. This reads the output again, so do not use it at
+// every step.
+mw_status mw_matcher_captures(const mw_matcher *matcher,
+                              void (*visit)(void *context, mw_text name, mw_text text),
+                              void *context);
+
 // Whether an end token may follow.
 bool mw_matcher_is_complete(const mw_matcher *matcher);
 
@@ -189,7 +229,8 @@ mw_status mw_options_new(mw_options **out);
 // `docs/json-schema.md` and `docs/limits.md`. After an error nothing has changed.
 mw_status mw_options_set(mw_options *options, const char *name, const char *value);
 
-// Supplies the schema that `$ref` may name by the NUL-terminated `uri`. Nothing is ever fetched.
+// Supplies the schema that `$ref` may name by the NUL-terminated `uri`, or the grammar that Lark's
+// `%import` may. Nothing is ever fetched.
 mw_status mw_options_add_resource(mw_options *options,
                                   const char *uri,
                                   const char *schema,
@@ -198,8 +239,49 @@ mw_status mw_options_add_resource(mw_options *options,
 // Frees options.
 void mw_options_free(mw_options *options);
 
+// Makes a parser for one reply of this turn.
+mw_status mw_parser_new(const mw_tools *tools, mw_parser **out);
+
+// Reads the reply's next bytes, which may end inside a character. Give a special token as its
+// name, and leave the end token out.
+mw_status mw_parser_push(mw_parser *parser, const char *bytes, size_t length);
+
+// Says that the reply is over, so that whatever was held back becomes events.
+mw_status mw_parser_finish(mw_parser *parser);
+
+// Takes the next event, or returns false if none is waiting. The event's texts are valid until
+// this is called again or the parser is freed.
+bool mw_parser_next(mw_parser *parser, mw_event *event);
+
+// Frees a parser.
+void mw_parser_free(mw_parser *parser);
+
 // The place and cause of this thread's last error. It is valid until the thread's next error.
 const char *mw_last_error(void);
+
+// Takes a JSON list of tool definitions. `format` is NUL-terminated: a preset's name, such as
+// `hermes`, or a format as JSON. The options are for the tools' schemas, and may be null.
+mw_status mw_tools_new(const char *definitions,
+                       size_t length,
+                       const char *format,
+                       const mw_options *options,
+                       mw_tools **out);
+
+// Changes the turn, given two NUL-terminated strings.
+//
+// - `choice`: `auto` (the default), `required`, `none`, or any OpenAI `tool_choice` as JSON
+// - `parallel`: `true` (the default) or `false`
+// - `thinking`: `required`, `optional`, or `opened` if the prompt has started the thought
+mw_status mw_tools_set(mw_tools *tools, const char *name, const char *value);
+
+// Makes the turn either calls or a text of this grammar, with no free text.
+mw_status mw_tools_set_answer(mw_tools *tools, const mw_grammar *answer);
+
+// Compiles the grammar of the turn.
+mw_status mw_grammar_tools(const mw_tools *tools, mw_grammar **out);
+
+// Frees tools.
+void mw_tools_free(mw_tools *tools);
 
 // Makes a vocabulary from its tokens, in the order of their ids. `size` is the width of the
 // logits, or 0 if that is the number of tokens.

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 
-use maskwright::{Constraint, Grammar, Source};
+use maskwright::{Constraint, Grammar, LarkDialect, Source};
 
 use crate::boundary::{create, destroy, slice, terminated, text};
 use crate::options::mw_options;
@@ -29,10 +29,17 @@ pub struct mw_text {
     pub length: usize,
 }
 
+impl From<&str> for mw_text {
+    fn from(text: &str) -> Self {
+        Self { start: text.as_ptr().cast(), length: text.len() }
+    }
+}
+
 /// Compiles a constraint of any kind under any options and limits. Null options are the defaults.
 ///
 /// `kind` is NUL-terminated: `json_schema`, `regex`, `gbnf`, `lark`, `gbnf_or_lark` or
-/// `structural_tag`, which each take one text, or `choice`, which takes any number.
+/// `structural_tag`, which each take one text, or `choice`, which takes any number. `gbnf_or_lark`
+/// is for an API that takes both in one field, and reads Lark as llguidance does by default.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mw_grammar_new(
     kind: *const c_char,
@@ -47,6 +54,10 @@ pub unsafe extern "C" fn mw_grammar_new(
         // SAFETY: the header's rules.
         let texts = texts.iter().map(|item| unsafe { text("source", item.start, item.length) });
         let texts = texts.map(|text| text.map(str::to_owned)).collect::<Result<Vec<_>, _>>()?;
+        let mut options = mw_options::or_default(options);
+        if kind == "gbnf_or_lark" {
+            options.default_lark_dialect(LarkDialect::Llguidance);
+        }
         let source = if kind == "choice" {
             Source::Choice(texts)
         } else {
@@ -62,7 +73,7 @@ pub unsafe extern "C" fn mw_grammar_new(
                 _ => return Err(bad_argument(format!("`{kind}` is not a kind of grammar"))),
             }
         };
-        Ok(Constraint { source, options: mw_options::or_default(options) }.compile()?.into())
+        Ok(Constraint { source, options }.compile()?.into())
     })
 }
 

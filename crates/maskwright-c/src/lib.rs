@@ -9,7 +9,9 @@ mod boundary;
 mod grammar;
 mod matcher;
 mod options;
+mod parser;
 mod status;
+mod tools;
 mod vocabulary;
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! `mw_matcher`.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use maskwright::{Matcher, MatcherOptions};
 
 use crate::boundary::{create, destroy, given, slice, zeroed};
-use crate::grammar::mw_grammar;
+use crate::grammar::{mw_grammar, mw_text};
 use crate::status::{Failure, Result, guard, mw_status};
 use crate::vocabulary::mw_vocabulary;
 
@@ -149,6 +150,25 @@ pub unsafe extern "C" fn mw_matcher_forced_tokens(
         let forced = given("matcher", matcher)?.0.forced_tokens()?;
         *count = forced.len().min(capacity);
         tokens[..*count].copy_from_slice(&forced[..*count]);
+        Ok(())
+    })
+}
+
+/// Calls `visit` for each rule that a Lark grammar marks `capture`, in the order in which they
+/// ended. Its texts are valid during that call. This reads the output again, so do not use it at
+/// every step.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mw_matcher_captures(
+    matcher: Option<&mw_matcher>,
+    visit: Option<unsafe extern "C" fn(context: *mut c_void, name: mw_text, text: mw_text)>,
+    context: *mut c_void,
+) -> mw_status {
+    guard(|| {
+        let visit = given("visit", visit)?;
+        for capture in given("matcher", matcher)?.0.captures()? {
+            // SAFETY: the caller gave the function and its context together.
+            unsafe { visit(context, capture.name().into(), capture.text().into()) };
+        }
         Ok(())
     })
 }

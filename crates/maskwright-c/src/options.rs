@@ -40,7 +40,8 @@ pub unsafe extern "C" fn mw_options_set(
     })
 }
 
-/// Supplies the schema that `$ref` may name by the NUL-terminated `uri`. Nothing is ever fetched.
+/// Supplies the schema that `$ref` may name by the NUL-terminated `uri`, or the grammar that Lark's
+/// `%import` may. Nothing is ever fetched.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mw_options_add_resource(
     options: Option<&mut mw_options>,

@@ -153,6 +153,92 @@ static void an_output_has_its_own_end_tokens_and_budget(const mw_vocabulary *voc
     mw_grammar_free(grammar);
 }
 
+static void append(char *log, size_t size, mw_event event) {
+    const char *marks[] = {"", "", "<", "", ">", "!"};
+    const size_t used = strlen(log);
+    snprintf(log + used, size - used, "%s%.*s", marks[event.kind], (int)event.text.length,
+             event.text.start);
+}
+
+// Pushes one byte at a time. `<` marks a call's start, `>` its end, and `!` a broken call.
+static bool parses_as(const mw_tools *tools, const char *reply, const char *expected) {
+    char log[256] = "";
+    mw_parser *parser;
+    mw_event event;
+    OK(mw_parser_new(tools, &parser));
+    for (; *reply; reply++) {
+        OK(mw_parser_push(parser, reply, 1));
+        while (mw_parser_next(parser, &event)) append(log, sizeof log, event);
+    }
+    OK(mw_parser_finish(parser));
+    while (mw_parser_next(parser, &event)) append(log, sizeof log, event);
+    mw_parser_free(parser);
+    if (strcmp(log, expected) != 0) fprintf(stderr, "parsed as %s\n", log);
+    return strcmp(log, expected) == 0;
+}
+
+static void one_description_gives_a_grammar_and_a_parser(const mw_vocabulary *vocabulary) {
+    const char *definitions = "[{\"name\": \"go\", \"parameters\": {\"type\": \"object\", "
+                              "\"properties\": {\"to\": {\"type\": \"string\"}}}}]";
+    const char *format = "{\"version\": 2, \"triggers\": [\"@\"], \"call\": \"@$name $arguments;\"}";
+    const char *reply = "<think>Où?</think>Hm.@go {\"to\":\"Å\"};";
+    mw_tools *tools;
+    mw_grammar *grammar;
+    FAILS(mw_tools_new(TEXT(definitions), "hermez", NULL, &tools), MW_ERROR_ARGUMENT, "hermes");
+    OK(mw_tools_new(TEXT(definitions), format, NULL, &tools));
+    OK(mw_tools_set(tools, "thinking", "optional"));
+    FAILS(mw_tools_set(tools, "parallel", "yes"), MW_ERROR_ARGUMENT, "parallel");
+    OK(mw_grammar_tools(tools, &grammar));
+    CHECK(matches(vocabulary, grammar, reply) && !matches(vocabulary, grammar, "@go {\"to\":1};"));
+    mw_grammar_free(grammar);
+    CHECK(parses_as(tools, reply, "Où?Hm.<go{\"to\":\"Å\"}>"));
+    CHECK(parses_as(tools, "@go {", "<go{!@go {"));
+
+    mw_grammar *answer;
+    OK(mw_grammar_regex(TEXT("[0-9]+"), &answer));
+    OK(mw_tools_set_answer(tools, answer));
+    OK(mw_tools_set(tools, "choice", "none"));
+    OK(mw_grammar_tools(tools, &grammar));
+    CHECK(matches(vocabulary, grammar, "42") && !matches(vocabulary, grammar, "@go {};"));
+    mw_grammar_free(answer);
+    mw_grammar_free(grammar);
+    mw_tools_free(tools);
+}
+
+static void note_capture(void *log, mw_text name, mw_text text) {
+    sprintf((char *)log + strlen(log), "%.*s=%.*s;", (int)name.length, name.start,
+            (int)text.length, text.start);
+}
+
+static void lark_has_dialects_imports_and_captures(const mw_vocabulary *vocabulary) {
+    const mw_text comparison = {TEXT("start: /<|<=/")};
+    mw_options *options;
+    mw_grammar *grammar;
+    OK(mw_options_new(&options));
+    OK(mw_grammar_new("gbnf_or_lark", &comparison, 1, options, &grammar));
+    CHECK(matches(vocabulary, grammar, "<="));
+    mw_grammar_free(grammar);
+    OK(mw_options_set(options, "dialect", "lark"));
+    OK(mw_options_add_resource(options, "units", TEXT("UNIT: /k?g/")));
+    OK(mw_grammar_new("gbnf_or_lark", &comparison, 1, options, &grammar));
+    CHECK(!matches(vocabulary, grammar, "<="));
+    mw_grammar_free(grammar);
+    OK(mw_grammar_new("lark", &(mw_text){TEXT("start: UNIT\n%import units.UNIT")}, 1, options, &grammar));
+    CHECK(matches(vocabulary, grammar, "kg"));
+    mw_grammar_free(grammar);
+    mw_options_free(options);
+
+    char log[32] = "";
+    mw_matcher *matcher;
+    OK(mw_grammar_lark(TEXT("start: n \"+\" n\nn[capture]: /[0-9]/"), &grammar));
+    OK(mw_matcher_new(vocabulary, grammar, 0, &matcher));
+    for (const char *text = "1+2"; *text; text++) OK(mw_matcher_accept_token(matcher, *text));
+    OK(mw_matcher_captures(matcher, note_capture, log));
+    CHECK(strcmp(log, "n=1;n=2;") == 0);
+    mw_matcher_free(matcher);
+    mw_grammar_free(grammar);
+}
+
 static void a_dialect_changes_what_a_keyword_means(const mw_vocabulary *vocabulary) {
     mw_options *options;
     mw_grammar *grammar;
@@ -260,6 +346,8 @@ int main(void) {
     every_front_end_compiles(vocabulary);
     every_limit_reaches_every_kind(vocabulary);
     an_output_has_its_own_end_tokens_and_budget(vocabulary);
+    one_description_gives_a_grammar_and_a_parser(vocabulary);
+    lark_has_dialects_imports_and_captures(vocabulary);
     a_dialect_changes_what_a_keyword_means(vocabulary);
     refusals_have_codes_and_places(vocabulary);
     deep_sources_reach_a_limit();
