@@ -79,6 +79,11 @@ def test_an_operator_sets_limits_for_the_plugins(monkeypatch: pytest.MonkeyPatch
         operator_options()
 
 
+def test_the_plugins_read_lark_as_llguidance_does() -> None:
+    assert compile_request("grammar", "start: /<|<=/", dialect="draft7").check("<=") is None
+    assert compile_request("grammar", "start: /<|<=/", dialect="lark").check("<=") is not None
+
+
 def test_a_plugins_failed_step_never_passes_for_an_ending() -> None:
     class Failing:
         """A complete text whose next mask reaches a limit."""

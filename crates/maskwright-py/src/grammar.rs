@@ -1,6 +1,6 @@
 //! `Grammar`.
 
-use maskwright::{Constraint, Source};
+use maskwright::{Constraint, LarkDialect, Source};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -86,6 +86,9 @@ impl Grammar {
     }
 
     /// From Lark's format. The start rule is `start`.
+    ///
+    /// `dialect` is "lark" or "llguidance"; by default it is the one that the syntax shows.
+    /// `resources` maps the names that `%import` may use to the texts of other grammars.
     #[staticmethod]
     #[pyo3(signature = (text, **options))]
     fn lark(py: Python<'_>, text: &str, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
@@ -93,7 +96,7 @@ impl Grammar {
     }
 
     /// For an API that takes both formats in one field: GBNF if the first rule starts with
-    /// `name ::=`, and otherwise Lark.
+    /// `name ::=`, and otherwise Lark. As in those APIs, its `dialect` is llguidance's by default.
     #[staticmethod]
     #[pyo3(signature = (text, **options))]
     fn gbnf_or_lark(
@@ -101,7 +104,13 @@ impl Grammar {
         text: &str,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        Self::from_source(py, "gbnf_or_lark", text, options, Source::grammar(text))
+        let keywords = schema::snapshot(py, options)?;
+        let mut options = options::read(&keywords)?;
+        options.default_lark_dialect(LarkDialect::Llguidance);
+        let recipe = Recipe::new(py, "gbnf_or_lark", (text,), Some(&keywords))?;
+        Self::compile(py, recipe, || {
+            Constraint { source: Source::grammar(text), options }.compile()
+        })
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

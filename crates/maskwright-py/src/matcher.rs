@@ -100,6 +100,13 @@ impl Matcher {
         self.0.forced_tokens().or_raise()
     }
 
+    /// The name and text of each rule that a Lark grammar marks `capture`, in the order in which
+    /// they ended. It reads the output again, so do not call it at every step.
+    fn captures(&self, py: Python<'_>) -> PyResult<Vec<(String, String)>> {
+        let captures = py.detach(|| self.0.captures()).or_raise()?;
+        Ok(captures.iter().map(|found| (found.name().into(), found.text().into())).collect())
+    }
+
     /// Whether an end token may follow.
     #[getter]
     fn is_complete(&self) -> bool {

@@ -24,8 +24,11 @@ from ._serving import RequestMatcher, compile_request, load_vocabulary, operator
 
 __all__ = ["create_backend"]
 
-_BYTES_PER_GRAMMAR = 1 << 18
-_BYTES_PER_SOURCE_BYTE = 64
+# After one output, 96 MaskBench schemas held about 7 KB plus 2 for each byte of their source, and
+# none over 100 KB. The tables that they share belong to the vocabulary.
+_BYTES_PER_GRAMMAR = 64 << 10
+_BYTES_PER_SOURCE_BYTE = 16
+_DEFAULT_CACHE_BYTES = 32 << 20
 
 
 def create_backend(
@@ -78,11 +81,11 @@ class _Masks:
 
 
 class _Grammar(_Masks, BaseGrammarObject):  # type: ignore[misc]
-    def __init__(self, kind: str, source: str, start: Matcher, is_copy: bool = False) -> None:
+    def __init__(self, kind: str, source: str, start: Matcher, size: int) -> None:
         super().__init__()
-        self.kind, self.source, self._start = kind, source, start
+        self.kind, self.source, self._start, self._size = kind, source, start, size
         self._output = RequestMatcher(start)
-        self.grammar_stats = GrammarStats(dispatch_type=kind, is_cache_hit=is_copy)
+        self.grammar_stats = GrammarStats(dispatch_type=kind)
 
     def accept_token(self, token: int) -> None:
         if not self.is_terminated() and not self.try_accept_tokens([token]):
@@ -107,11 +110,12 @@ class _Grammar(_Masks, BaseGrammarObject):  # type: ignore[misc]
 
     def copy(self) -> "_Grammar":
         """At the start of the output, as SGLang's own grammars are."""
-        return _Grammar(self.kind, self.source, self._start, is_copy=True)
+        copy = _Grammar(self.kind, self.source, self._start, self._size)
+        copy.grammar_stats.is_cache_hit = True
+        return copy
 
     def memory_size_bytes(self) -> int:
-        """An estimate. SGLang asks once, before the grammar's caches have anything in them."""
-        return _BYTES_PER_GRAMMAR + _BYTES_PER_SOURCE_BYTE * len(self.source)
+        return self._size
 
 
 class _Backend(_Masks, BaseGrammarBackend):  # type: ignore[misc]
@@ -178,6 +182,11 @@ class _Backend(_Masks, BaseGrammarBackend):  # type: ignore[misc]
     def _compile(self, kind: str, source: str, vocabulary: Vocabulary | None = None) -> Any:
         try:
             grammar = compile_request(kind, source, **self._options)
-            return _Grammar(kind, source, Matcher(vocabulary or self._vocabulary, grammar))
+            start = Matcher(vocabulary or self._vocabulary, grammar)
         except (MaskwrightError, UnicodeError) as error:
             return InvalidGrammarObject(str(error))
+        size = _BYTES_PER_GRAMMAR + _BYTES_PER_SOURCE_BYTE * len(source)
+        if kind in ("grammar", "structural_tag"):
+            # A parser has a cache of its own. SGLang asks only now, while that is still empty.
+            size += int(self._options.get("cache_bytes", _DEFAULT_CACHE_BYTES))
+        return _Grammar(kind, source, start, size)

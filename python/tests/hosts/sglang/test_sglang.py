@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import re
 import shlex
 from contextlib import contextmanager
 
+import maskwright
 import pytest
 import torch
 import transformers
@@ -134,11 +136,14 @@ def test_an_operator_sets_options_and_limits(monkeypatch):
 
 def test_the_cache_charges_a_grammar_by_its_size(backend):
     charges = []
-    for count in (1, 2000):
+    for count in (1, 8000):
         before = backend.cache_size_bytes
         compiled(backend, "json", json.dumps({"enum": [f"item {n}" for n in range(count)]}))
         charges.append(backend.cache_size_bytes - before)
     assert charges[0] < backend.NOMINAL_GRAMMAR_BYTES < charges[1]
+    # A parser is charged for the cache that it may come to fill.
+    cache_bytes = int(re.search(r"cache_bytes: (\d+)", repr(maskwright.Limits()))[1])
+    assert 0 < compiled(backend, "ebnf", 'root ::= "a"').memory_size_bytes() - cache_bytes < 2**20
 
 
 @pytest.mark.parametrize(

@@ -98,8 +98,13 @@ def test_a_budget_counts_the_reasoning(manager):
         device_config=DeviceConfig("cpu"),
         structured_outputs_config=StructuredOutputsConfig(reasoning_parser="deepseek_r1"),
     )
-    manager.tokenizer.add_tokens(["<think>", "</think>"])
     reasoning = StructuredOutputManager(config)
+
+    class Parser(reasoning.reasoner_cls):
+        # This model has no tokens for thinking, so two others stand in.
+        start_token, end_token = "<filename>", "<reponame>"
+
+    reasoning.reasoner_cls = Parser
     request = submit(reasoning, max_tokens=6, extra=BUDGET, regex="1+2")
 
     def write(*tokens):
@@ -108,7 +113,7 @@ def test_a_budget_counts_the_reasoning(manager):
             request.append_output_token_ids(token)
             assert reasoning.accept_tokens(request, [token])
 
-    write(THREE, THREE, manager.tokenizer.convert_tokens_to_ids("</think>"), ONE)
+    write(THREE, THREE, manager.tokenizer.convert_tokens_to_ids(Parser.end_token), ONE)
     assert masks(reasoning, request) == [[ONE, TWO]]
     write(ONE)
     assert masks(reasoning, request) == [[TWO]]
