@@ -1,7 +1,7 @@
 //! The one interface to every method: a model, a grammar and a prompt, from which outputs are drawn.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use maskwright::{Grammar, Matcher, MatcherOptions, TokenId};
 use rand::SeedableRng;
@@ -49,6 +49,7 @@ impl<'a> Decoder<'a> {
     ) -> Result<Self> {
         options.validate()?;
         check_prompt(&model, prompt)?;
+        check_tokens(&model, &Vec::from_iter(options.logit_bias.iter().map(|&(token, _)| token)))?;
         let vocabulary = model.vocabulary();
         let (prompt, healed) = match prompt {
             [kept @ .., last]
@@ -178,7 +179,6 @@ impl<'a> Decoder<'a> {
         &mut self,
         mut listener: impl FnMut(&[TokenId], &[u8]) -> ControlFlow<()>,
     ) -> Result<Output> {
-        let started = Instant::now();
         let mut run =
             Run::new(&*self.model, &self.options, &mut self.rng, &mut listener, self.healed_bytes);
         let mut root = self.root.clone();
@@ -211,30 +211,58 @@ impl<'a> Decoder<'a> {
             }
         };
         run.stream(&mut hypothesis);
-        let mut statistics = run.statistics.clone();
-        statistics.seconds = started.elapsed().as_secs_f64();
-        statistics.forced_tokens = hypothesis.forced_tokens;
-
-        let mut trace = Vec::new();
-        if self.options.trace {
-            let start = Hypothesis::new(hypothesis.context(), self.root.matcher.clone());
-            trace = trace::record(&mut run, start, hypothesis.output())?;
-        }
-        let bytes = spell(self.model.vocabulary(), hypothesis.output());
         Ok(Output {
-            text: String::from_utf8_lossy(bytes.get(self.healed_bytes..).unwrap_or_default())
-                .into(),
-            tokens: hypothesis.output().to_vec(),
-            finish: match hypothesis.finish {
-                Some(Finish::End) if hypothesis.is_overruled => Finish::Closed,
-                finish => finish.unwrap_or(Finish::Length),
-            },
-            budget_shaped: hypothesis.is_overruled,
             exact,
             draft,
-            statistics,
-            trace,
+            ..conclude(&mut run, &self.root, hypothesis, self.healed_bytes)?
         })
+    }
+
+    /// Draws `count` outputs as [`sample_until`](Self::sample_until) does, and tells `listener`
+    /// which of them each piece belongs to. Beam search may have fewer to give.
+    ///
+    /// Under [`Method::Mask`] they share each pass of the model, and so each holds a cache at once.
+    pub fn sample_batch(
+        &mut self,
+        count: usize,
+        mut listener: impl FnMut(usize, &[TokenId], &[u8]) -> ControlFlow<()>,
+    ) -> Result<Vec<Output>> {
+        if count > 1 && self.options.method == Method::Mask {
+            return self.sample_together(count, listener);
+        }
+        let mut outputs = Vec::new();
+        for index in 0..count {
+            match self.sample_until(|tokens, bytes| listener(index, tokens, bytes)) {
+                Err(error) if error.kind() == ErrorKind::Exhausted => break,
+                output => outputs.push(output?),
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn sample_together(
+        &mut self,
+        count: usize,
+        listener: impl FnMut(usize, &[TokenId], &[u8]) -> ControlFlow<()>,
+    ) -> Result<Vec<Output>> {
+        // Each output has its own random numbers, so stopping one leaves the others as they were.
+        let mut rngs = Vec::from_iter((0..count).map(|_| ChaCha8Rng::from_rng(&mut self.rng)));
+        let listener = &RefCell::new(listener);
+        let mut listeners = Vec::from_iter((0..count).map(|index| {
+            move |tokens: &[TokenId], bytes: &[u8]| listener.borrow_mut()(index, tokens, bytes)
+        }));
+        let mut runs =
+            Vec::from_iter(rngs.iter_mut().zip(&mut listeners).map(|(rng, listener)| {
+                Run::new(&*self.model, &self.options, rng, listener, self.healed_bytes)
+            }));
+        let mut root = self.root.clone();
+        self.output_prefix.iter().try_for_each(|&token| runs[0].push(&mut root, token))?;
+        let mut hypotheses = vec![root; count];
+        mask::sample_together(&mut runs, &mut hypotheses)?;
+        let finished = runs.iter_mut().zip(hypotheses);
+        finished
+            .map(|(run, hypothesis)| conclude(run, &self.root, hypothesis, self.healed_bytes))
+            .collect()
     }
 
     /// Scores given tokens as an output for this prompt. The grammar must allow them.
@@ -245,6 +273,42 @@ impl<'a> Decoder<'a> {
         let mut run = Run::new(&*self.model, &self.options, &mut rng, &mut listener, 0);
         trace::record(&mut run, self.root.clone(), tokens)
     }
+}
+
+/// The output of a finished hypothesis, with its trace if that is on.
+fn conclude(
+    run: &mut Run<'_>,
+    root: &Hypothesis,
+    hypothesis: Hypothesis,
+    healed_bytes: usize,
+) -> Result<Output> {
+    let mut statistics = run.statistics.clone();
+    statistics.seconds = run.started.elapsed().as_secs_f64();
+    statistics.forced_tokens = hypothesis.forced_tokens;
+
+    let tokens = hypothesis.output().to_vec();
+    let mut trace = Vec::new();
+    if run.options.trace {
+        let start = Hypothesis::new(hypothesis.context(), root.matcher.clone());
+        trace = trace::record(run, start, &tokens)?;
+    }
+    let bytes = spell(run.model.vocabulary(), &tokens);
+    let mut log_z = hypothesis.log_z;
+    log_z.resize(tokens.len(), None);
+    Ok(Output {
+        text: String::from_utf8_lossy(bytes.get(healed_bytes..).unwrap_or_default()).into(),
+        tokens,
+        finish: match hypothesis.finish {
+            Some(Finish::End) if hypothesis.is_overruled => Finish::Closed,
+            finish => finish.unwrap_or(Finish::Length),
+        },
+        budget_shaped: hypothesis.is_overruled,
+        exact: false,
+        draft: None,
+        statistics,
+        log_z,
+        trace,
+    })
 }
 
 pub(crate) fn check_prompt(model: &dyn LanguageModel, prompt: &[TokenId]) -> Result<()> {

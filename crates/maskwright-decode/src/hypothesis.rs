@@ -24,6 +24,8 @@ pub(crate) struct Hypothesis {
     /// Whether the token limit has refused something that the model chose.
     pub is_overruled: bool,
     pub forced_tokens: usize,
+    /// See [`Output::log_z`](crate::Output::log_z). It ends at the last token that was chosen.
+    pub log_z: Vec<Option<f64>>,
 }
 
 impl Hypothesis {
@@ -37,6 +39,7 @@ impl Hypothesis {
             finish: None,
             is_overruled: false,
             forced_tokens: 0,
+            log_z: Vec::new(),
         }
     }
 

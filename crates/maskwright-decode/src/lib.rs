@@ -33,6 +33,7 @@ mod model;
 mod ngram;
 mod options;
 mod output;
+mod penalty;
 mod run;
 mod trace;
 

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use maskwright::TokenId;
+
 use crate::{Error, ErrorKind, Result};
 
 /// How outputs are chosen. Every method's output is in the grammar's language.
@@ -123,6 +125,15 @@ options! {
     top_p: f64 = 1.0;
     /// Keeps tokens at least this fraction as likely as the likeliest.
     min_p: f64 = 0.0;
+    /// Lowers a token's logit by this much for each time that it is in the output.
+    frequency_penalty: f64 = 0.0;
+    /// Lowers the logit of each token that is in the output by this much.
+    presence_penalty: f64 = 0.0;
+    /// Divides the positive logit, or multiplies the negative one, of each token of text that is
+    /// in the prompt or the output.
+    repetition_penalty: f64 = 1.0;
+    /// Tokens, each with a number to add to its logit. The grammar still has the last word.
+    logit_bias: Vec<(TokenId, f64)> = Vec::new();
     /// Whether `Exact`, `Asap` and `Smc` normalise temperature, top-k, top-p and min-p over whole
     /// outputs instead of at each step.
     global_normalisation: bool = false;
@@ -164,6 +175,18 @@ impl DecodeOptions {
             (
                 (0.0..=1.0).contains(&self.resample_below),
                 "the resampling threshold must be from 0 to 1",
+            ),
+            (
+                [self.frequency_penalty, self.presence_penalty].iter().all(|it| it.abs() <= 2.0),
+                "the frequency and presence penalties must be from -2 to 2",
+            ),
+            (
+                (0.01..=100.0).contains(&self.repetition_penalty),
+                "the repetition penalty must be from 0.01 to 100",
+            ),
+            (
+                self.logit_bias.iter().all(|(_, bias)| *bias <= 100.0),
+                "a logit bias must be at most 100",
             ),
             (self.max_tokens > 0, "the token limit must be at least 1"),
             (self.beams > 0, "the number of beams must be at least 1"),

@@ -24,6 +24,10 @@ pub struct Output {
     pub draft: Option<String>,
     /// The work done, and what the method learnt.
     pub statistics: Statistics,
+    /// For each token, the logarithm of the mass that the grammar allowed, where decoding came by
+    /// it anyway: not for a fast-forwarded token, nor under `Beam`, `Exact`, `Asap` or `Smc`.
+    #[serde(skip)]
+    pub log_z: Vec<Option<f64>>,
     /// A record for each token, if [`trace`](crate::DecodeOptions::trace) is on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trace: Vec<Step>,

@@ -16,7 +16,9 @@ use rand_chacha::ChaCha8Rng;
 use crate::distribution::{Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
 use crate::log_space::log_sum;
-use crate::{DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Query, Result, Statistics};
+use crate::{
+    DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Query, Result, Statistics, penalty,
+};
 
 pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[TokenId], &[u8]) -> ControlFlow<()>;
 
@@ -26,6 +28,7 @@ pub(crate) struct Run<'a> {
     pub options: &'a DecodeOptions,
     pub rng: &'a mut ChaCha8Rng,
     pub statistics: Statistics,
+    pub started: Instant,
     listener: Listener<'a>,
     streamed_tokens: usize,
     /// Bytes of a healed prompt token that the output has yet to repeat.
@@ -40,8 +43,17 @@ impl<'a> Run<'a> {
         listener: Listener<'a>,
         healed_bytes: usize,
     ) -> Self {
-        let statistics = Statistics::default();
-        Self { model, options, rng, statistics, listener, streamed_tokens: 0, healed_bytes }
+        let (statistics, started) = (Statistics::default(), Instant::now());
+        Self {
+            model,
+            options,
+            rng,
+            statistics,
+            started,
+            listener,
+            streamed_tokens: 0,
+            healed_bytes,
+        }
     }
 
     /// One pass of the model, and a chance for the caller to cancel.
@@ -53,9 +65,27 @@ impl<'a> Run<'a> {
         checked_forward(self.model, batch)
     }
 
-    /// The logits for a hypothesis's next token.
+    /// The penalised logits for a hypothesis's next token.
     pub fn next_logits(&mut self, hypothesis: &mut Hypothesis) -> Result<Vec<f32>> {
-        Ok(self.forward(&mut [hypothesis.sequence.query(1)])?.swap_remove(0))
+        Ok(self.next_logits_of_each([hypothesis])?.swap_remove(0))
+    }
+
+    /// The same for several hypotheses, in one pass.
+    pub fn next_logits_of_each<'h>(
+        &mut self,
+        hypotheses: impl IntoIterator<Item = &'h mut Hypothesis>,
+    ) -> Result<Vec<Vec<f32>>> {
+        let mut hypotheses = Vec::from_iter(hypotheses);
+        let mut batch = Vec::from_iter(hypotheses.iter_mut().map(|each| each.sequence.query(1)));
+        let mut rows = self.forward(&mut batch)?;
+        for (logits, hypothesis) in rows.iter_mut().zip(hypotheses) {
+            self.penalise(logits, hypothesis);
+        }
+        Ok(rows)
+    }
+
+    pub fn penalise(&self, logits: &mut [f32], hypothesis: &Hypothesis) {
+        penalty::apply(logits, hypothesis, self.model.vocabulary(), self.options);
     }
 
     pub fn mask(&mut self, hypothesis: &mut Hypothesis) -> Result<Option<Arc<[u32]>>> {
@@ -170,15 +200,18 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Appends the token that was `drawn` from the distribution without the limit, and whatever it
+    /// Appends the token that `draw` takes from the distribution without the limit, and whatever it
     /// forces. If it overflows, one that fits is drawn in its place. Returns the token that stands.
     pub fn choose(
         &mut self,
         hypothesis: &mut Hypothesis,
         logits: &[f32],
-        drawn: TokenId,
+        draw: impl FnOnce(&mut Self, &Distribution) -> TokenId,
     ) -> Result<TokenId> {
-        let mut token = drawn;
+        let distribution = self.distribution_without_limit(hypothesis, logits)?;
+        hypothesis.log_z.resize(hypothesis.output().len(), None);
+        hypothesis.log_z.push(Some(distribution.normalisers.mask));
+        let mut token = draw(self, &distribution);
         if !self.try_push(hypothesis, token)? {
             hypothesis.is_overruled = true;
             token = self.distribution(hypothesis, logits)?.draw(self.rng);

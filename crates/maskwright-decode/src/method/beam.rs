@@ -22,9 +22,7 @@ pub(crate) fn search(run: &mut Run<'_>, root: Hypothesis) -> Result<Vec<Beam>> {
     let mut finished: Vec<Beam> = Vec::new();
     let mut best_overflow = f64::NEG_INFINITY;
     while !live.is_empty() {
-        let mut batch: Vec<_> =
-            live.iter_mut().map(|beam| beam.hypothesis.sequence.query(1)).collect();
-        let rows = run.forward(&mut batch)?;
+        let rows = run.next_logits_of_each(live.iter_mut().map(|beam| &mut beam.hypothesis))?;
 
         let mut extensions = Vec::new();
         for (parent, (beam, logits)) in live.iter_mut().zip(&rows).enumerate() {

@@ -19,7 +19,26 @@ pub(crate) fn sample(
             return Ok(hypothesis);
         }
         let logits = run.next_logits(&mut hypothesis)?;
-        let token = run.distribution_without_limit(&mut hypothesis, &logits)?.draw(run.rng);
-        run.choose(&mut hypothesis, &logits, token)?;
+        run.choose(&mut hypothesis, &logits, |run, next| next.draw(run.rng))?;
+    }
+}
+
+/// Finishes one hypothesis for each run. They step together, and share each pass of the model.
+pub(crate) fn sample_together(runs: &mut [Run<'_>], hypotheses: &mut [Hypothesis]) -> Result<()> {
+    let mut live = Vec::from_iter(runs.iter_mut().zip(hypotheses));
+    for (run, hypothesis) in &mut live {
+        run.fast_forward(hypothesis)?;
+    }
+    loop {
+        live.iter_mut().for_each(|(run, hypothesis)| run.stream(hypothesis));
+        live.retain(|(_, hypothesis)| !hypothesis.is_finished());
+        let (mut runs, hypotheses): (Vec<_>, Vec<_>) =
+            live.iter_mut().map(|(run, hypothesis)| (run, &mut **hypothesis)).unzip();
+        let Some((first, others)) = runs.split_first_mut() else { return Ok(()) };
+        let rows = first.next_logits_of_each(hypotheses)?;
+        others.iter_mut().for_each(|run| run.statistics.model_calls += 1);
+        for ((run, hypothesis), logits) in live.iter_mut().zip(&rows) {
+            run.choose(hypothesis, logits, |run, next| next.draw(run.rng))?;
+        }
     }
 }

@@ -52,9 +52,7 @@ fn step(run: &mut Run<'_>, groups: Vec<Group>, log_overflow: &mut f64) -> Result
     if live.is_empty() {
         return Ok(next);
     }
-    let mut batch: Vec<_> =
-        live.iter_mut().map(|group| group.hypothesis.sequence.query(1)).collect();
-    let rows = run.forward(&mut batch)?;
+    let rows = run.next_logits_of_each(live.iter_mut().map(|group| &mut group.hypothesis))?;
     for (mut group, logits) in live.into_iter().zip(&rows) {
         let lost = group.log_mass() + run.log_overflow(&mut group.hypothesis, logits)?;
         *log_overflow = log_sum([*log_overflow, lost].into_iter());

@@ -45,18 +45,17 @@ pub(crate) fn sample(
         // No choice follows a final token, and it may lie beyond the model's context.
         let length = ahead.sequence.tokens().len() - usize::from(ahead.is_finished());
         ahead.sequence.truncate(length);
-        let rows = run.forward(&mut [ahead.sequence.query(length - base + 1)])?;
+        let mut rows = run.forward(&mut [ahead.sequence.query(length - base + 1)])?;
 
         let mut drafts = drafts.iter();
         while !hypothesis.is_finished() {
-            let logits = &rows[hypothesis.sequence.tokens().len() - base];
-            let target = run.distribution_without_limit(&mut hypothesis, logits)?;
+            let logits = &mut rows[hypothesis.sequence.tokens().len() - base];
+            run.penalise(logits, &hypothesis);
             let draft = drafts.next();
-            let token = match draft {
-                Some(draft) => verify(run, draft, &target),
+            let token = run.choose(&mut hypothesis, logits, |run, target| match draft {
+                Some(draft) => verify(run, draft, target),
                 None => target.draw(run.rng),
-            };
-            let token = run.choose(&mut hypothesis, logits, token)?;
+            })?;
             if draft.is_none_or(|draft| draft.token != token) {
                 break;
             }
@@ -122,7 +121,8 @@ impl Drafter<'_> {
             }
             Self::Model(model, sequence) => {
                 sequence.become_tokens(tokens);
-                let logits = checked_forward(&**model, &mut [sequence.query(1)])?;
+                let mut logits = checked_forward(&**model, &mut [sequence.query(1)])?;
+                run.penalise(&mut logits[0], ahead);
                 let source = run.distribution(ahead, &logits[0])?;
                 Ok(Some(Draft { token: source.draw(run.rng), source: Some(source) }))
             }

@@ -255,3 +255,75 @@ fn repair_keeps_the_longest_valid_stretch() {
     }
     assert_drawn_from(from("").cloned(), &masked());
 }
+
+#[test]
+fn penalties_and_biases_define_the_model_that_each_method_samples() {
+    let (frequency, presence, repetition, bias) = (0.7, -0.4, 1.5, 0.3);
+    // The probabilities of `a`, `b` and the end after a text, by the published formulas.
+    let next = |text: &str| {
+        let row = toy::BIGRAMS[text.bytes().last().map_or(2, |last| usize::from(last - b'a'))];
+        let mut logits = row.map(f64::ln);
+        logits[1] += bias;
+        for (logit, letter) in logits.iter_mut().zip(['a', 'b']) {
+            let count = text.matches(letter).count() as f64;
+            if count > 0.0 {
+                *logit = *logit * repetition - presence - count * frequency;
+            }
+        }
+        logits.map(|logit| logit.exp() / logits.map(f64::exp).iter().sum::<f64>())
+    };
+    let law = |is_masked: bool| {
+        let weight = |text: &str| {
+            let steps = text.bytes().map(|byte| usize::from(byte - b'a')).chain([2]).enumerate();
+            let step = |(read, token): (usize, usize)| {
+                let (before, row) = (&text[..read], next(&text[..read]));
+                let allowed = match before {
+                    "" => row[0] + row[1],
+                    "a" => row[1],
+                    "b" => 1.0,
+                    _ => row[2],
+                };
+                row[token] / if is_masked { allowed } else { 1.0 }
+            };
+            steps.map(step).product::<f64>()
+        };
+        toy::normalised(toy::LANGUAGE.iter().map(|&text| (text.into(), weight(text))).collect())
+    };
+    let options = DecodeOptions::default()
+        .frequency_penalty(frequency)
+        .presence_penalty(presence)
+        .repetition_penalty(repetition)
+        .logit_bias(vec![(1, bias)]);
+    for (method, is_masked) in
+        [(Method::Mask, true), (Method::Speculative, true), (Method::Exact, false)]
+    {
+        toy::assert_drawn_from(
+            toy::fresh_samples(&options.clone().method(method)),
+            &law(is_masked),
+        );
+    }
+    for method in [Method::Beam, Method::Smc] {
+        let options = DecodeOptions::default().method(method).logit_bias(vec![(0, 100.0)]);
+        let choices = maskwright::Grammar::choice(["a", "b"]).unwrap();
+        let model = toy::model();
+        let decoder =
+            maskwright_decode::Decoder::new(&model, Some(&choices), &[toy::END], &options);
+        assert_eq!(decoder.unwrap().sample().unwrap().text, "a");
+    }
+}
+
+#[test]
+fn outputs_drawn_together_follow_mask_and_share_the_passes() {
+    let (model, count) = (toy::model(), toy::SAMPLES as usize);
+    let (mut streamed, mut passes) = (vec![Vec::new(); count], 0);
+    let mut decoder = toy::decoder(&model, &DecodeOptions::default());
+    let outputs = decoder.sample_batch(count, |index, tokens, bytes| {
+        passes += usize::from(tokens.is_empty());
+        streamed[index].extend_from_slice(bytes);
+        std::ops::ControlFlow::Continue(())
+    });
+    let outputs = outputs.unwrap();
+    assert_eq!(passes, 2);
+    assert!(outputs.iter().zip(streamed).all(|(output, bytes)| output.text.as_bytes() == bytes));
+    toy::assert_drawn_from(outputs.into_iter(), &toy::masked());
+}

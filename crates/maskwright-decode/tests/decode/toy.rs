@@ -8,7 +8,7 @@ use maskwright_decode::{DecodeOptions, Decoder, NGramModel, Output};
 pub const END: TokenId = 2;
 pub const LANGUAGE: [&str; 4] = ["ab", "b", "ba", "bb"];
 /// The probabilities of `a`, `b` and the end: after `a`, after `b`, and at the start.
-const BIGRAMS: [[f64; 3]; 3] = [[0.7, 0.1, 0.2], [0.2, 0.3, 0.5], [0.6, 0.3, 0.1]];
+pub const BIGRAMS: [[f64; 3]; 3] = [[0.7, 0.1, 0.2], [0.2, 0.3, 0.5], [0.6, 0.3, 0.1]];
 pub const SAMPLES: u64 = 4000;
 
 pub type Law = BTreeMap<String, f64>;
