@@ -38,6 +38,11 @@ impl Error {
         Self { param: Some(param.into()), ..self }
     }
 
+    /// The same error, for an API that has another name for its field.
+    pub fn renamed(self, old: &str, new: &str) -> Self {
+        if self.param.as_deref() == Some(old) { self.at(new) } else { self }
+    }
+
     pub fn code(self, code: &'static str) -> Self {
         Self { code: Some(code), ..self }
     }
@@ -91,7 +96,12 @@ impl From<maskwright::Error> for Error {
         let error = Self::new(StatusCode::BAD_REQUEST, &cause);
         let error = match cause.kind() {
             ErrorKind::Budget => error.at("max_tokens").code("max_tokens_too_small"),
-            ErrorKind::Limit => error.code("grammar_limit"),
+            ErrorKind::Limit => {
+                let message = format!(
+                    "{cause}\nLimits are flags of `maskwright serve`, which only its operator can raise."
+                );
+                Self { message, ..error.code("grammar_limit") }
+            }
             ErrorKind::Unsupported => error.code("unsupported_grammar"),
             _ => error.code("invalid_grammar"),
         };
@@ -110,11 +120,16 @@ impl From<maskwright_decode::Error> for Error {
     }
 }
 
-impl From<maskwright_model::Error> for Error {
-    fn from(error: maskwright_model::Error) -> Self {
-        match error.kind() {
-            maskwright_model::ErrorKind::Chat => Self::invalid("messages", error),
-            _ => Self::internal(error),
+impl From<maskwright_chat::Error> for Error {
+    fn from(error: maskwright_chat::Error) -> Self {
+        use maskwright_chat::Error::{Grammar, ToolFormat, Tools};
+        match error {
+            Tools(cause) => Self::from(cause).at("tools"),
+            Grammar(cause) => cause.into(),
+            ToolFormat(cause) => {
+                Self::invalid("tools", format!("{cause}; the server needs --tool-format"))
+            }
+            error => Self::invalid("messages", error),
         }
     }
 }

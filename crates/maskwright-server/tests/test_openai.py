@@ -260,12 +260,12 @@ def test_logprobs_agree_with_the_trace_and_the_stream(client: openai.OpenAI) -> 
 
 REASONING_TEMPLATE = """\
 {% if tools %}<|im_start|>system
-{{ tools | tojson }} [TOOL_CALLS]<|im_end|>
+{{ tools | tojson }}<|im_end|>
 {% endif %}{% for m in messages %}<|im_start|>{{ m.role }}
-{{ m.content }}{% for call in m.tool_calls or [] %}It is {{ call.function.arguments.degrees }} \
-degrees.{% endfor %}<|im_end|>
-{% endfor %}<|im_start|>assistant
-<think>{% if enable_thinking is false %}</think>{% endif %}"""
+{{ m.content }}{% for call in m.tool_calls or [] %}[TOOL_CALLS]{{ call.function.name }}[ARGS]\
+{{ call.function.arguments | tojson }}{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+<think>{% if enable_thinking is false %}</think>{% endif %}{% endif %}"""
 
 
 def test_a_template_s_own_thinking_and_tools_are_followed(tmp_path: Path) -> None:

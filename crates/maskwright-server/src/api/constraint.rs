@@ -1,6 +1,7 @@
-//! The grammar of an answer, from whichever of OpenAI's, vLLM's and llama.cpp's fields holds it.
+//! Translates whichever of OpenAI's, vLLM's and llama.cpp's fields holds it into a [`Constraint`].
 
-use maskwright::{ExtraKeys, Grammar, JsonSchemaOptions, KeyOrder, Limits, Whitespace};
+use maskwright::{Constraint, LarkDialect, Limits, OptionInfo, Options, Source};
+use maskwright_chat::Answer;
 use serde_json::value::RawValue;
 
 use super::request::{Extension, FormatKind, Request, ResponseFormat, StructuredOutputs};
@@ -8,163 +9,157 @@ use crate::error::{Error, Result};
 
 const ANY_OBJECT: &str = r#"{"type": "object"}"#;
 
-pub(super) struct Constraint {
-    pub grammar: Grammar,
-    /// The field that it came from.
-    pub param: &'static str,
-    instruction: String,
+/// A constraint's source, and the field that it came from.
+struct Field<'a> {
+    param: String,
+    source: Source,
+    /// Set if it is in OpenAI's form.
+    format: Option<&'a ResponseFormat>,
 }
 
-enum Source<'a> {
-    Schema(&'a RawValue),
-    AnyObject,
-    Regex(&'a str),
-    Choice(&'a [String]),
-    Gbnf(&'a str),
-    Lark(&'a str),
-    StructuralTag(&'a RawValue),
+/// The options for the answer and for tool calls alike.
+pub(super) fn options(request: &Request, extension: &Extension, limits: Limits) -> Result<Options> {
+    let mut options = Options::default();
+    options.set_limits(limits);
+    // That is what vLLM, llama.cpp and OpenAI mean by Lark.
+    options.default_lark_dialect(LarkDialect::Llguidance);
+    let outputs = request.structured_outputs.as_ref();
+    let switches = [
+        (extension.any_key_order, "key_order", "any"),
+        (outputs.and_then(|it| it.disable_any_whitespace), "whitespace", "compact"),
+        (outputs.and_then(|it| it.disable_additional_properties), "extra_keys", "forbid"),
+    ];
+    for (_, name, value) in switches.into_iter().filter(|(is_on, ..)| *is_on == Some(true)) {
+        options.set(name, value)?;
+    }
+    for (name, value) in extension.options.iter().filter(|(_, value)| !value.is_null()) {
+        let param = format!("maskwright.{name}");
+        if OptionInfo::named(name).map_err(|cause| Error::invalid(&param, cause))?.is_limit {
+            return Err(Error::invalid(param, "only the server's operator can set a limit"));
+        }
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        options.set(name, &text).map_err(|cause| Error::invalid(param, cause))?;
+    }
+    for (uri, document) in extension.resources.iter().flatten() {
+        options.add_resource(uri, json_text(document));
+    }
+    Ok(options)
 }
 
-/// The spelling of JSON, for the answer and for tool calls alike.
-pub(super) fn schema_options(
+/// The compiled answer, and the field that it came from.
+pub(super) fn answer(
     request: &Request,
     extension: &Extension,
-    limits: Limits,
-) -> JsonSchemaOptions {
-    let mut options =
-        JsonSchemaOptions::default().limits(limits).lenient(extension.lenient == Some(true));
-    if extension.any_key_order == Some(true) {
-        options = options.key_order(KeyOrder::Any);
+    options: &Options,
+) -> Result<Option<(String, Answer)>> {
+    let mut fields = fields(request)?.into_iter();
+    let Some(Field { param, source, format }) = fields.next() else { return Ok(None) };
+    if let Some(other) = fields.next() {
+        return Err(Error::invalid(
+            other.param,
+            format!("`{param}` already constrains the answer"),
+        ));
     }
-    if let Some(outputs) = &request.structured_outputs {
-        if outputs.disable_any_whitespace == Some(true) {
-            options = options.whitespace(Whitespace::Compact);
-        }
-        if outputs.disable_additional_properties == Some(true) {
-            options = options.extra_keys(ExtraKeys::Forbid);
-        }
+
+    let (strict, description) = match format {
+        Some(ResponseFormat { json_schema: Some(named), .. }) => (named.strict, &named.description),
+        Some(format) => (format.strict, &format.description),
+        None => (None, &None),
+    };
+    let mut options = options.clone();
+    if strict == Some(true) && !extension.options.contains_key("extra_keys") {
+        options.set("extra_keys", "forbid")?;
     }
-    options
+    // OpenAI tells the model of a schema by default. vLLM and llama.cpp tell it of nothing.
+    let is_openais = format.is_some() && matches!(source, Source::JsonSchema(_));
+    let answer = Answer::new(&Constraint { source, options });
+    let mut answer = answer.map_err(|cause| Error::from(cause).at(&param))?;
+    if let Some(description) = description {
+        answer = answer.purpose(description);
+    }
+    let is_shown = extension.show_grammar.unwrap_or(is_openais);
+    Ok(Some((param, if is_shown { answer } else { answer.hidden() })))
 }
 
-impl Constraint {
-    pub fn read(
-        request: &Request,
-        options: &JsonSchemaOptions,
-        limits: &Limits,
-    ) -> Result<Option<Self>> {
-        let mut sources = sources(request)?.into_iter();
-        let Some((param, source)) = sources.next() else { return Ok(None) };
-        if let Some((other, _)) = sources.next() {
-            return Err(Error::invalid(other, format!("`{param}` already constrains the answer")));
-        }
-
-        let named = request.response_format.as_ref().and_then(|format| format.json_schema.as_ref());
-        let options = match named.and_then(|named| named.strict) {
-            Some(true) => &options.clone().extra_keys(ExtraKeys::Forbid),
-            _ => options,
-        };
-        let grammar = match source {
-            Source::Schema(schema) => Grammar::json_schema(&json_text(schema), options),
-            Source::AnyObject => Grammar::json_schema(ANY_OBJECT, options),
-            Source::Regex(pattern) => Grammar::regex_with_limits(pattern, limits),
-            Source::Choice(texts) => Grammar::choice(texts),
-            Source::Gbnf(text) => Grammar::gbnf_with_limits(text, limits),
-            Source::Lark(text) => Grammar::lark_with_options(text, options),
-            Source::StructuralTag(tag) => Grammar::structural_tag(&json_text(tag), options),
-        };
-        let grammar = grammar.map_err(|cause| Error::from(cause).at(param))?;
-
-        let purpose = named.and_then(|named| named.description.as_deref());
-        let instruction =
-            Vec::from_iter(purpose.into_iter().chain([&*source.instruction()])).join("\n");
-        Ok(Some(Self { grammar, param, instruction }))
-    }
-
-    /// What tells the model of the grammar. OpenAI tells it by default; vLLM and llama.cpp do not.
-    pub fn instruction(&self, is_shown: Option<bool>) -> Option<&str> {
-        is_shown.unwrap_or(self.param.starts_with("response_format")).then_some(&self.instruction)
-    }
-}
-
-impl Source<'_> {
-    fn instruction(&self) -> String {
-        match *self {
-            Self::Schema(schema) => {
-                format!("Answer in JSON that follows this schema:\n{}", json_text(schema))
-            }
-            Self::AnyObject => "Answer with a JSON object.".into(),
-            Self::Regex(text) => format!("Answer only with text that matches this regex:\n{text}"),
-            Self::Choice(texts) => {
-                format!("Answer with exactly one of these: {}", texts.join(", "))
-            }
-            Self::Gbnf(text) | Self::Lark(text) => {
-                format!("Answer only with text that follows this grammar:\n{text}")
-            }
-            Self::StructuralTag(tag) => format!("Answer in this format:\n{}", json_text(tag)),
-        }
-    }
-}
-
-fn sources(request: &Request) -> Result<Vec<(&'static str, Source<'_>)>> {
-    let mut sources = Vec::new();
+fn fields(request: &Request) -> Result<Vec<Field<'_>>> {
+    let mut fields = Vec::new();
     if let Some(format) = &request.response_format {
-        sources.extend(from_response_format(format)?);
+        fields.extend(from_format("response_format", format)?);
     }
-    if let Some(outputs) = &request.structured_outputs {
-        let found = from_structured_outputs(outputs);
-        let sets_spelling =
-            outputs.disable_any_whitespace.or(outputs.disable_additional_properties);
-        if found.is_empty() && sets_spelling.is_none() {
-            let message = "give `json`, `json_object`, `regex`, `choice`, `grammar`, `gbnf`, \
-                           `lark` or `structural_tag`";
-            return Err(Error::invalid("structured_outputs", message));
-        }
-        sources.extend(found);
+    if let Some(format) = request.text.as_ref().and_then(|text| text.format.as_ref()) {
+        fields.extend(from_format("text.format", format)?);
     }
+    let outputs = request.structured_outputs.as_ref().map(from_structured_outputs).transpose()?;
     // llama.cpp's clients send an empty grammar for none.
-    let gbnf = request.grammar.as_deref().filter(|text| !text.is_empty());
-    sources.extend(gbnf.map(|text| ("grammar", Source::Gbnf(text))));
-    sources
-        .extend(request.json_schema.as_deref().map(|text| ("json_schema", Source::Schema(text))));
-    Ok(sources)
+    let gbnf = request.grammar.clone().filter(|text| !text.is_empty());
+    let from_llama_cpp = [
+        ("grammar", gbnf.map(Source::Gbnf)),
+        ("json_schema", request.json_schema.as_deref().map(schema)),
+    ];
+    for (param, source) in outputs.into_iter().flatten().chain(from_llama_cpp) {
+        fields.extend(source.map(|source| Field { param: param.into(), source, format: None }));
+    }
+    Ok(fields)
 }
 
-fn from_response_format(format: &ResponseFormat) -> Result<Option<(&'static str, Source<'_>)>> {
-    use FormatKind::{JsonObject, JsonSchema, Text};
-    Ok(Some(match (format.kind, &format.json_schema, &format.schema) {
-        (Text, None, None) => return Ok(None),
-        (JsonObject, None, None) => ("response_format", Source::AnyObject),
-        (JsonObject | JsonSchema, None, Some(schema)) => {
-            ("response_format.schema", Source::Schema(schema))
+fn from_format<'a>(param: &str, format: &'a ResponseFormat) -> Result<Option<Field<'a>>> {
+    use FormatKind::{JsonObject, JsonSchema, StructuralTag, Text};
+    let tag_fields = [
+        ("format", &format.format),
+        ("structures", &format.structures),
+        ("triggers", &format.triggers),
+    ];
+    let tag: String = (tag_fields.iter())
+        .filter_map(|(name, value)| Some(format!(r#", "{name}": {}"#, value.as_ref()?)))
+        .collect();
+    let (within, source) = match (format.kind, &format.json_schema, &format.schema, &*tag) {
+        (Text, None, None, "") => return Ok(None),
+        (JsonObject, None, None, "") => ("", Source::JsonSchema(ANY_OBJECT.into())),
+        (JsonObject | JsonSchema, None, Some(text), "") => (".schema", schema(text)),
+        (JsonSchema, Some(named), None, "") => (".json_schema.schema", schema(&named.schema)),
+        (StructuralTag, None, None, _) => {
+            ("", Source::StructuralTag(format!(r#"{{"type": "structural_tag"{tag}}}"#)))
         }
-        (JsonSchema, Some(named), None) => {
-            ("response_format.json_schema.schema", Source::Schema(&named.schema))
+        _ if param == "text.format" => {
+            return Err(Error::invalid(param, r#"write {"type": "json_schema", "schema": ...}"#));
         }
         _ => {
             let message = r#"write {"type": "json_schema", "json_schema": {"schema": ...}}"#;
-            return Err(Error::invalid("response_format", message));
+            return Err(Error::invalid(param, message));
         }
-    }))
+    };
+    Ok(Some(Field { param: format!("{param}{within}"), source, format: Some(format) }))
 }
 
-fn from_structured_outputs(outputs: &StructuredOutputs) -> Vec<(&'static str, Source<'_>)> {
-    // vLLM takes both syntaxes in one field, and tells them apart like this.
-    let either =
-        |text| if str::contains(text, "::=") { Source::Gbnf(text) } else { Source::Lark(text) };
-    let any_object = (outputs.json_object == Some(true)).then_some(Source::AnyObject);
-    let tag = outputs.structural_tag.as_deref().map(Source::StructuralTag);
-    let fields = [
-        ("structured_outputs.json", outputs.json.as_deref().map(Source::Schema)),
-        ("structured_outputs.json_object", any_object),
-        ("structured_outputs.regex", outputs.regex.as_deref().map(Source::Regex)),
-        ("structured_outputs.choice", outputs.choice.as_deref().map(Source::Choice)),
-        ("structured_outputs.grammar", outputs.grammar.as_deref().map(either)),
-        ("structured_outputs.gbnf", outputs.gbnf.as_deref().map(Source::Gbnf)),
-        ("structured_outputs.lark", outputs.lark.as_deref().map(Source::Lark)),
-        ("structured_outputs.structural_tag", tag),
+fn from_structured_outputs(
+    outputs: &StructuredOutputs,
+) -> Result<[(&'static str, Option<Source>); 8]> {
+    let any_object = outputs.json_object == Some(true);
+    let tag = outputs.structural_tag.as_deref().map(json_text);
+    let sources = [
+        ("structured_outputs.json", outputs.json.as_deref().map(schema)),
+        (
+            "structured_outputs.json_object",
+            any_object.then(|| Source::JsonSchema(ANY_OBJECT.into())),
+        ),
+        ("structured_outputs.regex", outputs.regex.clone().map(Source::Regex)),
+        ("structured_outputs.choice", outputs.choice.clone().map(Source::Choice)),
+        ("structured_outputs.grammar", outputs.grammar.clone().map(Source::grammar)),
+        ("structured_outputs.gbnf", outputs.gbnf.clone().map(Source::Gbnf)),
+        ("structured_outputs.lark", outputs.lark.clone().map(Source::Lark)),
+        ("structured_outputs.structural_tag", tag.map(Source::StructuralTag)),
     ];
-    fields.into_iter().filter_map(|(param, source)| Some((param, source?))).collect()
+    let sets_spelling = outputs.disable_any_whitespace.or(outputs.disable_additional_properties);
+    if sources.iter().all(|(_, source)| source.is_none()) && sets_spelling.is_none() {
+        let message = "give `json`, `json_object`, `regex`, `choice`, `grammar`, `gbnf`, `lark` \
+                       or `structural_tag`";
+        return Err(Error::invalid("structured_outputs", message));
+    }
+    Ok(sources)
+}
+
+fn schema(value: &RawValue) -> Source {
+    Source::JsonSchema(json_text(value))
 }
 
 /// The text of a value, which vLLM's clients may have written into a string.

@@ -1,36 +1,56 @@
-//! Runs a plan, one choice after another, and reports each as it grows.
+//! Runs a plan, and reports each choice as it grows.
 
 use std::ops::ControlFlow;
 
 use maskwright::TokenId;
-use maskwright_decode::{
-    Decoder, ErrorKind, Finish, LanguageModel, Method, Output, Statistics, Step,
-};
+use maskwright_chat::{Reply, ReplyParser};
+use maskwright_decode::measure::Push;
+use maskwright_decode::{Decoder, Finish, LanguageModel, Method, Output, Statistics, Step};
 use serde::Serialize;
 
+use super::custom_calls::CustomCalls;
 use super::logprobs::{Logprob, Scorer};
-use super::plan::Plan;
-use super::turn::{Delta, Turn};
+use super::plan::{Endpoint, Plan};
 use crate::error::Result;
 use crate::schedule::Job;
 
+/// The most choices of one request that step together. Each holds a cache of its own.
+const BATCH: usize = 16;
+
+/// The events of several choices may alternate.
 pub(super) enum Event {
-    /// The events up to the next `End` belong to the choice with this index.
-    Begin(usize),
-    Grow(Delta, Vec<Logprob>),
-    End(Box<Ending>),
-    /// The last event.
-    Usage {
-        prompt_tokens: usize,
-        output_tokens: usize,
+    Begin {
+        index: usize,
     },
+    Grow {
+        index: usize,
+        piece: Reply,
+        logprobs: Vec<Logprob>,
+    },
+    End {
+        index: usize,
+        ending: Box<Ending>,
+    },
+    /// The last event.
+    Usage(Usage),
+}
+
+/// Counts of tokens.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub prompt: usize,
+    /// The part of the prompt that needed no second reading.
+    pub cached: usize,
+    pub output: usize,
+    /// The part of the output that is thought.
+    pub thought: usize,
 }
 
 /// How a choice ended. What OpenAI has no field for is serialised as this server's extension.
 #[derive(Serialize)]
 pub(super) struct Ending {
     #[serde(skip)]
-    pub finish_reason: &'static str,
+    pub finish_reason: FinishReason,
     budget_shaped: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     exact: Option<bool>,
@@ -39,6 +59,14 @@ pub(super) struct Ending {
     statistics: Statistics,
     #[serde(skip_serializing_if = "Option::is_none")]
     trace: Option<Vec<TracedToken>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum FinishReason {
+    Stop,
+    ToolCalls,
+    Length,
 }
 
 #[derive(Serialize)]
@@ -50,106 +78,168 @@ struct TracedToken {
 }
 
 pub(super) fn run(job: &Job<Event>, plan: Plan) -> Result<()> {
-    let (mut choices, mut output_tokens) = (0, 0);
+    // The other methods draw one output after another, and each can be sent when it is whole.
+    let width = if plan.method == Method::Mask { BATCH } else { 1 };
+    let (mut finished, mut usage) = (0, Usage::default());
     for prompt in &plan.prompts {
+        let recalled = job.model.recalled_tokens();
         let mut decoder = decoder(job, &plan, prompt)?;
+        usage.prompt += prompt.len();
+        usage.cached += job.model.recalled_tokens() - recalled;
         job.app.metrics.prompt_tokens.inc_by(prompt.len() as u64);
-        for _ in 0..plan.samples {
-            let Some(tokens) = generate(job, &plan, prompt, &mut decoder, choices)? else { break };
-            (choices, output_tokens) = (choices + 1, output_tokens + tokens);
+        for start in (0..plan.samples).step_by(width) {
+            let indices = finished..finished + width.min(plan.samples - start);
+            let choices = indices.map(|index| Choice::new(job, &plan, prompt, index)).collect();
+            finished += generate(&mut decoder, choices, &mut usage)?;
         }
     }
-    job.send(Event::Usage {
-        prompt_tokens: plan.prompts.iter().map(Vec::len).sum(),
-        output_tokens,
-    });
+    job.send(Event::Usage(usage));
     Ok(())
 }
 
 fn decoder<'a>(job: &'a Job<Event>, plan: &'a Plan, prompt: &[TokenId]) -> Result<Decoder<'a>> {
-    let mut decoder = Decoder::new(&job.model, plan.grammar.as_ref(), prompt, &plan.options)?;
+    let mut decoder = Decoder::new(&job.model, plan.turn.grammar.as_ref(), prompt, &plan.options)?;
     if !plan.output_prefix.is_empty() {
         decoder = decoder.with_output_prefix(&plan.output_prefix)?;
     }
-    if let Some(chat) = &plan.chat {
-        let model = &job.app.model;
-        decoder = decoder.with_draft_context(move |draft| {
-            model
-                .encode_chat(&chat.clone().after_draft(draft))
-                .map_err(maskwright_decode::Error::model)
-        });
+    if plan.endpoint == Endpoint::Chat {
+        let (model, chat) = (&job.app.model, &plan.turn.chat);
+        decoder =
+            decoder.with_draft_context(|draft| model.encode_chat(&chat.clone().after_draft(draft)));
     }
     Ok(decoder)
 }
 
-/// Reports one choice and returns its length in tokens, or `None` if beam search has no more.
+/// Reports the choices and returns their number, which is less if beam search has no more.
 fn generate(
-    job: &Job<Event>,
-    plan: &Plan,
-    prompt: &[TokenId],
     decoder: &mut Decoder<'_>,
-    index: usize,
-) -> Result<Option<usize>> {
-    let mut begin = Some(Event::Begin(index));
-    let (mut turn, mut tokens, mut failure) = (Turn::new(&plan.layout), Vec::new(), None);
-    let mut scorer = plan.top_logprobs.map(|count| Scorer::new(&job.model, prompt, count));
-    let mut score =
-        |tokens: &[TokenId]| scorer.as_mut().map_or(Ok(Vec::new()), |s| s.score(tokens));
-    let grow = |delta: Delta, logprobs: Vec<Logprob>| {
-        if delta != Delta::default() || !logprobs.is_empty() {
-            job.send(Event::Grow(delta, logprobs));
+    mut choices: Vec<Choice<'_>>,
+    usage: &mut Usage,
+) -> Result<usize> {
+    let mut failure = None;
+    let outputs = decoder.sample_batch(choices.len(), |position, tokens, _| {
+        if failure.is_none() {
+            failure = choices[position].grow(tokens).err();
         }
-    };
-
-    let result = decoder.sample_until(|new_tokens, bytes| {
-        begin.take().into_iter().for_each(|event| job.send(event));
-        if new_tokens.is_empty() {
-            return ControlFlow::Continue(());
+        // A call with no tokens comes before a pass, which the other choices may still need.
+        let is_stopped = !tokens.is_empty() && choices[position].parser.is_stopped();
+        if failure.is_some() || is_stopped {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
         }
-        tokens.extend_from_slice(new_tokens);
-        job.app.metrics.output_tokens.inc_by(new_tokens.len() as u64);
-        // A whole reply is scored at its end instead, in far fewer passes.
-        match score(if plan.is_streamed { new_tokens } else { &[] }) {
-            Ok(logprobs) => grow(turn.push(bytes), logprobs),
-            Err(error) => failure = Some(error),
-        }
-        let ends = failure.is_some() || turn.is_stopped();
-        if ends { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
-    let output = match failure.map_or(result, Err) {
-        Err(error) if error.kind() == ErrorKind::Exhausted => return Ok(None),
-        output => output?,
-    };
-    grow(turn.finish(), score(if plan.is_streamed { &[] } else { &tokens })?);
-    job.send(Event::End(ending(job, plan, &turn, output).into()));
-    Ok(Some(tokens.len()))
-}
-
-fn ending(job: &Job<Event>, plan: &Plan, turn: &Turn<'_>, output: Output) -> Ending {
-    job.app.metrics.mask_seconds.inc_by(output.statistics.mask_seconds);
-    job.app.metrics.budget_shaped.inc_by(output.budget_shaped.into());
-    let is_cut_off = output.finish == Finish::Length && !turn.is_stopped();
-    // Free text has no form to be closed into, so there the limit has simply cut it off.
-    let has_form = plan.layout.answer.is_some() || turn.has_calls();
-    let is_accepted = plan.accepts_closed && has_form;
-    let finish_reason = if is_cut_off || output.budget_shaped && !is_accepted {
-        "length"
-    } else if turn.has_calls() {
-        "tool_calls"
-    } else {
-        "stop"
-    };
-    Ending {
-        finish_reason,
-        budget_shaped: output.budget_shaped,
-        exact: (plan.method == Method::Exact).then_some(output.exact),
-        draft: output.draft,
-        statistics: output.statistics,
-        trace: plan.trace.then(|| with_bytes(job, output.trace)),
+    let outputs = failure.map_or(outputs, Err)?;
+    let count = outputs.len();
+    for (choice, output) in choices.into_iter().zip(outputs) {
+        usage.output += output.tokens.len();
+        usage.thought += choice.thought_tokens;
+        choice.end(output)?;
     }
+    Ok(count)
 }
 
-fn with_bytes(job: &Job<Event>, steps: Vec<Step>) -> Vec<TracedToken> {
-    let bytes = |token| job.model.vocabulary().token_bytes(token).unwrap_or_default().to_vec();
-    steps.into_iter().map(|step| TracedToken { bytes: bytes(step.token), step }).collect()
+/// One output on its way to the client.
+struct Choice<'a> {
+    job: &'a Job<Event>,
+    plan: &'a Plan,
+    index: usize,
+    has_begun: bool,
+    parser: ReplyParser,
+    custom_calls: CustomCalls<'a>,
+    scorer: Option<Scorer<'a>>,
+    thought_tokens: usize,
+}
+
+impl<'a> Choice<'a> {
+    fn new(job: &'a Job<Event>, plan: &'a Plan, prompt: &[TokenId], index: usize) -> Self {
+        Self {
+            job,
+            plan,
+            index,
+            has_begun: false,
+            parser: plan.turn.parser(),
+            custom_calls: CustomCalls::new(&plan.custom_tools),
+            scorer: plan.top_logprobs.map(|count| Scorer::new(&job.model, prompt, count)),
+            thought_tokens: 0,
+        }
+    }
+
+    fn grow(&mut self, tokens: &[TokenId]) -> maskwright_decode::Result<()> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.job.send(Event::Begin { index: self.index });
+        }
+        self.job.app.metrics.output_tokens.inc_by(tokens.len() as u64);
+        let (vocabulary, mut piece) = (self.job.model.vocabulary(), Reply::default());
+        for &token in tokens.iter().filter(|&&token| !vocabulary.is_eos(token)) {
+            let gained = self.parser.push(vocabulary.token_bytes(token).unwrap_or_default());
+            self.thought_tokens += usize::from(!gained.thought.is_empty());
+            piece.append(gained);
+        }
+        self.custom_calls.rewrite(&mut piece, false);
+        // A whole reply is scored at its end instead, in far fewer passes.
+        self.send(piece, if self.plan.is_streamed { tokens } else { &[] })
+    }
+
+    fn send(&mut self, piece: Reply, to_score: &[TokenId]) -> maskwright_decode::Result<()> {
+        let logprobs = self.scorer.as_mut().map(|scorer| scorer.score(to_score));
+        let logprobs = logprobs.transpose()?.unwrap_or_default();
+        if piece != Reply::default() || !logprobs.is_empty() {
+            self.job.send(Event::Grow { index: self.index, piece, logprobs });
+        }
+        Ok(())
+    }
+
+    fn end(mut self, output: Output) -> Result<()> {
+        let mut piece = self.parser.finish();
+        self.custom_calls.rewrite(&mut piece, true);
+        self.send(piece, if self.plan.is_streamed { &[] } else { &output.tokens })?;
+        self.record_metrics(&output);
+        let vocabulary = self.job.model.vocabulary();
+        let with_bytes = |step: Step| TracedToken {
+            bytes: vocabulary.token_bytes(step.token).unwrap_or_default().into(),
+            step,
+        };
+        let ending = Box::new(Ending {
+            finish_reason: self.finish_reason(&output),
+            budget_shaped: output.budget_shaped,
+            exact: (self.plan.method == Method::Exact).then_some(output.exact),
+            draft: output.draft,
+            statistics: output.statistics,
+            trace: self.plan.trace.then(|| output.trace.into_iter().map(with_bytes).collect()),
+        });
+        self.job.send(Event::End { index: self.index, ending });
+        Ok(())
+    }
+
+    /// Whether the output is an answer under a grammar or a call, and not free text.
+    fn has_form(&self) -> bool {
+        self.plan.turn.answer.is_some() || self.parser.has_calls()
+    }
+
+    fn finish_reason(&self, output: &Output) -> FinishReason {
+        let is_cut_off = output.finish == Finish::Length && !self.parser.is_stopped();
+        // Free text has no form to be closed into, so there the limit has simply cut it off.
+        let is_accepted = self.plan.accepts_closed && self.has_form();
+        if is_cut_off || output.budget_shaped && !is_accepted {
+            FinishReason::Length
+        } else if self.parser.has_calls() {
+            FinishReason::ToolCalls
+        } else {
+            FinishReason::Stop
+        }
+    }
+
+    fn record_metrics(&self, output: &Output) {
+        let metrics = &self.job.app.metrics;
+        metrics.mask_seconds.inc_by(output.statistics.mask_seconds);
+        metrics.budget_shaped.inc_by(output.budget_shaped.into());
+        metrics.cut_off.inc_by((output.finish == Finish::Length).into());
+        if self.has_form()
+            && let Some(push) = Push::of(output, self.job.model.vocabulary())
+        {
+            metrics.content_push.observe(push.content);
+            metrics.structure_push.observe(push.structure);
+        }
+    }
 }

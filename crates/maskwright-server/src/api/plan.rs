@@ -1,18 +1,13 @@
 //! A request, checked and compiled. Whatever can be refused without running the model is, here.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
-use maskwright::{Grammar, Thinking, ThinkingMode, TokenId, ToolOptions};
-use maskwright_decode::{DecodeOptions, LanguageModel, Method};
-use maskwright_model::Chat;
+use maskwright::{TokenId, Warning};
+use maskwright_chat::Turn;
+use maskwright_decode::{DecodeOptions, Method};
 use serde_json::{Value, json};
 
-use super::constraint::{self, Constraint};
-use super::prompt;
-use super::request::{Extension, Logprobs, Request, Stop};
-use super::tools::{self, Tools};
-use super::turn::{CLOSE_THOUGHT, Layout, OPEN_THOUGHT};
+use super::request::{Logprobs, Request, Stop};
+use super::sampling::{self, within};
+use super::{constraint, other_fields, prompt, tools};
 use crate::App;
 use crate::error::{Error, Result};
 
@@ -20,9 +15,6 @@ const MAX_CHOICES: usize = 128;
 const MAX_TOP_LOGPROBS: usize = 20;
 const MAX_STOPS: usize = 16;
 const MAX_STOP_BYTES: usize = 256;
-/// Each beam or particle holds a cache of its own.
-const MAX_HYPOTHESES: usize = 32;
-const MAX_ATTEMPTS: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Endpoint {
@@ -33,16 +25,16 @@ pub(crate) enum Endpoint {
 pub(crate) struct Plan {
     /// At least one. Only a text completion has more.
     pub prompts: Vec<Vec<TokenId>>,
-    /// The grammar of the whole turn: its thought, and its answer or calls.
-    pub grammar: Option<Grammar>,
+    /// The planner's part: the chat, the grammar of the whole turn, and its parser.
+    pub turn: maskwright_chat::Plan,
     pub output_prefix: Vec<TokenId>,
     /// Outputs for each prompt.
     pub samples: usize,
     pub max_tokens: usize,
     pub seed: i64,
     pub warnings: Vec<Value>,
-    pub(super) chat: Option<Chat>,
-    pub(super) layout: Layout,
+    pub(super) endpoint: Endpoint,
+    pub(super) custom_tools: Vec<String>,
     pub(super) method: Method,
     pub(super) options: DecodeOptions,
     pub(super) is_streamed: bool,
@@ -54,167 +46,99 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(app: &App, endpoint: Endpoint, mut request: Request) -> Result<Self> {
-        request.refuse_unsupported()?;
+        let samples = within("n", request.n.unwrap_or(1), 1..=MAX_CHOICES)?;
+        other_fields::check(&request.others, samples)?;
         let mut extension = request.maskwright.take().unwrap_or_default();
         let method: Method = (extension.method.as_deref().unwrap_or("mask").parse())
             .map_err(|cause| Error::invalid("maskwright.method", cause))?;
-        let samples = within("n", request.n.unwrap_or(1), 1..=MAX_CHOICES)?;
-        let max_tokens = request.max_completion_tokens.or(request.max_tokens);
-        let max_tokens = max_tokens.unwrap_or(app.options.max_tokens);
-        // Short enough to survive a JSON reader's floats.
-        let seed = request.seed.unwrap_or_else(|| rand::random::<u32>().into());
-        let options = decode_options(&request, &extension, method)?;
+        let max_tokens = max_tokens(app, &request)?;
+        // To llama.cpp, -1 means random. A random one is short enough to survive a reader's floats.
+        let seed = request.seed.filter(|&seed| seed != -1);
+        let seed = seed.unwrap_or_else(|| rand::random::<u32>().into());
+        let options =
+            sampling::options(&request, &extension, method, app.model.vocabulary().size())?;
         let options = options.max_tokens(max_tokens).seed(seed.cast_unsigned());
         options.validate()?;
 
-        let limits = app.options.limits;
-        let schema_options = constraint::schema_options(&request, &extension, limits);
-        let constraint = Constraint::read(&request, &schema_options, &limits)?;
-        let tools = Tools::read(&request)?;
-        let mut warnings = Vec::new();
-        if let Some(Constraint { grammar, param, .. }) = &constraint {
-            warnings.extend(grammar.warnings().iter().map(|warning| describe(param, warning)));
-        }
-
-        let (chat, prompts, thinking) = match (endpoint, &request.messages, &request.prompt) {
-            (Endpoint::Chat, Some(messages), None) => {
-                let instruction =
-                    constraint.as_ref().and_then(|c| c.instruction(extension.show_grammar));
-                let mut chat = prompt::chat(app, messages, tools.as_ref(), instruction)?;
-                if let Some(budget) = extension.thinking_budget {
-                    chat = chat.variable("enable_thinking", (budget > 0).into());
-                }
-                for (name, value) in request.chat_template_kwargs.iter().flatten() {
-                    chat = chat.variable(name, value.clone());
-                }
-                let thinking = thinking(app, &chat, extension.thinking_budget)?;
-                let prompts = vec![app.model.encode_chat(&chat)?];
-                (Some(chat), prompts, thinking)
-            }
-            (Endpoint::Chat, ..) => {
-                return Err(Error::invalid("messages", "a chat takes `messages`, and no `prompt`"));
-            }
-            (Endpoint::Text, None, Some(prompt))
-                if tools.is_none() && extension.thinking_budget.is_none() =>
-            {
-                (None, prompt.encode(&app.model)?, None)
-            }
-            (Endpoint::Text, ..) => {
-                let message = "a completion takes a `prompt`, and no messages, tools or thinking";
-                return Err(Error::invalid("prompt", message));
-            }
+        let grammar_options = constraint::options(&request, &extension, app.options.limits)?;
+        let (param, answer) = constraint::answer(&request, &extension, &grammar_options)?.unzip();
+        let mut turn = Turn {
+            answer,
+            tools: tools::read(app, &request, grammar_options)?,
+            thinking_budget: extension.thinking_budget,
+            stops: stops(request.stop.as_ref())?,
+            ..Turn::default()
         };
+        let custom_tools = turn.tools.as_ref().map(tools::custom_names).unwrap_or_default();
+        let (turn, prompts) = plan_turn(app, endpoint, &request, &mut turn)?;
         let output_prefix = extension.output_prefix.take().unwrap_or_default();
         check_prompts(app, endpoint, &prompts, samples, &output_prefix)?;
 
-        let mut layout = Layout {
-            thinking,
-            tools: None,
-            answer: constraint.map(|constraint| constraint.grammar),
-            stops: stops(request.stop.as_ref())?,
-        };
-        let grammar = match tools {
-            Some(tools) => {
-                let options = ToolOptions::new(tools::format(app)?).schema(schema_options);
-                let options = options.parallel(request.parallel_tool_calls != Some(false));
-                layout.tools = Some((tools::format(app)?, tools.names()));
-                let grammar = with_tools(&layout, &tools, options)?;
-                // The others are the answer's, which are listed already.
-                let own = grammar.warnings().iter().filter(|w| w.message().starts_with("tool `"));
-                warnings.extend(own.map(|warning| describe("tools", warning)));
-                Some(grammar)
-            }
-            None => without_tools(&layout)?,
-        };
-
-        let trace = extension.trace == Some(true);
         Ok(Self {
             prompts,
-            grammar,
+            warnings: warnings(&turn, &param.unwrap_or_default()),
+            turn,
             output_prefix,
             samples,
             max_tokens,
             seed,
-            warnings,
-            chat,
-            layout,
+            endpoint,
+            custom_tools,
             method,
-            options: options.trace(trace),
+            options,
             is_streamed: request.stream == Some(true),
-            trace,
+            trace: extension.trace == Some(true),
             accepts_closed: extension.accept_closed == Some(true),
             top_logprobs: top_logprobs(&request)?,
         })
     }
+
+    /// What a reply says of the whole request, in its `maskwright` field.
+    pub(super) fn describe(&self) -> Value {
+        json!({"method": self.method.name(), "seed": self.seed, "warnings": self.warnings})
+    }
 }
 
-fn decode_options(
+fn max_tokens(app: &App, request: &Request) -> Result<usize> {
+    match request.max_completion_tokens.or(request.max_tokens) {
+        None => Ok(app.options.max_tokens),
+        Some(-1) => Ok(app.model.context_length().unwrap_or(app.options.max_tokens)),
+        Some(count) => usize::try_from(count).ok().filter(|&count| count > 0).ok_or_else(|| {
+            Error::invalid("max_tokens", "it must be at least 1, or -1 for all of the context")
+        }),
+    }
+}
+
+/// Gives the turn its messages, plans it, and encodes its prompts.
+fn plan_turn(
+    app: &App,
+    endpoint: Endpoint,
     request: &Request,
-    extension: &Extension,
-    method: Method,
-) -> Result<DecodeOptions> {
-    let mut options = DecodeOptions::default()
-        .method(method)
-        .temperature(request.temperature.unwrap_or(1.0))
-        .top_p(request.top_p.unwrap_or(1.0))
-        .top_k(request.top_k.and_then(|count| count.try_into().ok()).unwrap_or(0))
-        .min_p(request.min_p.unwrap_or(0.0))
-        .budget(extension.budget != Some(false))
-        .fast_forward(extension.fast_forward != Some(false));
-    if method == Method::Beam {
-        options = options.beams(within("n", request.n.unwrap_or(1), 1..=MAX_HYPOTHESES)?.max(4));
-    }
-    type Setter = fn(DecodeOptions, usize) -> DecodeOptions;
-    let drafting = method.drafts_freely();
-    let (beam, smc, exact) =
-        (method == Method::Beam, method == Method::Smc, method == Method::Exact);
-    let counts: [(_, _, _, _, Setter); 4] = [
-        ("beams", extension.beams, beam, MAX_HYPOTHESES, DecodeOptions::beams),
-        ("particles", extension.particles, smc, MAX_HYPOTHESES, DecodeOptions::particles),
-        ("drafts", extension.drafts, drafting, MAX_HYPOTHESES, DecodeOptions::drafts),
-        ("max_attempts", extension.max_attempts, exact, MAX_ATTEMPTS, DecodeOptions::max_attempts),
-    ];
-    for (name, count, applies, most, set) in counts {
-        let Some(count) = count else { continue };
-        let param = format!("maskwright.{name}");
-        if !applies {
-            return Err(Error::invalid(param, format!("the method {} has none", method.name())));
+    turn: &mut Turn,
+) -> Result<(maskwright_chat::Plan, Vec<Vec<TokenId>>)> {
+    match (endpoint, &request.messages, &request.prompt) {
+        (Endpoint::Chat, Some(messages), None) => {
+            turn.chat = prompt::chat(request, messages)?;
+            if request.reasoning_effort.as_deref() == Some("none") {
+                turn.thinking_budget.get_or_insert(0);
+            }
+            let plan = turn.plan(Some(prompt::template(app)?))?;
+            let prompts = vec![app.model.encode_chat(&plan.chat)?];
+            Ok((plan, prompts))
         }
-        options = set(options, within(&param, count, 1..=most)?);
-    }
-    Ok(options)
-}
-
-/// Where the thought starts, if there can be one. A template may open it, or close it unused.
-fn thinking(app: &App, chat: &Chat, budget: Option<u32>) -> Result<Option<Thinking>> {
-    let reasons = app.model.chat_template().is_some_and(|source| source.contains(CLOSE_THOUGHT));
-    let prompt = app.model.render_chat(chat)?;
-    let ends_with = |marker| prompt.trim_end().ends_with(marker);
-    let mode = match budget {
-        _ if ends_with(OPEN_THOUGHT) => ThinkingMode::Opened,
-        Some(1..) => ThinkingMode::Required,
-        None if reasons && !ends_with(CLOSE_THOUGHT) => ThinkingMode::Optional,
-        Some(0) | None => return Ok(None),
-    };
-    let thinking = Thinking::default().markers(OPEN_THOUGHT, CLOSE_THOUGHT).mode(mode);
-    Ok(Some(budget.into_iter().fold(thinking, Thinking::max_tokens)))
-}
-
-fn with_tools(layout: &Layout, tools: &Tools<'_>, options: ToolOptions) -> Result<Grammar> {
-    let options = options.choice(tools.choice.clone());
-    let options = layout.answer.iter().cloned().fold(options, ToolOptions::answer);
-    let options = layout.thinking.iter().cloned().fold(options, ToolOptions::thinking);
-    Grammar::tools(tools.json, &options).map_err(|cause| Error::from(cause).at("tools"))
-}
-
-fn without_tools(layout: &Layout) -> Result<Option<Grammar>> {
-    Ok(match (&layout.thinking, &layout.answer) {
-        (None, answer) => answer.clone(),
-        (Some(thinking), Some(answer)) => Some(Grammar::think(thinking, answer)?),
-        (Some(thinking), None) => {
-            Some(Grammar::think(thinking, &Grammar::free_text(&[OPEN_THOUGHT])?)?)
+        (Endpoint::Chat, ..) => {
+            Err(Error::invalid("messages", "a chat takes `messages`, and no `prompt`"))
         }
-    })
+        (Endpoint::Text, None, Some(prompt))
+            if turn.tools.is_none() && turn.thinking_budget.is_none() =>
+        {
+            Ok((turn.plan(None)?, prompt.encode(&*app.model)?))
+        }
+        (Endpoint::Text, ..) => {
+            let message = "a completion takes a `prompt`, and no messages, tools or thinking";
+            Err(Error::invalid("prompt", message))
+        }
+    }
 }
 
 fn check_prompts(
@@ -269,15 +193,13 @@ fn top_logprobs(request: &Request) -> Result<Option<usize>> {
     within(param, count, 0..=MAX_TOP_LOGPROBS).map(Some)
 }
 
-pub(crate) fn within<T: PartialOrd + Display>(
-    param: &str,
-    value: T,
-    range: RangeInclusive<T>,
-) -> Result<T> {
-    let message = || format!("it must be from {} to {}", range.start(), range.end());
-    if range.contains(&value) { Ok(value) } else { Err(Error::invalid(param, message())) }
-}
-
-fn describe(param: &str, warning: &maskwright::Warning) -> Value {
-    json!({"param": param, "pointer": warning.pointer(), "message": warning.message()})
+/// `param` is the field that the answer's grammar came from.
+fn warnings(turn: &maskwright_chat::Plan, param: &str) -> Vec<Value> {
+    let describe = |param, warning: &Warning| json!({"param": param, "pointer": warning.pointer(), "message": warning.message()});
+    let of_answer = turn.answer.iter().flat_map(|answer| answer.warnings());
+    let of_answer = of_answer.map(|warning| describe(param, warning));
+    let of_tools = turn.tool_warnings.iter().map(|warning| describe("tools", warning));
+    let notes = turn.notes.iter();
+    let notes = notes.map(|note| json!({"param": "tools", "pointer": "#", "message": note}));
+    of_answer.chain(of_tools).chain(notes).collect()
 }

@@ -3,24 +3,29 @@
 //! An unknown field is refused, since a misspelt one would otherwise lose its constraint unnoticed.
 //! Schemas stay raw text, so that their numbers are never rounded.
 
+use std::collections::BTreeMap;
+
+use maskwright::TokenId;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::prompt::{Message, TextPrompt};
-use crate::error::{Error, Result};
+use super::prompt::TextPrompt;
 
 pub(super) type Raw = Box<RawValue>;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a JSON object")]
+#[serde(expecting = "a JSON object")]
 pub(crate) struct Request {
-    pub(super) messages: Option<Vec<Message>>,
+    pub(super) messages: Option<Vec<Value>>,
     pub(super) prompt: Option<TextPrompt>,
     pub(super) chat_template_kwargs: Option<Map<String, Value>>,
+    pub(super) reasoning_effort: Option<String>,
 
     pub(super) response_format: Option<ResponseFormat>,
+    /// Where `/v1/responses` has its format.
+    pub(super) text: Option<Text>,
     pub(super) structured_outputs: Option<StructuredOutputs>,
     pub(super) grammar: Option<String>,
     pub(super) json_schema: Option<Raw>,
@@ -28,8 +33,10 @@ pub(crate) struct Request {
     pub(super) tool_choice: Option<Value>,
     pub(super) parallel_tool_calls: Option<bool>,
 
-    pub(super) max_tokens: Option<usize>,
-    pub(super) max_completion_tokens: Option<usize>,
+    /// llama.cpp's clients turn it off with -1.
+    #[serde(alias = "max_output_tokens", alias = "n_predict")]
+    pub(super) max_tokens: Option<i64>,
+    pub(super) max_completion_tokens: Option<i64>,
     pub(super) n: Option<usize>,
     pub(super) seed: Option<i64>,
     pub(super) stop: Option<Stop>,
@@ -38,54 +45,20 @@ pub(crate) struct Request {
     /// vLLM's clients turn it off with -1.
     pub(super) top_k: Option<i64>,
     pub(super) min_p: Option<f64>,
+    pub(super) frequency_penalty: Option<f64>,
+    pub(super) presence_penalty: Option<f64>,
+    #[serde(alias = "repeat_penalty")]
+    pub(super) repetition_penalty: Option<f64>,
+    pub(super) logit_bias: Option<Value>,
     pub(super) logprobs: Option<Logprobs>,
     pub(super) top_logprobs: Option<usize>,
     pub(super) stream: Option<bool>,
     pub(super) stream_options: Option<StreamOptions>,
     pub(super) maskwright: Option<Extension>,
 
-    // Taken only at the values that turn them off, which many clients always send.
-    frequency_penalty: Option<f64>,
-    presence_penalty: Option<f64>,
-    repetition_penalty: Option<f64>,
-    logit_bias: Option<Map<String, Value>>,
-    best_of: Option<usize>,
-    echo: Option<bool>,
-    suffix: Option<String>,
-
-    // These cannot change an output.
-    #[serde(rename = "model")]
-    _model: Option<IgnoredAny>,
-    #[serde(rename = "user")]
-    _user: Option<IgnoredAny>,
-    #[serde(rename = "metadata")]
-    _metadata: Option<IgnoredAny>,
-    #[serde(rename = "store")]
-    _store: Option<IgnoredAny>,
-    #[serde(rename = "service_tier")]
-    _service_tier: Option<IgnoredAny>,
-    #[serde(rename = "safety_identifier")]
-    _safety_identifier: Option<IgnoredAny>,
-    #[serde(rename = "prompt_cache_key")]
-    _prompt_cache_key: Option<IgnoredAny>,
-}
-
-impl Request {
-    pub(super) fn refuse_unsupported(&self) -> Result<()> {
-        let fields = [
-            ("frequency_penalty", self.frequency_penalty.is_some_and(|penalty| penalty != 0.0)),
-            ("presence_penalty", self.presence_penalty.is_some_and(|penalty| penalty != 0.0)),
-            ("repetition_penalty", self.repetition_penalty.is_some_and(|penalty| penalty != 1.0)),
-            ("logit_bias", self.logit_bias.as_ref().is_some_and(|bias| !bias.is_empty())),
-            ("best_of", self.best_of.is_some_and(|count| count != self.n.unwrap_or(1))),
-            ("echo", self.echo == Some(true)),
-            ("suffix", self.suffix.as_ref().is_some_and(|suffix| !suffix.is_empty())),
-        ];
-        fields.iter().find(|(_, is_on)| *is_on).map_or(Ok(()), |(name, _)| {
-            let error = Error::invalid(*name, "this server does not support it; leave it out");
-            Err(error.code("unsupported_parameter"))
-        })
-    }
+    /// The rest, which [`other_fields`](super::other_fields) judges.
+    #[serde(flatten)]
+    pub(super) others: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -94,8 +67,16 @@ pub(super) struct ResponseFormat {
     #[serde(rename = "type")]
     pub kind: FormatKind,
     pub json_schema: Option<NamedSchema>,
-    /// Where llama.cpp's clients put it.
+    // llama.cpp's clients and `/v1/responses` put these here, and not in `json_schema`.
     pub schema: Option<Raw>,
+    pub strict: Option<bool>,
+    pub description: Option<String>,
+    #[serde(rename = "name")]
+    _name: Option<IgnoredAny>,
+    // A structural tag has a `format` or, in vLLM's older form, the other two.
+    pub format: Option<Raw>,
+    pub structures: Option<Raw>,
+    pub triggers: Option<Raw>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -104,6 +85,15 @@ pub(super) enum FormatKind {
     Text,
     JsonObject,
     JsonSchema,
+    StructuralTag,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with a `format`")]
+pub(super) struct Text {
+    pub format: Option<ResponseFormat>,
+    #[serde(rename = "verbosity")]
+    _verbosity: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +124,7 @@ pub(super) struct StructuredOutputs {
 
 /// What only this server has.
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object")]
+#[serde(expecting = "an object")]
 pub(super) struct Extension {
     pub method: Option<String>,
     pub beams: Option<usize>,
@@ -146,10 +136,14 @@ pub(super) struct Extension {
     pub budget: Option<bool>,
     pub accept_closed: Option<bool>,
     pub fast_forward: Option<bool>,
-    pub output_prefix: Option<Vec<maskwright::TokenId>>,
+    pub output_prefix: Option<Vec<TokenId>>,
     pub show_grammar: Option<bool>,
     pub any_key_order: Option<bool>,
-    pub lenient: Option<bool>,
+    /// The documents that `$ref` may name, by their URIs.
+    pub resources: Option<BTreeMap<String, Raw>>,
+    /// The rest must be the engine's options, by their names in its table.
+    #[serde(flatten)]
+    pub options: Map<String, Value>,
 }
 
 #[derive(Deserialize)]

@@ -10,7 +10,9 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::post;
-use maskwright::{Grammar, JsonSchemaOptions, KeyOrder, Whitespace};
+use maskwright::{Constraint, Grammar, Options, Source, TokenId};
+use maskwright_chat::Chat;
+use maskwright_decode::Prompter;
 use maskwright_decode::measure::study::{
     Problem, Reasoning, ReasoningOptions, Study, Tokenizer, TokenizerOptions, Validity,
     ValidityOptions, word_problems,
@@ -100,7 +102,7 @@ async fn doctor(State(app): State<Arc<App>>, Body(request): Body<Request>) -> Re
         let mut options = DoctorOptions::default();
         (options.samples, options.max_tokens) = (plan.samples, plan.max_tokens);
         options.seed = plan.seed.cast_unsigned();
-        let grammar = required(plan.grammar.as_ref())?;
+        let grammar = required(plan.turn.grammar.as_ref())?;
         let report = measure::doctor(&job.model, grammar, &plan.prompts, &options, counter(job))?;
         job.send(json!({"done": plan.samples, "total": plan.samples, "report": report}));
         Ok(())
@@ -113,7 +115,7 @@ async fn pressure(State(app): State<Arc<App>>, Body(request): Body<Request>) -> 
         let mut options = PressureOptions::default();
         (options.samples, options.max_tokens) = (plan.samples, plan.max_tokens);
         options.seed = plan.seed.cast_unsigned();
-        let (grammar, prompt) = (Some(required(plan.grammar.as_ref())?), &plan.prompts[0]);
+        let (grammar, prompt) = (Some(required(plan.turn.grammar.as_ref())?), &plan.prompts[0]);
         let report = measure::pressure(&job.model, grammar, prompt, &options, counter(job))?;
         job.send(json!({"done": plan.samples, "total": plan.samples, "report": report}));
         Ok(())
@@ -131,18 +133,38 @@ fn required(grammar: Option<&Grammar>) -> Result<&Grammar> {
 
 fn task(app: &App, request: SchemaRequest) -> Result<Task> {
     let SchemaRequest { prompt, schema, examples, .. } = request;
-    let compile = |options: &JsonSchemaOptions| {
-        Grammar::json_schema(&schema, options).map_err(|cause| Error::from(cause).at("schema"))
+    let compile = |options: &Options| {
+        let source = Source::JsonSchema(schema.clone());
+        let constraint = Constraint { source, options: options.clone() };
+        constraint.compile().map_err(|cause| Error::from(cause).at("schema"))
     };
-    let options = JsonSchemaOptions::default().limits(app.options.limits);
+    let mut options = Options::default();
+    options.set_limits(app.options.limits);
     let mut task = Task::new(compile(&options)?, vec![prompt]);
-    task.judge = compile(&options.whitespace(Whitespace::Any).key_order(KeyOrder::Any))?;
+    options.set("whitespace", "any")?;
+    options.set("key_order", "any")?;
+    task.judge = compile(&options)?;
     task.examples = examples;
     Ok(task)
 }
 
 fn subject(job: &Job<Value>) -> Subject<'_> {
-    Subject::new(&job.app.options.model_name, &job.model, &*job.app.model)
+    Subject::new(&job.app.options.model_name, &job.model, &*job.app)
+}
+
+impl Prompter for App {
+    fn chat(&self, turns: &[&str]) -> maskwright_decode::Result<Vec<TokenId>> {
+        // A model that thinks by default must be told that a study leaves it no room to.
+        let mut chat = Chat::default().variable("enable_thinking", false.into());
+        for (role, turn) in ["user", "assistant"].iter().cycle().zip(turns) {
+            chat = chat.message(role, turn);
+        }
+        self.model.encode_chat(&chat)
+    }
+
+    fn text(&self, text: &str) -> maskwright_decode::Result<Vec<TokenId>> {
+        self.model.encode_prompt(text)
+    }
 }
 
 async fn stream<T: Send + 'static>(

@@ -7,21 +7,28 @@ mod next;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
+use maskwright_decode::measure::study::Validity;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub(crate) use self::files::page;
 use crate::App;
 use crate::api::{Endpoint, Plan, Request};
 use crate::body::Body;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::schedule::{Admitted, admit};
+
+/// Short enough to tokenise on the event loop.
+const MAX_TEXT_BYTES: usize = 4096;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/playground/check", post(check))
         .route("/playground/next", post(next::describe))
+        .route("/playground/tokens", post(tokens))
+        .route("/playground/stern", get(Json(json!({"orders": Validity::STERN}))))
         .merge(measure::routes())
 }
 
@@ -32,4 +39,28 @@ async fn admit_chat(app: Arc<App>, request: Request) -> Result<Admitted<Plan>> {
 
 async fn check(State(app): State<Arc<App>>, Body(request): Body<Request>) -> Result<Json<Value>> {
     Ok(Json(json!({"warnings": admit_chat(app, request).await?.compiled.warnings})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Text {
+    text: String,
+}
+
+/// How the model's tokenizer splits a text.
+async fn tokens(
+    State(app): State<Arc<App>>,
+    Body(Text { text }): Body<Text>,
+) -> Result<Json<Value>> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(Error::invalid("text", format!("give at most {MAX_TEXT_BYTES} bytes")));
+    }
+    // The tokens of an empty prompt are those that the tokenizer puts before any.
+    let added = app.model.encode_prompt("")?;
+    let all = app.model.encode_prompt(&text)?;
+    let describe = |&token| {
+        let bytes = app.model.vocabulary().token_bytes(token).unwrap_or_default();
+        json!({"text": String::from_utf8_lossy(bytes), "bytes": bytes})
+    };
+    Ok(Json(all.strip_prefix(&added[..]).unwrap_or(&all).iter().map(describe).collect()))
 }

@@ -48,6 +48,7 @@ fn step(model: &dyn LanguageModel, plan: &Plan) -> Result<Value> {
             json!({
                 "token": token,
                 "text": String::from_utf8_lossy(bytes(token)),
+                "bytes": bytes(token),
                 "is_end": vocabulary.is_eos(*token),
                 "log_probability": prediction.log_probability(*token),
                 "is_allowed": is_allowed(token),
@@ -56,7 +57,7 @@ fn step(model: &dyn LanguageModel, plan: &Plan) -> Result<Value> {
     };
     let text: Vec<u8> = plan.output_prefix.iter().flat_map(bytes).copied().collect();
     // A grammar that names special tokens cannot check bytes, and so has no words for what is next.
-    let unfinished = plan.grammar.as_ref().and_then(|grammar| grammar.check(&text).ok()?);
+    let unfinished = plan.turn.grammar.as_ref().and_then(|grammar| grammar.check(&text).ok()?);
     Ok(json!({
         "likeliest": candidates(prediction.likeliest(prediction.tokens(), LIKELIEST)),
         "likeliest_allowed": candidates(prediction.likeliest(allowed.clone(), LIKELIEST_ALLOWED)),
@@ -69,7 +70,7 @@ fn step(model: &dyn LanguageModel, plan: &Plan) -> Result<Value> {
 }
 
 fn matcher_after_prefix(vocabulary: &Vocabulary, plan: &Plan) -> Result<Option<Matcher>> {
-    let Some(grammar) = &plan.grammar else { return Ok(None) };
+    let Some(grammar) = &plan.turn.grammar else { return Ok(None) };
     let options = MatcherOptions::default().max_tokens(plan.max_tokens);
     let mut matcher = Matcher::with_options(vocabulary, grammar, &options)?;
     for (position, &token) in plan.output_prefix.iter().enumerate() {

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -67,7 +67,12 @@ impl Batcher {
 
     pub fn join(&self, is_abandoned: impl Fn() -> bool + Send + Sync + 'static) -> BatchedModel {
         let job = self.0.next_job.fetch_add(1, Ordering::Relaxed);
-        BatchedModel { shared: self.0.clone(), job, is_abandoned: Box::new(is_abandoned) }
+        BatchedModel {
+            shared: self.0.clone(),
+            job,
+            is_abandoned: Box::new(is_abandoned),
+            recalled_tokens: AtomicUsize::new(0),
+        }
     }
 }
 
@@ -121,9 +126,15 @@ pub(crate) struct BatchedModel {
     shared: Arc<Shared>,
     job: JobId,
     is_abandoned: Box<dyn Fn() -> bool + Send + Sync>,
+    recalled_tokens: AtomicUsize,
 }
 
 impl BatchedModel {
+    /// How many of this job's tokens so far were found already read.
+    pub fn recalled_tokens(&self) -> usize {
+        self.recalled_tokens.load(Ordering::Relaxed)
+    }
+
     fn pass(&self, wanted: Wanted) -> Result<(Wanted, Logits)> {
         if (self.is_abandoned)() {
             return Err(Error::model("the client has left"));
@@ -169,6 +180,7 @@ impl LanguageModel for BatchedModel {
             if is_prompt {
                 self.prompts().recall(&mut sequence);
                 self.shared.metrics.cached_tokens.inc_by(sequence.cached() as u64);
+                self.recalled_tokens.fetch_add(sequence.cached(), Ordering::Relaxed);
             }
             wanted.push((self.read_ahead(sequence, query.rows())?, query.rows()));
         }
