@@ -40,7 +40,8 @@ def generate(*flags: str, model: str = SMALL) -> list[dict[str, Any]]:
     command = [COMMAND, "generate", "--json", "--model", model, *flags]
     with psutil.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
         outputs = [json.loads(line) | {"cpu": sum(process.cpu_times())} for line in process.stdout]
-    if process.returncode:
+    # Status 3 is for an output that the token limit ended, which costs the same to make.
+    if process.returncode not in (0, 3):
         raise SystemExit(f"{command} failed")
     return outputs
 

@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use clap::Args;
 use maskwright::{Grammar, Mismatch};
 
-use crate::grammar::GrammarArguments;
+use crate::grammar::{GRAMMAR_FLAGS, GrammarArguments};
 use crate::report::{Failure, Message, Result};
 use crate::source::Source;
 use crate::turn::TurnArguments;
 
 #[derive(Args)]
-#[command(mut_group("grammar", |group| group.required(false)))]
 pub struct Arguments {
     /// A text to check against the grammar, or `-` for standard input.
     file: Option<PathBuf>,
@@ -23,12 +22,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (constraint, spelling) = (arguments.grammar.compile()?, arguments.grammar.schema_options);
-    let answer = constraint.as_ref().map(|constraint| &constraint.grammar);
-    let grammar = arguments.turn.read(answer, spelling)?.grammar()?.ok_or_else(|| {
-        Message::new("name a grammar to check")
-            .help("pass --schema, --regex, --choice, --gbnf, --lark or --tools")
-    })?;
+    let (compiled, flags) = (arguments.grammar.compile()?, &arguments.grammar.flags);
+    let request = arguments.turn.read(compiled.as_ref(), &flags.options)?;
+    let grammar = request.plan(&request.turn, None)?.grammar;
+    let grammar =
+        grammar.ok_or_else(|| Message::new("name a grammar to check").help(GRAMMAR_FLAGS))?;
     let Some(path) = &arguments.file else {
         return Ok(writeln!(stdout(), "the grammar compiles")?);
     };
@@ -44,8 +42,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut message = Message::new(format!("the text {fault}{place}"))
         .at(&form, Some(offset..offset + 1))
         .label(Some(format!("expected {}", mismatch.expected())));
-    if let Some(mut schema) = constraint.and_then(|constraint| constraint.schema)
-        && let Ok(wider) = schema.compile(spelling.in_any_spelling())
+    if let Some(mut schema) = compiled.and_then(|compiled| compiled.schema)
+        && let Ok((_, wider)) = schema.compile(&flags.in_any_spelling()?.options)
         && matches!(find_mismatch(&wider, &text), Ok(None))
     {
         message = message.help(

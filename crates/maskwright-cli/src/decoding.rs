@@ -36,6 +36,15 @@ pub struct DecodingArguments {
     /// Samples among allowed tokens at least this fraction as likely as the likeliest.
     #[arg(long, value_name = "P")]
     min_p: Option<f64>,
+    /// Lowers a token's logit by this much for each time that it is in the output.
+    #[arg(long, value_name = "X", default_value_t = 0.0)]
+    frequency_penalty: f64,
+    /// Lowers the logit of each token that is in the output by this much.
+    #[arg(long, value_name = "X", default_value_t = 0.0)]
+    presence_penalty: f64,
+    /// Above 1, makes the tokens of the prompt and the output less likely.
+    #[arg(long, value_name = "X", default_value_t = 1.0)]
+    repetition_penalty: f64,
     /// Makes the run repeatable [default: random].
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -103,6 +112,9 @@ impl DecodingArguments {
             .top_k(self.top_k.unwrap_or(0))
             .top_p(self.top_p.unwrap_or(1.0))
             .min_p(self.min_p.unwrap_or(0.0))
+            .frequency_penalty(self.frequency_penalty)
+            .presence_penalty(self.presence_penalty)
+            .repetition_penalty(self.repetition_penalty)
             .global_normalisation(self.global)
             .fast_forward(!self.no_fast_forward)
             .token_healing(raw_prompt && !self.no_healing && !method.drafts_freely());

@@ -1,5 +1,6 @@
 //! `maskwright generate`: decodes a model under a grammar, and prints the output as it comes.
 
+use std::io::{Write, stdout};
 use std::ops::ControlFlow;
 
 use clap::Args;
@@ -15,11 +16,13 @@ use crate::report::{Failure, Message, Result, say};
 use crate::turn::TurnArguments;
 
 #[derive(Args)]
-#[command(mut_group("grammar", |group| group.required(false)))]
 pub struct Arguments {
     /// Prints each output as a line of JSON, with its statistics.
     #[arg(long)]
     json: bool,
+    /// Prints all that the model would read, and stops.
+    #[arg(long, help_heading = "Prompt")]
+    print_prompt: bool,
     #[command(flatten)]
     trace: TraceArguments,
     #[command(flatten)]
@@ -42,27 +45,32 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let message = Message::new("the thought could use up all the tokens of the output");
         return Err(message.help("raise --max-tokens above --think, since it counts both").into());
     }
-    let constraint = arguments.grammar.compile()?;
-    let answer = constraint.as_ref().map(|constraint| &constraint.grammar);
-    let mut turn = arguments.turn.read(answer, arguments.grammar.schema_options)?;
-    let prompt = arguments.prompt.read(constraint.as_ref())?;
+    let compiled = arguments.grammar.compile()?;
+    let request = arguments.turn.read(compiled.as_ref(), &arguments.grammar.flags.options)?;
+    let question = arguments.prompt.text()?;
 
     let model = arguments.model.load(&arguments.model.model)?;
+    let prompt = arguments.prompt.prepare(&question, &request, &model)?;
+    prompt.warn();
+    if arguments.print_prompt {
+        return print_prompt(&prompt, arguments.json);
+    }
     let draft_model =
         decoding.draft_model.as_deref().map(|name| arguments.model.load(name)).transpose()?;
-    let prompt = turn.fit(&model, prompt)?;
-    let (grammar, options) = (turn.grammar()?, options.trace(arguments.trace.is_on));
-    let mut decoder = Decoder::new(&model, grammar.as_ref(), &prompt.encode(&model)?, &options)?;
+    let (plan, options) = (&prompt.plan, options.trace(arguments.trace.is_on));
+    let mut decoder = Decoder::new(&model, plan.grammar.as_ref(), &prompt.tokens, &options)?;
     if let Some(draft_model) = &draft_model {
         decoder = decoder.with_draft_model(draft_model)?;
     }
-    if let Prompt::Chat(chat) = &prompt {
-        decoder = decoder.with_draft_context(|draft| prompt::after_draft(&model, chat, draft));
+    if !arguments.prompt.raw {
+        decoder =
+            decoder.with_draft_context(|draft| prompt::after_draft(&model, &plan.chat, draft));
     }
 
     let mut outputs = Vec::new();
     for _ in 0..decoding.samples {
-        let (mut printer, mut written) = (Printer::new(&turn, arguments.json), Ok(()));
+        let mut printer = Printer::new(plan, request.turn.tools.is_some(), arguments.json);
+        let mut written = Ok(());
         let output = decoder.sample_streaming(|bytes| {
             written = printer.stream(bytes);
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -85,7 +93,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     arguments.trace.show(&outputs, &model, arguments.json)?;
     say(summary(&outputs, seed));
-    report_token_limit(&outputs, grammar.is_some(), decoding.accept_closed)
+    report_token_limit(&outputs, plan.grammar.is_some(), decoding.accept_closed)
+}
+
+fn print_prompt(Prompt { text, tokens, .. }: &Prompt, json: bool) -> Result<()> {
+    match json {
+        true => writeln!(stdout(), "{}", serde_json::json!({"prompt": text, "tokens": tokens}))?,
+        false => write!(stdout(), "{text}")?,
+    }
+    Ok(stdout().flush()?)
 }
 
 /// Fails if the limit changed a constrained output, since a script would take that for an answer.

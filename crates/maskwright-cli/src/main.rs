@@ -6,6 +6,7 @@ mod generate;
 mod grammar;
 mod measure;
 mod model;
+mod options;
 mod printer;
 mod prompt;
 mod report;

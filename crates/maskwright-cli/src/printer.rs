@@ -2,19 +2,22 @@
 
 use std::io::{self, Write, stdout};
 
+use maskwright_chat::{Plan, Reply, ReplyParser};
 use maskwright_decode::Output;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::report::{say, say_part};
-use crate::turn::{CLOSE_THOUGHT, Turn};
 
-pub struct Printer<'a> {
-    turn: &'a Turn<'a>,
+pub struct Printer {
+    parser: ReplyParser,
+    /// All that the parser has given so far.
+    reply: Reply,
     json: bool,
-    received: Vec<u8>,
-    /// The bytes of the thought and of the answer that have been printed.
-    printed: (usize, usize),
+    has_thinking: bool,
+    has_tools: bool,
+    /// Whether standard error is in the middle of a line of thought.
+    is_thinking: bool,
 }
 
 /// A line of JSON. Each part is there only if the flags ask for it.
@@ -32,81 +35,81 @@ struct Line<'a> {
 
 #[derive(Serialize)]
 struct Call<'a> {
-    name: &'a str,
-    /// Kept as text, so that long numbers keep their digits.
-    arguments: Box<RawValue>,
+    name: Option<&'a str>,
+    arguments: Arguments<'a>,
 }
 
-impl<'a> Printer<'a> {
-    pub fn new(turn: &'a Turn<'a>, json: bool) -> Self {
-        Self { turn, json, received: Vec::new(), printed: (0, 0) }
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Arguments<'a> {
+    /// Kept as text, so that long numbers keep their digits.
+    Whole(Box<RawValue>),
+    /// What `--no-budget` left of them, as a string.
+    CutOff(&'a str),
+}
+
+impl Printer {
+    pub fn new(plan: &Plan, has_tools: bool, json: bool) -> Self {
+        Self {
+            parser: plan.parser(),
+            reply: Reply::default(),
+            json,
+            has_thinking: plan.thinking.is_some(),
+            has_tools,
+            is_thinking: false,
+        }
     }
 
     /// Prints as much as is certain after these bytes.
     pub fn stream(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.json || bytes.is_empty() {
-            return Ok(());
-        }
-        self.received.extend_from_slice(bytes);
-        let unfinished = self.received.utf8_chunks().last().map_or(0, |last| last.invalid().len());
-        let whole = &self.received[..self.received.len() - unfinished];
-        let text = String::from_utf8_lossy(whole).into_owned();
-        self.advance(&text, false)
+        let piece = self.parser.push(bytes);
+        self.print(piece)
     }
 
     pub fn finish(mut self, output: &Output) -> io::Result<()> {
-        if !self.json {
-            self.advance(&output.text, true)?;
-        }
-        if self.json || self.turn.tools.is_some() {
-            serde_json::to_writer(stdout(), &self.line(output)?)?;
+        let rest = self.parser.finish();
+        self.print(rest)?;
+        self.end_thought();
+        if self.json || self.has_tools {
+            serde_json::to_writer(stdout(), &self.line(output))?;
         }
         writeln!(stdout())
     }
 
-    fn split<'t>(&self, text: &'t str) -> (&'t str, &'t str) {
-        self.turn.thinking.as_ref().map_or(("", text), |thinking| thinking.split(text))
+    fn print(&mut self, piece: Reply) -> io::Result<()> {
+        if !self.json && !piece.thought.is_empty() {
+            say_part(&piece.thought);
+            self.is_thinking = true;
+        }
+        // With tools, the text goes in the same line of JSON as the calls.
+        if !self.json && !self.has_tools && !piece.content.is_empty() {
+            self.end_thought();
+            stdout().write_all(piece.content.as_bytes())?;
+            stdout().flush()?;
+        }
+        self.reply.append(piece);
+        Ok(())
     }
 
-    fn advance(&mut self, text: &str, is_last: bool) -> io::Result<()> {
-        let (mut thought, answer) = self.split(text);
-        let is_over = is_last || !answer.is_empty();
-        if let Some(start) = thought.rfind('<')
-            && !is_over
-            && CLOSE_THOUGHT.starts_with(&thought[start..])
-        {
-            thought = &thought[..start];
+    fn end_thought(&mut self) {
+        if std::mem::take(&mut self.is_thinking) {
+            say("");
         }
-        if self.printed.1 == 0 {
-            say_part(thought.get(self.printed.0..).unwrap_or_default());
-            if is_over && !thought.is_empty() {
-                say("");
-            }
-        }
-        // Calls can be told from text only when they are whole.
-        if self.turn.tools.is_none() {
-            stdout().write_all(&answer.as_bytes()[self.printed.1..])?;
-        }
-        self.printed = (thought.len().max(self.printed.0), answer.len());
-        stdout().flush()
     }
 
-    fn line<'t>(&self, output: &'t Output) -> serde_json::Result<Line<'t>> {
-        let Turn { thinking, tools, .. } = self.turn;
-        let (thought, rest) = self.split(&output.text);
-        let (answer, calls) = tools.as_ref().map(|tools| tools.format.split(rest)).unzip();
-        let on_one_line = |call: maskwright::ToolCall<'t>| {
+    fn line<'a>(&'a self, output: &'a Output) -> Line<'a> {
+        let Reply { thought, content, calls, .. } = &self.reply;
+        let calls = calls.iter().map(|call| {
             // In JSON a line break is only ever whitespace.
-            let arguments = RawValue::from_string(call.arguments().replace(['\r', '\n'], ""))?;
-            Ok(Call { name: call.name(), arguments })
-        };
-        let tool_calls: Option<serde_json::Result<_>> =
-            calls.map(|calls| calls.into_iter().map(on_one_line).collect());
-        Ok(Line {
+            let whole = RawValue::from_string(call.arguments.replace(['\r', '\n'], ""));
+            let arguments = whole.map_or(Arguments::CutOff(&call.arguments), Arguments::Whole);
+            Call { name: call.name.as_deref(), arguments }
+        });
+        Line {
             output: self.json.then_some(output),
-            thought: (self.json && thinking.is_some()).then_some(thought),
-            answer: answer.or(thinking.as_ref().map(|_| rest)),
-            tool_calls: tool_calls.transpose()?,
-        })
+            thought: (self.json && self.has_thinking).then_some(thought),
+            answer: (self.has_tools || self.has_thinking).then_some(content),
+            tool_calls: self.has_tools.then(|| calls.collect()),
+        }
     }
 }

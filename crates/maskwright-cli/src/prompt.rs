@@ -4,11 +4,12 @@ use std::path::Path;
 
 use clap::Args;
 use maskwright::TokenId;
-use maskwright_model::{Chat, Model};
+use maskwright_chat::{Answer, Chat, ChatTemplate, Plan};
+use maskwright_model::Model;
 
-use crate::grammar::Constraint;
 use crate::report::{Message, Result};
 use crate::source::{Source, is_standard_input};
+use crate::turn::Request;
 
 #[derive(Args)]
 pub struct PromptArguments {
@@ -26,16 +27,15 @@ pub struct PromptArguments {
     pub raw: bool,
 }
 
-pub enum Prompt {
-    Raw(String),
-    Chat(Chat),
+/// A turn, ready for one model.
+pub struct Prompt {
+    pub plan: Plan,
+    /// All that the model reads.
+    pub text: String,
+    pub tokens: Vec<TokenId>,
 }
 
 impl PromptArguments {
-    pub fn read(&self, constraint: Option<&Constraint>) -> Result<Prompt> {
-        Ok(self.around(self.text()?, constraint))
-    }
-
     pub fn text(&self) -> Result<String> {
         let text = self.prompt.as_deref().unwrap_or_default();
         if !is_standard_input(Path::new(text)) {
@@ -45,46 +45,48 @@ impl PromptArguments {
     }
 
     /// The prompt that these flags make of any text.
-    pub fn around(&self, text: String, constraint: Option<&Constraint>) -> Prompt {
+    pub fn prepare(&self, text: &str, request: &Request, model: &Model) -> Result<Prompt> {
         if self.raw {
-            return Prompt::Raw(text);
+            let (plan, tokens) = (plan_raw(text, request, model)?, model.encode_prompt(text)?);
+            return Ok(Prompt { plan, text: text.into(), tokens });
         }
-        let mut chat = Chat::default();
+        let template = model.template().ok_or_else(|| {
+            Message::new("the model has no chat template")
+                .help("pass --raw to have it continue the prompt as it is")
+        })?;
+        let mut turn = request.turn.clone();
         if let Some(system) = &self.system {
-            chat = chat.message("system", system);
+            turn.chat = turn.chat.message("system", system);
         }
-        chat = chat.message("user", &text);
-        if let Some(constraint) = constraint.filter(|_| !self.hide_grammar) {
-            chat = chat.paragraph(&constraint.instruction);
+        turn.chat = turn.chat.message("user", text);
+        if self.hide_grammar {
+            turn.answer = turn.answer.map(Answer::hidden);
         }
-        // A model that thinks by default must be told that the grammar leaves it no room to.
-        Prompt::Chat(chat.variable("enable_thinking", false.into()))
+        // A model that thinks by default must be told that it was not asked to.
+        turn.thinking_budget.get_or_insert(0);
+        let plan = request.plan(&turn, Some(template))?;
+        let (text, tokens) = (model.render_chat(&plan.chat)?, model.encode_chat(&plan.chat)?);
+        Ok(Prompt { plan, text, tokens })
     }
+}
+
+/// The prompt says nothing of the turn, but the model still calls tools in its own format.
+fn plan_raw(text: &str, request: &Request, model: &Model) -> Result<Plan> {
+    let mut turn = request.turn.clone();
+    if let Some(tools) = turn.tools.as_mut().filter(|tools| tools.format.is_none()) {
+        tools.format = model.template().and_then(|template| template.tool_format().ok());
+    }
+    // The planner learns whether a prompt has opened the thought by rendering it.
+    turn.chat = Chat::default().message("user", "").variable("prompt", text.into());
+    let verbatim = turn.thinking_budget.map(|_| ChatTemplate::new("{{ prompt }}"));
+    request.plan(&turn, verbatim.as_ref())
 }
 
 impl Prompt {
-    /// All that the model reads.
-    pub fn text(&self, model: &Model) -> Result<String> {
-        match self {
-            Self::Raw(text) => Ok(text.clone()),
-            Self::Chat(chat) => Ok(with_template(model)?.render_chat(chat)?),
-        }
+    /// Prints what the planner decided that the user could not have known.
+    pub fn warn(&self) {
+        self.plan.notes.iter().for_each(|note| Message::new(note).warn());
     }
-
-    pub fn encode(&self, model: &Model) -> Result<Vec<TokenId>> {
-        match self {
-            Self::Raw(text) => Ok(model.encode_prompt(text)?),
-            Self::Chat(chat) => Ok(with_template(model)?.encode_chat(chat)?),
-        }
-    }
-}
-
-fn with_template(model: &Model) -> Result<&Model> {
-    if model.chat_template().is_none() {
-        let message = Message::new("the model has no chat template");
-        return Err(message.help("pass --raw to have it continue the prompt as it is").into());
-    }
-    Ok(model)
 }
 
 /// The prompt of the constrained pass, in which the draft is a finished turn.

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+use crate::options::flag_name;
 use crate::source::Source;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -111,8 +112,8 @@ pub fn say_part(text: &str) {
 }
 
 /// Prints what a grammar ignored in its source, or dropped from it.
-pub fn warn_about(grammar: &maskwright::Grammar, source: &Source) {
-    for warning in grammar.warnings() {
+pub fn warn_about(warnings: &[maskwright::Warning], source: &Source) {
+    for warning in warnings {
         Message::new(warning.message())
             .at(source, None)
             .label(Some(warning.pointer().into()))
@@ -138,7 +139,12 @@ impl From<io::Error> for Failure {
 
 impl From<&maskwright::Error> for Message {
     fn from(error: &maskwright::Error) -> Self {
-        let help = error.help().map(String::from).into_iter().collect();
+        let mut help = Vec::from_iter(error.help().map(String::from));
+        // The engine names a limit as its table does, and the user needs the flag.
+        let said = error.to_string();
+        let limits = maskwright::Options::ALL.iter().filter(|info| info.is_limit);
+        let named = limits.filter(|info| said.contains(&format!("`{}`", info.name)));
+        help.extend(named.map(|info| format!("its flag is --{}", flag_name(info.name))));
         Self { help, ..Self::new(error.message()).label(error.pointer().map(String::from)) }
     }
 }

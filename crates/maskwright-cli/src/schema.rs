@@ -5,94 +5,13 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
-use maskwright::{Dialect, ExtraKeys, Grammar, JsonSchemaOptions, KeyOrder, Whitespace};
+use maskwright::{Constraint, Grammar, Options};
 use serde_json::{Value, json};
 use url::Url;
 
 use crate::report::{Message, Result};
 use crate::source::{Source, is_standard_input};
 use crate::yaml;
-
-#[derive(Args, Clone, Copy, Debug)]
-#[command(next_help_heading = "JSON Schema")]
-#[group(id = "schema-options", conflicts_with_all = ["regex", "choice", "gbnf"])]
-pub struct SchemaArguments {
-    /// The whitespace between JSON tokens.
-    #[arg(long, value_enum, default_value_t)]
-    whitespace: WhitespaceFlag,
-    /// The order of an object's keys.
-    #[arg(long, value_enum, default_value_t)]
-    key_order: KeyOrderFlag,
-    /// Keys that an object's `properties` do not name.
-    #[arg(long, value_enum, default_value_t)]
-    extra_keys: ExtraKeysFlag,
-    /// Treats `format` as an annotation instead of enforcing it.
-    #[arg(long)]
-    no_formats: bool,
-    /// Drops what cannot be enforced, and lists it, instead of refusing the schema.
-    #[arg(long)]
-    lenient: bool,
-    /// Reads the schema as OpenAPI 3.0 does, with `nullable`.
-    #[arg(long)]
-    openapi: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-enum WhitespaceFlag {
-    /// Compact, spaced or indented, but no endless runs.
-    #[default]
-    Bounded,
-    /// All that JSON allows.
-    Any,
-    /// None.
-    Compact,
-}
-
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-enum KeyOrderFlag {
-    /// As the schema declares them.
-    #[default]
-    Schema,
-    /// Any order.
-    Any,
-}
-
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-enum ExtraKeysFlag {
-    /// Allowed unless the schema forbids them.
-    #[default]
-    Schema,
-    /// Forbidden unless the schema allows them.
-    Forbid,
-}
-
-impl SchemaArguments {
-    /// The same language, in every spelling that can be asked for.
-    pub fn in_any_spelling(self) -> Self {
-        Self { whitespace: WhitespaceFlag::Any, key_order: KeyOrderFlag::Any, ..self }
-    }
-
-    pub fn options(self) -> JsonSchemaOptions {
-        let options = JsonSchemaOptions::default()
-            .whitespace(match self.whitespace {
-                WhitespaceFlag::Bounded => Whitespace::Bounded,
-                WhitespaceFlag::Any => Whitespace::Any,
-                WhitespaceFlag::Compact => Whitespace::Compact,
-            })
-            .key_order(match self.key_order {
-                KeyOrderFlag::Schema => KeyOrder::Schema,
-                KeyOrderFlag::Any => KeyOrder::Any,
-            })
-            .extra_keys(match self.extra_keys {
-                ExtraKeysFlag::Schema => ExtraKeys::Schema,
-                ExtraKeysFlag::Forbid => ExtraKeys::Forbid,
-            })
-            .assert_formats(!self.no_formats)
-            .lenient(self.lenient);
-        if self.openapi { options.dialect(Dialect::OpenApi30) } else { options }
-    }
-}
 
 /// A file, and the JSON that the engine is given for it.
 pub struct Document {
@@ -123,13 +42,13 @@ impl Document {
         Ok(Self { source, json, uri })
     }
 
-    /// The file for an address. One beside this document's `$id` stands for a file beside it.
-    fn local_path(&self, uri: &Url) -> Option<PathBuf> {
+    /// The file for an address. One beside this document's own stands for a file beside it.
+    fn local_path(&self, uri: &Url, base_uri: Option<&str>) -> Option<PathBuf> {
         if uri.scheme() == "file" {
             return uri.to_file_path().ok();
         }
         let root: Value = serde_json::from_str(&self.json).ok()?;
-        let id = Url::parse(root["$id"].as_str().or(root["id"].as_str())?).ok()?;
+        let id = Url::parse(root["$id"].as_str().or(root["id"].as_str()).or(base_uri)?).ok()?;
         self.uri.join(&id.make_relative(uri)?).ok()?.to_file_path().ok()
     }
 
@@ -163,33 +82,35 @@ impl Schema {
         &self.documents[0].source
     }
 
-    pub fn compile(&mut self, arguments: SchemaArguments) -> Result<Grammar> {
+    /// The constraint, with every file that it needs, and its grammar.
+    pub fn compile(&mut self, options: &Options) -> Result<(Constraint, Grammar)> {
         loop {
-            let (root, mut options) = (&self.documents[0], arguments.options());
+            let (root, mut options) = (&self.documents[0], options.clone());
             let text = match &self.pointer {
                 Some(pointer) => {
                     let mut target = root.uri.clone();
                     target.set_fragment(Some(pointer));
-                    options = options.resource(root.uri.as_str(), &*root.json);
+                    options.add_resource(root.uri.as_str(), &*root.json);
                     json!({"$ref": target.as_str()}).to_string()
                 }
-                None => {
-                    options = options.base_uri(root.uri.as_str());
-                    root.json.clone()
-                }
+                None => root.json.clone(),
             };
-            for document in &self.documents[1..] {
-                options = options.resource(document.uri.as_str(), &*document.json);
+            if self.pointer.is_none() && options.base_uri().is_none() {
+                options.set("base_uri", root.uri.as_str())?;
             }
-            let error = match Grammar::json_schema(&text, &options) {
-                Ok(grammar) => return Ok(grammar),
+            for document in &self.documents[1..] {
+                options.add_resource(document.uri.as_str(), &*document.json);
+            }
+            let constraint = Constraint { source: maskwright::Source::JsonSchema(text), options };
+            let error = match constraint.compile() {
+                Ok(grammar) => return Ok((constraint, grammar)),
                 Err(error) => error,
             };
             let missing = error.missing_resource().and_then(|uri| Url::parse(uri).ok());
             let missing =
                 missing.filter(|uri| self.documents.iter().all(|known| known.uri != *uri));
             let Some(uri) = missing else { return Err(root.locate(&error).into()) };
-            let help = match root.local_path(&uri) {
+            let help = match root.local_path(&uri, constraint.options.base_uri()) {
                 Some(path) if path.is_file() => {
                     self.documents.push(Document { uri, ..Document::read(&path)? });
                     continue;
@@ -202,7 +123,7 @@ impl Schema {
     }
 
     /// The schema on one line, then a line for each file that it refers to.
-    pub fn for_prompt(&self) -> String {
+    pub fn in_full(&self) -> String {
         let compact = |document: &Document, pointer: Option<&str>| {
             let whole = serde_json::from_str::<Value>(&document.json).ok();
             let part = whole.as_ref().and_then(|whole| whole.pointer(pointer.unwrap_or_default()));

@@ -4,12 +4,13 @@ use std::net::TcpListener;
 use std::num::NonZeroUsize;
 
 use clap::Args;
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use maskwright::ToolFormat;
+use clap::builder::NonEmptyStringValueParser;
 use maskwright_server::ServerOptions;
 
 use crate::model::ModelArguments;
+use crate::options::LimitFlags;
 use crate::report::{Message, Result, say};
+use crate::turn::read_tool_format;
 
 /// The exit status that shells give a process ended by Ctrl-C.
 const INTERRUPTED: i32 = 130;
@@ -44,19 +45,17 @@ pub struct Arguments {
     /// The tokens of recent prompts that stay read [default: 2048].
     #[arg(long, value_name = "N")]
     cached_tokens: Option<usize>,
-    /// How the model writes tool calls [default: as its chat template does, or hermes].
-    #[arg(long, value_name = "NAME", value_parser = tool_format_parser())]
-    tool_format: Option<ToolFormat>,
+    /// A preset, such as `hermes`, or a JSON file [default: as the model's chat template does].
+    #[arg(long, value_name = "FORMAT")]
+    tool_format: Option<String>,
+    #[command(flatten)]
+    limits: LimitFlags,
     #[command(flatten)]
     model: ModelArguments,
 }
 
-fn tool_format_parser() -> impl TypedValueParser<Value = ToolFormat> {
-    PossibleValuesParser::new(ToolFormat::preset_names()).try_map(|name| ToolFormat::preset(&name))
-}
-
 impl Arguments {
-    fn options(&self) -> ServerOptions {
+    fn options(&self) -> Result<ServerOptions> {
         let options = ServerOptions::new(&self.model.model).allow_host(&self.host);
         let options = self.allow_host.iter().fold(options, ServerOptions::allow_host);
         let options = self.api_key.iter().fold(options, ServerOptions::api_key);
@@ -65,13 +64,15 @@ impl Arguments {
         let options = self.body_bytes.into_iter().fold(options, ServerOptions::body_bytes);
         let options = self.max_tokens.into_iter().fold(options, ServerOptions::max_tokens);
         let options = self.cached_tokens.into_iter().fold(options, ServerOptions::cached_tokens);
-        self.tool_format.iter().cloned().fold(options, ServerOptions::tool_format)
+        let format = self.tool_format.as_deref().map(read_tool_format).transpose()?;
+        let options = format.into_iter().fold(options, ServerOptions::tool_format);
+        Ok(options.limits(self.limits.options.limits()))
     }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     // A port that is taken is refused before a model is downloaded.
-    let Arguments { host, port, .. } = arguments;
+    let (Arguments { host, port, .. }, options) = (arguments, arguments.options()?);
     let listener = TcpListener::bind((host.as_str(), *port)).map_err(|cause| {
         Message::new(format_args!("cannot listen on {host}:{port}: {cause}"))
             .help("choose another --port or --host")
@@ -88,7 +89,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         listener.set_nonblocking(true)?;
         let (listener, shutdown) = (listener.try_into()?, drain_on_signal()?);
         say(format_args!("playground: http://{address}/\nAPI: http://{address}/v1"));
-        maskwright_server::serve(model, listener, arguments.options(), shutdown).await
+        maskwright_server::serve(model, listener, options, shutdown).await
     };
     let served = tokio::runtime::Runtime::new().and_then(|runtime| runtime.block_on(serve));
     Ok(served.map_err(|cause| Message::new(format_args!("the server failed: {cause}")))?)

@@ -7,14 +7,13 @@ use maskwright_decode::measure::{Comparison, Diagnosis, DoctorOptions, doctor};
 use maskwright_model::Model;
 
 use super::{ReportArguments, progress, read_prompts};
-use crate::grammar::{Constraint, GrammarArguments};
+use crate::grammar::{Compiled, GRAMMAR_FLAGS, GrammarArguments};
 use crate::model::ModelArguments;
 use crate::prompt::PromptArguments;
 use crate::report::{Failure, Message, Result};
-use crate::turn::{Turn, TurnArguments};
+use crate::turn::{Request, TurnArguments};
 
 #[derive(Args)]
-#[command(mut_group("grammar", |group| group.required(false)))]
 #[command(mut_arg("prompt", |prompt| prompt.required(false).required_unless_present("prompts")))]
 pub struct Arguments {
     /// A file with a prompt on each line, or a `.jsonl` file of JSON strings.
@@ -61,8 +60,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let new = arguments.grammar.compile()?;
     let old = arguments.against.as_ref().map(|old| arguments.grammar.with_source(old).compile());
     let old = old.transpose()?.flatten();
-    let turn = arguments.turn_of(new.as_ref())?;
-    if new.is_none() && turn.tools.is_none() {
+    let request = arguments.request(new.as_ref())?;
+    if new.is_none() && request.turn.tools.is_none() {
         return Err(nothing_to_examine());
     }
     let texts = match &arguments.prompts {
@@ -71,14 +70,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
 
     let model = arguments.model.load(&arguments.model.model)?;
-    let diagnosis = arguments.examine(&model, new.as_ref(), turn, &texts, arguments.seed)?;
+    let diagnosis = arguments.examine(&model, &request, &texts, arguments.seed)?;
     let worst = diagnosis.worst_mass();
     let shown = match old.as_ref() {
         None => arguments.report.show(&diagnosis),
         old => {
             // The comparison's intervals are for independent samples.
-            let (turn, seed) = (arguments.turn_of(old)?, arguments.seed.wrapping_add(1));
-            let before = arguments.examine(&model, old, turn, &texts, seed)?;
+            let (request, seed) = (arguments.request(old)?, arguments.seed.wrapping_add(1));
+            let before = arguments.examine(&model, &request, &texts, seed)?;
             arguments.report.show(&Comparison::new(before, diagnosis))
         }
     };
@@ -95,28 +94,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn nothing_to_examine() -> Failure {
     let message = Message::new("there is no grammar to examine");
-    message.help("pass --schema, --regex, --choice, --gbnf, --lark or --tools").into()
+    message.help(GRAMMAR_FLAGS).into()
 }
 
 impl Arguments {
-    fn turn_of<'a>(&'a self, answer: Option<&'a Constraint>) -> Result<Turn<'a>> {
-        self.turn.read(answer.map(|answer| &answer.grammar), self.grammar.schema_options)
+    fn request(&self, answer: Option<&Compiled>) -> Result<Request> {
+        self.turn.read(answer, &self.grammar.flags.options)
     }
 
     /// Prompts the model as `generate` would.
     fn examine(
         &self,
         model: &Model,
-        answer: Option<&Constraint>,
-        mut turn: Turn<'_>,
+        request: &Request,
         texts: &[String],
         seed: u64,
     ) -> Result<Diagnosis> {
-        let encode = |text: &String| {
-            turn.fit(model, self.prompt.around(text.clone(), answer))?.encode(model)
-        };
-        let prompts = texts.iter().map(encode).collect::<Result<Vec<_>>>()?;
-        let grammar = turn.grammar()?.ok_or_else(nothing_to_examine)?;
+        let (mut prompts, mut grammar) = (Vec::new(), None);
+        for text in texts {
+            let prompt = self.prompt.prepare(text, request, model)?;
+            // Only the question differs between the prompts, so they all have the first's plan.
+            if prompts.is_empty() {
+                prompt.warn();
+                grammar = prompt.plan.grammar;
+            }
+            prompts.push(prompt.tokens);
+        }
+        let grammar = grammar.ok_or_else(nothing_to_examine)?;
         let mut options = DoctorOptions::default();
         (options.samples, options.max_tokens) = (self.samples as usize, self.max_tokens);
         options.seed = seed;

@@ -1,6 +1,7 @@
 //! The commands that measure a model under a grammar, and the output that they share.
 
 pub mod doctor;
+mod journal;
 mod ngram;
 pub mod pressure;
 pub mod study;

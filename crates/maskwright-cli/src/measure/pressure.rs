@@ -10,13 +10,13 @@ use crate::grammar::GrammarArguments;
 use crate::model::ModelArguments;
 use crate::prompt::PromptArguments;
 use crate::report::{Message, Result};
+use crate::turn::Request;
 
 /// The curve has this many steps.
 const STEPS: u32 = 20;
 const UNIFORM_SAMPLES: usize = 5;
 
 #[derive(Args)]
-#[command(mut_group("grammar", |group| group.required(false)))]
 #[command(mut_arg("prompt", |prompt| prompt.required(false).required_unless_present_any(["ngram", "entropy"])))]
 pub struct Arguments {
     /// Works the pressure out exactly, for the n-gram model in this file.
@@ -63,8 +63,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let constraint = arguments.grammar.compile()?;
-    let grammar = constraint.as_ref().map(|constraint| &constraint.grammar);
+    let compiled = arguments.grammar.compile()?;
+    let grammar = compiled.as_ref().map(|compiled| &compiled.grammar);
     if let Some(grammar) = grammar.filter(|_| arguments.entropy) {
         let counts = MaxEntropy::new(grammar)?;
         let length = arguments.length.unwrap_or_else(|| counts.length_near(16));
@@ -90,9 +90,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let (model, prompt) = ngram::read(path)?;
         exact_pressure(&model, grammar, &prompt, &options)?
     } else {
-        let prompt = arguments.prompt.read(constraint.as_ref())?;
+        let question = arguments.prompt.text()?;
         let model = arguments.model.load(&arguments.model.model)?;
-        pressure(&model, grammar, &prompt.encode(&model)?, &options, progress("outputs"))?
+        let prompt =
+            arguments.prompt.prepare(&question, &Request::of(compiled.as_ref()), &model)?;
+        pressure(
+            &model,
+            prompt.plan.grammar.as_ref(),
+            &prompt.tokens,
+            &options,
+            progress("outputs"),
+        )?
     };
     arguments.report.show(&curve)
 }

@@ -10,8 +10,8 @@ use maskwright_decode::measure::study::{
 };
 use maskwright_model::Model;
 
-use super::{ReportArguments, progress, read_json_lines, read_prompts};
-use crate::grammar::{Constraint, GrammarArguments};
+use super::{ReportArguments, journal, progress, read_json_lines, read_prompts};
+use crate::grammar::{Compiled, GrammarArguments};
 use crate::model::ModelArguments;
 use crate::report::{Message, Result};
 
@@ -71,7 +71,6 @@ pub enum Arguments {
 }
 
 #[derive(Args)]
-#[command(mut_group("grammar", |group| group.required(false)))]
 #[command(mut_arg("model", |model| model.hide(true)))]
 pub struct OnLadder {
     /// Models that share a tokenizer.
@@ -110,7 +109,6 @@ pub struct Common {
 }
 
 #[derive(Args)]
-#[command(mut_group("grammar", |group| group.required(false)))]
 pub struct OnGrammar {
     /// Leaves the grammar out of the prompts.
     #[arg(long, requires = "grammar")]
@@ -154,17 +152,18 @@ impl Common {
 
 impl OnGrammar {
     /// The user's grammar, if any, and its description.
-    fn compile(&self) -> Result<(Option<Constraint>, String)> {
-        let constraint = self.grammar.compile()?;
-        let description = constraint.as_ref().map(|found| describe(&self.grammar, found));
+    fn compile(&self) -> Result<(Option<Compiled>, String)> {
+        let grammar = journal::resumed(self.common.journal.as_deref(), &self.grammar)?;
+        let constraint = grammar.compile()?;
+        let description = constraint.as_ref().map(|found| journal::describe(&grammar.flags, found));
         Ok((constraint, description.unwrap_or_default()))
     }
 
-    fn request(&self, prompt: &str, constraint: &Constraint) -> String {
+    fn request(&self, prompt: &str, constraint: &Compiled) -> String {
         if self.hide_grammar {
             prompt.into()
         } else {
-            format!("{prompt}\n\n{}", constraint.instruction)
+            format!("{prompt}\n\n{}", journal::instruction(constraint))
         }
     }
 }
@@ -182,7 +181,7 @@ impl OnPrompts {
         let prompts = prompts.iter().map(|prompt| self.on.request(prompt, &constraint)).collect();
         let mut task = Task::new(constraint.grammar, prompts);
         if let Some(schema) = &mut constraint.schema {
-            task.judge = schema.compile(self.on.grammar.schema_options.in_any_spelling())?;
+            (_, task.judge) = schema.compile(&self.on.grammar.flags.in_any_spelling()?.options)?;
         }
         Ok((Some(task), description))
     }
@@ -261,12 +260,13 @@ fn methods(pairs: usize, shared: &OnPrompts) -> Result<()> {
 
 fn universality(arguments: &OnLadder) -> Result<()> {
     let OnLadder { models: names, rung, prompt, common, grammar: first } = arguments;
+    let first = &journal::resumed(common.journal.as_deref(), first)?;
     let others: Vec<_> = rung.iter().map(|source| first.with_source(source)).collect();
     let (mut ladder, mut description) = (Vec::new(), String::new());
-    for flags in [first].into_iter().chain(&others) {
-        if let Some(constraint) = flags.compile()? {
-            description += &describe(flags, &constraint);
-            ladder.push(Rung::new(flags.name(), constraint.grammar));
+    for grammar in [first].into_iter().chain(&others) {
+        if let Some(constraint) = grammar.compile()? {
+            description += &journal::describe(&grammar.flags, &constraint);
+            ladder.push(Rung::new(grammar.name(), constraint.grammar));
         }
     }
     let ladder = Some(ladder).filter(|ladder| !ladder.is_empty());
@@ -278,9 +278,4 @@ fn universality(arguments: &OnLadder) -> Result<()> {
     let subjects: Vec<_> =
         names.iter().zip(&models).map(|(name, model)| Subject::new(name, model, model)).collect();
     common.run(&Universality::new(&subjects, ladder, options)?, &description)
-}
-
-/// What a journal remembers of a grammar.
-fn describe(flags: &GrammarArguments, constraint: &Constraint) -> String {
-    format!("{:?} {}", flags.schema_options, constraint.instruction)
 }

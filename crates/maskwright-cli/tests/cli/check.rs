@@ -63,7 +63,7 @@ fn grammars_and_tools_are_read_however_they_are_saved() {
 fn spelling_flags_decide_what_matches() {
     let folder = Folder::new();
     folder.write("s.json", SCHEMA).write("input", r#"{"open": "no", "größe": 1, "more": 1}"#);
-    folder.run("check --schema s.json -").expect(1, &["--key-order any"]);
+    folder.run("check --schema s.json - --key-order schema").expect(1, &["--key-order any"]);
     folder.run("check --schema s.json - --key-order any").expect(0, &[]);
     folder.run("check --schema s.json - --key-order any --whitespace compact").expect(1, &[":1:9"]);
     folder.run("check --schema s.json - --key-order any --extra-keys forbid").expect(1, &[]);

@@ -88,7 +88,9 @@ fn the_budget_finishes_the_output_and_says_so() {
     assert!(shaped.stdout.ends_with("!\n"));
     let accepted = folder.run(&format!("{words} --max-tokens 6 --accept-closed"));
     assert_eq!(accepted.expect(0, &["closed early"]).stdout, shaped.stdout);
-    let line = folder.run(&format!("{words} --max-tokens 6 --json -n 2")).expect(3, &["output 2"]);
+    let line = folder
+        .run(&format!("{words} --max-tokens 6 --json -n 2 --temperature 0"))
+        .expect(3, &["output 2"]);
     assert_eq!(json_lines(&line)[0]["finish"], "closed");
     folder.run("generate --raw hi --max-tokens 2").expect(0, &["cut off"]);
     folder.run(&format!("{words} --max-tokens 2 --no-budget")).expect(3, &["cut off"]);

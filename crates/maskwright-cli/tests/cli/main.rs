@@ -4,6 +4,7 @@ mod check;
 mod download;
 mod generate;
 mod measure;
+mod serve;
 mod turn;
 
 use std::fs;

@@ -95,6 +95,36 @@ fn every_study_runs_and_resumes() {
     }
 }
 
+/// The files were written by the first release, and must never be regenerated.
+#[test]
+fn journals_of_version_1_resume() {
+    let folder = crate::turn::with_template("");
+    fs::remove_file(folder.0.path().join("model/chat_template.jinja")).unwrap();
+    folder.write("s.json", r#"{"enum": [1]}"#);
+    for study in [
+        "validity --schema s.json --max-tokens 6 hi",
+        "tokenizer --regex the[ab] hi",
+        "reasoning --regex [0-9] --hide-grammar --locks 0,2 --free-tokens 3",
+        "methods --choice a --choice b --pairs 2 --max-tokens 3 hi",
+        "universality --models model,model --rung [ab]{2} --prompt hi",
+    ] {
+        let name = study.split(' ').next().unwrap();
+        let stored = repository(&format!("crates/maskwright-cli/tests/journals/{name}.jsonl"));
+        let stored = fs::read_to_string(stored).unwrap();
+        let unfinished = &stored[..=stored.trim_end().rfind('\n').unwrap()];
+        let words = format!("study {study} --model model -n 2 --journal trials --json");
+        json(folder.write("trials", unfinished).run(&words));
+        let resumed = fs::read_to_string(folder.0.path().join("trials")).unwrap();
+        assert!(
+            resumed.starts_with(unfinished) && resumed.lines().count() == stored.lines().count()
+        );
+
+        folder.run(&format!("{words} --seed 1")).expect(2, &["started with another"]);
+        folder.write("trials", stored.replacen(r#""version":1"#, r#""version":2"#, 1));
+        folder.run(&words).expect(2, &["has version 2"]);
+    }
+}
+
 #[test]
 fn a_trace_is_shown_in_the_terminal_and_as_a_page() {
     let folder = Folder::new();

@@ -6,7 +6,7 @@ use crate::generate::{assert_valid, json_lines, read_example};
 use crate::{Folder, Outcome, REAL_MODEL, tiny_model};
 
 /// A folder with the example's tools, and in `model` the tiny model with this chat template.
-fn with_template(template: &str) -> Folder {
+pub fn with_template(template: &str) -> Folder {
     let folder = Folder::new();
     for file in tiny_model().read_dir().unwrap().map(Result::unwrap) {
         let name = format!("model/{}", file.file_name().display());
@@ -15,6 +15,18 @@ fn with_template(template: &str) -> Folder {
     folder.write("model/chat_template.jinja", template);
     folder.write("tools.json", read_example("tools.json"));
     folder
+}
+
+pub const HERMES: &str = r#"{{ '\n' if not loop.first }}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>"#;
+
+/// A template that lists the tools' names, and writes each past `call` like this.
+pub fn writing_calls(call: &str) -> String {
+    "{% for tool in tools or [] %}{{ tool.function.name }} {% endfor %}{% for m in messages %}\
+     <{{ m.role }}>{{ m.content }}{% for call in m.tool_calls or [] %}CALL{% endfor %}\
+     {{ eos_token }}{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}"
+        .replace("CALL", call)
 }
 
 /// Asserts that there are calls, and that each follows its tool's schema.
@@ -51,19 +63,28 @@ fn the_thought_goes_to_standard_error_and_the_answer_alone_to_standard_output() 
 fn a_template_that_opens_the_thought_is_not_made_to_open_it_again() {
     let template = "{{ messages[0].content }}{% if enable_thinking %}<think>\n{% endif %}";
     let outcome =
-        with_template(template).run("generate hi --model model --choice a --think 0 --json");
-    assert!(
-        json_lines(&outcome.expect(0, &[]))[0]["text"].as_str().unwrap().starts_with("</think>")
-    );
+        with_template(template).run("generate hi --model model --choice a --think 1 --json");
+    let output = &json_lines(&outcome.expect(0, &[]))[0];
+    let [text, thought] = ["text", "thought"].map(|field| output[field].as_str().unwrap());
+    assert!(text.starts_with(&format!("{thought}</think>")), "{output}");
+}
+
+#[test]
+fn a_raw_prompt_can_open_the_thought_too() {
+    let outcome =
+        Folder::new().run("generate --raw hi<think> --no-healing --choice a --think 1 --json");
+    let output = &json_lines(&outcome.expect(0, &[]))[0];
+    assert!(!output["text"].as_str().unwrap().contains("<think>") && output["answer"] == "a");
 }
 
 #[test]
 fn calls_are_made_in_the_format_of_the_template() {
     let words =
         "generate hi --model model --tools tools.json --tool-choice required --accept-closed";
-    for trigger in ["<tool_call>", "[TOOL_CALLS]"] {
-        let template =
-            format!("{{# {trigger} #}}{{{{ tools[0].function.name if tools else 'x' }}}}");
+    let named = "[TOOL_CALLS]{{ call.function.name }}[ARGS]{{ call.function.arguments | tojson }}";
+    for (trigger, template) in
+        [("<tool_call>", writing_calls(HERMES)), ("[TOOL_CALLS]", writing_calls(named))]
+    {
         let folder = with_template(&template);
         let output = &json_lines(&folder.run(&format!("{words} --json")).expect(0, &[]))[0];
         assert!(output["text"].as_str().unwrap().starts_with(trigger), "{output}");
