@@ -152,7 +152,7 @@ impl Builder {
     }
 
     /// Sets such that each character of a match lies in one whose every member would do as well.
-    pub fn atoms(&self, start: &State, work: &mut Work) -> Result<Vec<CharSet>> {
+    pub fn interchangeable_sets(&self, start: &State, work: &mut Work) -> Result<Vec<CharSet>> {
         let (mut sets, mut seen) = (Vec::new(), FxHashSet::default());
         let mut pending = vec![start.term];
         while let Some(id) = pending.pop() {

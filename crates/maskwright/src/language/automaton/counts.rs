@@ -10,13 +10,24 @@ use smallvec::SmallVec;
 use super::lengths::UNBOUNDED;
 use super::term::{Term, TermId, TermList, Terms};
 
-/// Each branch is compared with so many of its kind, the most generous first.
+/// Each branch is compared with so many of its kind, the widest first.
 const COMPARED: usize = 4;
+
+/// A term read as `body{min,max}` and then `tail`. Those that can merge sort next to each other.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LeadingCount {
+    body: TermId,
+    tail: TermId,
+    min: u32,
+    max: u32,
+    whole: TermId,
+}
 
 impl Terms {
     /// Leaves sorted and distinct `branches` with the same union.
     pub fn shorten(&mut self, branches: &mut TermList) {
-        if branches.iter().filter(|&&id| self.facts(id).counted > 0).nth(1).is_none() {
+        // PERF: most unions have fewer than two branches with a count.
+        if branches.iter().filter(|&&id| self.facts(id).count_horizon > 0).nth(1).is_none() {
             return;
         }
         self.merge_leading_counts(branches);
@@ -25,12 +36,11 @@ impl Terms {
         branches.dedup();
     }
 
-    /// Reads a term as a counted repeat and then a tail: the body, the tail and the two counts.
-    fn leading_count(&self, id: TermId) -> Option<(TermId, TermId, u32, u32)> {
+    fn leading_count(&self, id: TermId) -> Option<LeadingCount> {
         let (head, tail) = self.split(id);
         match *self.get(head) {
             Term::Repeat(body, min, max) if min > 1 || max != UNBOUNDED => {
-                Some((body, tail, min, max))
+                Some(LeadingCount { body, tail, min, max, whole: id })
             }
             _ => None,
         }
@@ -39,37 +49,44 @@ impl Terms {
     /// Turns `a{3}b|a{4}b` into `a{3,4}b`.
     fn merge_leading_counts(&mut self, branches: &mut TermList) {
         let mut counts = SmallVec::<[_; 8]>::new();
-        branches
-            .retain(|id| self.leading_count(*id).map(|count| counts.push((count, *id))).is_none());
+        branches.retain(|id| self.leading_count(*id).map(|count| counts.push(count)).is_none());
         counts.sort_unstable();
-        counts.dedup_by(|(next, _), (kept, id)| {
-            let touches =
-                (next.0, next.1) == (kept.0, kept.1) && next.2 <= kept.3.saturating_add(1);
-            if touches && next.3 > kept.3 {
-                kept.3 = next.3;
-                let head = self.repeat(kept.0, kept.2, kept.3);
-                *id = self.concat(head, kept.1);
+        counts.dedup_by(|next, kept| {
+            let touches = (next.body, next.tail) == (kept.body, kept.tail)
+                && next.min <= kept.max.saturating_add(1);
+            if touches && next.max > kept.max {
+                kept.max = next.max;
+                let head = self.repeat(kept.body, kept.min, kept.max);
+                kept.whole = self.concat(head, kept.tail);
             }
             touches
         });
-        branches.extend(counts.iter().map(|&(_, id)| id));
+        branches.extend(counts.iter().map(|count| count.whole));
     }
 
     /// Turns `a{0,3}b{0,5}|a{0,2}b{0,4}` into its first branch.
     fn drop_included(&mut self, branches: &mut TermList) {
         self.work.charge_ticks(2 * branches.len());
+        // Branches that differ only in counts come together, those that allow the most first.
         branches.sort_unstable_by_key(|&id| {
             let facts = self.facts(id);
-            (facts.outline, Reverse((facts.lengths.max, facts.counted)), facts.lengths.min, id)
+            (
+                facts.hash_without_counts,
+                Reverse((facts.lengths.max, facts.count_horizon)),
+                facts.lengths.min,
+                id,
+            )
         });
-        let (mut outline, mut generous) = (0, TermList::new());
+        let (mut hash_without_counts, mut widest) = (0, TermList::new());
         branches.retain(|&mut id| {
-            if std::mem::replace(&mut outline, self.facts(id).outline) != outline {
-                generous.clear();
+            if std::mem::replace(&mut hash_without_counts, self.facts(id).hash_without_counts)
+                != hash_without_counts
+            {
+                widest.clear();
             }
-            let is_needed = !generous.iter().any(|&wide| self.includes(wide, id));
-            if is_needed && generous.len() < COMPARED {
-                generous.push(id);
+            let is_needed = !widest.iter().any(|&wide| self.includes(wide, id));
+            if is_needed && widest.len() < COMPARED {
+                widest.push(id);
             }
             is_needed
         });

@@ -4,7 +4,8 @@
 //! notes which other symbols it never told apart from its own, and its answer serves for those too.
 //!
 //! An assertion consumes nothing, so stepping over one leaves a guard: the condition that the
-//! text after this symbol must meet, which is carried forward as a [`Term::Rest`].
+//! text after this symbol must meet, which is carried forward as a [`Term::Rest`]. By `a`, the
+//! derivative of `(?!ab)[a-z]+` is `(?!b)[a-z]*`.
 
 use super::alphabet::{Alphabet, BLOCK, ascii_range};
 use super::facts::Before;
@@ -83,6 +84,8 @@ impl Derivation<'_> {
     }
 
     fn sequence(&mut self, mut id: TermId, out: &mut TermList) -> Result<()> {
+        // The symbol may go to any part, if those before it can be empty. `guard` is what it takes
+        // for them to be: `ANY_TEXT` if nothing, and `NOTHING` if they cannot.
         let mut guard = ANY_TEXT;
         while guard != NOTHING {
             let (head, tail) = self.terms.split(id);

@@ -1,4 +1,8 @@
 //! What a term's syntax alone says about its texts. Facts are worked out once, from the parts'.
+//!
+//! They spare most searches. For `ab{2,3}` the syntax says that a match has three or four
+//! characters, and that no prefix of one is more than three from an end. Every fact errs on the
+//! side of knowing nothing, which for a length is [`UNBOUNDED`].
 
 use std::hash::BuildHasher;
 
@@ -34,15 +38,16 @@ pub(super) mod holds {
 pub(super) struct Facts {
     pub lengths: Lengths,
     /// No live derivative needs more characters than this to finish.
-    pub farthest: u32,
+    pub completion_bound: u32,
     /// The length of some text that it is known to match, or [`UNBOUNDED`].
-    witness: u32,
-    /// After any text at all, it has completions of this length and of every greater one.
-    pub padded: u32,
+    known_length: u32,
+    /// After any text at all, it has completions of this length and of every greater one. For a
+    /// search for `abc`, which is `.*abc.*`, that is 3.
+    pub length_after_any_text: u32,
     /// The most characters that a repeat in it must read before its count can matter.
-    pub counted: u32,
+    pub count_horizon: u32,
     /// A hash that leaves out the counts along its sequence.
-    pub outline: u32,
+    pub hash_without_counts: u32,
     pub holds: u8,
     /// The [`Before`]s after which it matches the empty span at the end of the text.
     ends: u8,
@@ -57,11 +62,11 @@ impl Facts {
         let lengths = Lengths::between(length, length);
         Self {
             lengths,
-            farthest: length,
-            witness: length,
-            padded: UNBOUNDED,
-            counted: 0,
-            outline: 0,
+            completion_bound: length,
+            known_length: length,
+            length_after_any_text: UNBOUNDED,
+            count_horizon: 0,
+            hash_without_counts: 0,
             holds,
             ends,
             anchored: false,
@@ -83,8 +88,8 @@ impl Facts {
     }
 
     /// If it matches any text, it matches one no longer than this.
-    fn nearest(&self) -> u32 {
-        self.witness.min(self.farthest)
+    fn shortest_match_bound(&self) -> u32 {
+        self.known_length.min(self.completion_bound)
     }
 
     /// Whether it matches the empty span wherever it stands.
@@ -96,18 +101,27 @@ impl Facts {
 impl Terms {
     pub fn facts_of(&self, id: TermId, term: &Term) -> Facts {
         let mut facts = self.combine_facts(term);
-        facts.outline = FxBuildHasher.hash_one(match *term {
-            Term::Concat(head, tail) => (0, self.facts(head).outline, self.facts(tail).outline),
+        // `a{3}b` and `a{5}b` hash alike, so that a union can find the branches worth comparing.
+        facts.hash_without_counts = FxBuildHasher.hash_one(match *term {
+            Term::Concat(head, tail) => {
+                (0, self.facts(head).hash_without_counts, self.facts(tail).hash_without_counts)
+            }
             Term::Repeat(body, ..) => (1, body.0, 0),
             _ => (2, id.0, 0),
         }) as u32;
         if facts.has_assertion() {
             // Its parts' completions may not fit together.
-            (facts.farthest, facts.witness) = (UNBOUNDED, UNBOUNDED);
+            (facts.completion_bound, facts.known_length) = (UNBOUNDED, UNBOUNDED);
         } else if facts.is_optional() {
-            facts.witness = 0;
+            facts.known_length = 0;
         }
-        Facts { farthest: facts.farthest.min(facts.lengths.max).min(facts.padded), ..facts }
+        Facts {
+            completion_bound: facts
+                .completion_bound
+                .min(facts.lengths.max)
+                .min(facts.length_after_any_text),
+            ..facts
+        }
     }
 
     fn combine_facts(&self, term: &Term) -> Facts {
@@ -129,19 +143,26 @@ impl Terms {
             }
             Term::Concat(head, tail) => {
                 let (head, tail) = (self.facts(head), self.facts(tail));
-                let padded = match (head.is_optional(), tail.is_plain()) {
-                    (true, true) => tail.padded.min(head.padded.saturating_add(tail.lengths.min)),
-                    (false, true) => head.padded.saturating_add(tail.lengths.min),
-                    (true, false) => tail.padded,
+                // Arbitrary text can go to the head, if a whole tail can then follow; or to the
+                // tail, if the head can be empty.
+                let length_after_any_text = match (head.is_optional(), tail.is_plain()) {
+                    (true, true) => tail
+                        .length_after_any_text
+                        .min(head.length_after_any_text.saturating_add(tail.lengths.min)),
+                    (false, true) => head.length_after_any_text.saturating_add(tail.lengths.min),
+                    (true, false) => tail.length_after_any_text,
                     (false, false) => UNBOUNDED,
                 };
                 Facts {
-                    padded,
-                    outline: 0,
-                    counted: head.counted.max(tail.counted),
+                    length_after_any_text,
+                    hash_without_counts: 0,
+                    count_horizon: head.count_horizon.max(tail.count_horizon),
                     lengths: head.lengths.then(tail.lengths),
-                    farthest: tail.farthest.max(head.farthest.saturating_add(tail.nearest())),
-                    witness: head.witness.saturating_add(tail.witness),
+                    // A text may stop in the tail, or in the head with a whole tail still to come.
+                    completion_bound: tail
+                        .completion_bound
+                        .max(head.completion_bound.saturating_add(tail.shortest_match_bound())),
+                    known_length: head.known_length.saturating_add(tail.known_length),
                     holds: head.holds | tail.holds,
                     ends: head.ends & tail.ends,
                     anchored: head.anchored || tail.anchored,
@@ -149,17 +170,21 @@ impl Terms {
                 }
             }
             Term::Repeat(body, min, max) => {
-                let padded = if body == ANY_CHAR && max == UNBOUNDED { min } else { UNBOUNDED };
+                let length_after_any_text =
+                    if body == ANY_CHAR && max == UNBOUNDED { min } else { UNBOUNDED };
                 let body = self.facts(body);
                 let count = if max == UNBOUNDED { min } else { max };
-                let others = body.nearest().saturating_mul(min.saturating_sub(1));
+                // At worst a text stops in the first repeat, with the other required ones to come.
+                let others = body.shortest_match_bound().saturating_mul(min.saturating_sub(1));
                 Facts {
-                    padded,
-                    outline: 0,
-                    counted: body.counted.max(count.saturating_mul(body.lengths.min.max(1))),
+                    length_after_any_text,
+                    hash_without_counts: 0,
+                    count_horizon: body
+                        .count_horizon
+                        .max(count.saturating_mul(body.lengths.min.max(1))),
                     lengths: body.lengths.repeated(min, max),
-                    farthest: body.farthest.saturating_add(others),
-                    witness: body.witness.saturating_mul(min),
+                    completion_bound: body.completion_bound.saturating_add(others),
+                    known_length: body.known_length.saturating_mul(min),
                     holds: body.holds,
                     ends: if min == 0 { ALWAYS } else { body.ends },
                     anchored: min > 0 && body.anchored,
@@ -167,12 +192,12 @@ impl Terms {
                 }
             }
             Term::Or(ref members) => self.fold(members, |a, b| Facts {
-                padded: a.padded.min(b.padded),
-                outline: 0,
-                counted: a.counted.max(b.counted),
+                length_after_any_text: a.length_after_any_text.min(b.length_after_any_text),
+                hash_without_counts: 0,
+                count_horizon: a.count_horizon.max(b.count_horizon),
                 lengths: a.lengths.or(b.lengths),
-                farthest: a.farthest.max(b.farthest),
-                witness: a.witness.min(b.witness),
+                completion_bound: a.completion_bound.max(b.completion_bound),
+                known_length: a.known_length.min(b.known_length),
                 holds: a.holds | b.holds,
                 ends: a.ends | b.ends,
                 anchored: a.anchored && b.anchored,
@@ -180,15 +205,15 @@ impl Terms {
             }),
             Term::And(ref members) => {
                 let facts = self.fold(members, |a, b| Facts {
-                    padded: a.padded.max(b.padded),
-                    outline: 0,
-                    counted: 0,
+                    length_after_any_text: a.length_after_any_text.max(b.length_after_any_text),
+                    hash_without_counts: 0,
+                    count_horizon: 0,
                     lengths: Lengths::between(
                         a.lengths.min.max(b.lengths.min),
                         a.lengths.max.min(b.lengths.max),
                     ),
-                    farthest: UNBOUNDED,
-                    witness: UNBOUNDED,
+                    completion_bound: UNBOUNDED,
+                    known_length: UNBOUNDED,
                     holds: a.holds | b.holds | holds::LOGIC,
                     ends: a.ends & b.ends,
                     anchored: a.anchored || b.anchored,
@@ -201,12 +226,13 @@ impl Terms {
             Term::Not(body) => {
                 let body = self.facts(body);
                 Facts {
-                    padded: body.lengths.max.saturating_add(1),
-                    outline: 0,
-                    counted: 0,
+                    // Any text that is longer than all the body's is in the complement.
+                    length_after_any_text: body.lengths.max.saturating_add(1),
+                    hash_without_counts: 0,
+                    count_horizon: 0,
                     lengths: Lengths::between(body.is_optional().into(), UNBOUNDED),
-                    farthest: UNBOUNDED,
-                    witness: UNBOUNDED,
+                    completion_bound: UNBOUNDED,
+                    known_length: UNBOUNDED,
                     holds: body.holds | holds::LOGIC,
                     ends: ALWAYS & !body.ends,
                     anchored: false,

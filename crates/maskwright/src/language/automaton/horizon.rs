@@ -17,7 +17,7 @@ pub(super) struct Horizons {
 impl Horizons {
     /// A term whose matches begin with the same texts of at most `horizon` characters.
     pub fn lift(&mut self, terms: &mut Terms, id: TermId, horizon: u32) -> Result<TermId> {
-        if terms.facts(id).counted <= horizon {
+        if terms.facts(id).count_horizon <= horizon {
             return Ok(id);
         }
         if let Some(&done) = self.done.get(&(id, horizon)) {
@@ -26,6 +26,7 @@ impl Horizons {
         terms.work.spend_ticks(2)?;
         let lifted = match terms.get(id).clone() {
             Term::Repeat(body, min, max) => {
+                // No text within the horizon can finish this many repeats.
                 let beyond = horizon / terms.facts(body).lengths.min.max(1) + 1;
                 let body = self.lift(terms, body, horizon)?;
                 terms.repeat(body, min.min(beyond), if max < beyond { max } else { UNBOUNDED })
@@ -37,7 +38,7 @@ impl Horizons {
             }
             _ => {
                 let (mut heads, mut rest) = (TermList::new(), id);
-                while terms.facts(rest).counted > horizon
+                while terms.facts(rest).count_horizon > horizon
                     && let Term::Concat(head, tail) = *terms.get(rest)
                 {
                     terms.work.spend_ticks(1)?;

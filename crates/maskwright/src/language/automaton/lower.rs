@@ -28,7 +28,7 @@ pub(super) fn lower(
 }
 
 /// If one repeated class decides the length of `term`, lifts its count into `window`, so that
-/// one state serves for every count.
+/// one state serves for every count: `id[0-9]{1,500}` becomes `id[0-9]*` with 3 to 502 characters.
 fn uncount(terms: &mut Terms, term: TermId, window: &mut Window) -> TermId {
     let facts = *terms.facts(term);
     let (mut parts, mut tail) = (TermList::new(), term);
@@ -42,6 +42,7 @@ fn uncount(terms: &mut Terms, term: TermId, window: &mut Window) -> TermId {
     let Term::Repeat(body, min, max) = *terms.get(parts[index]) else { return term };
     let counted = min > 1 || (max > 1 && max != UNBOUNDED);
     let is_class = matches!(terms.get(body), Term::Char(_) | Term::Class(_));
+    // A length that overflowed would turn into no limit at all.
     let saturated =
         facts.lengths.min == UNBOUNDED || (facts.lengths.max == UNBOUNDED && max != UNBOUNDED);
     if !counted
@@ -108,6 +109,7 @@ impl<'a> Lowering<'a> {
             Node::WordBoundary { negated: true } => (terms.intern(Term::WordBoundary), true),
             Node::LookAhead { negated, .. } => (children[0], negated),
         };
+        // `(?=a)` says that all the rest of the text matches `a.*`.
         let rest = terms.concat(term, ANY_TEXT);
         let rest = if negated { terms.not(rest) } else { rest };
         Ok(terms.rest(rest))

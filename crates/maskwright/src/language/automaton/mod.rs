@@ -28,7 +28,7 @@ mod shared;
 mod term;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
@@ -38,7 +38,7 @@ use self::builder::Builder;
 use self::facts::{Before, Facts};
 pub(crate) use self::lengths::{Lengths, UNBOUNDED, Window};
 pub(crate) use self::row::{Edge, Row};
-pub(crate) use self::runs::{Repertoire, is_ordinary};
+pub(crate) use self::runs::{OrdinarySet, is_ordinary};
 pub(crate) use self::saved::SavedState;
 use self::search::Survey;
 pub(crate) use self::shared::SharedAutomaton;
@@ -101,8 +101,8 @@ impl State {
     /// After any text at all, it has completions of this length and of every greater one.
     /// [`UNBOUNDED`] if no such length is known. An unanchored pattern's states have one.
     #[inline]
-    pub fn padded(&self) -> u32 {
-        self.facts.padded
+    pub fn length_after_any_text(&self) -> u32 {
+        self.facts.length_after_any_text
     }
 
     pub fn has_row(&self) -> bool {
@@ -129,8 +129,9 @@ pub(crate) struct Automaton {
     bytes: AtomicUsize,
     /// The work, since compiling, whose results are kept here.
     stored_work: AtomicUsize,
-    /// If set, the automaton refuses to grow past it.
+    /// If set, the automaton is full once a query has taken it past this.
     capacity: OnceLock<Capacity>,
+    is_full: AtomicBool,
 }
 
 struct Capacity {
@@ -161,11 +162,14 @@ impl Automaton {
             bytes: AtomicUsize::new(0),
             stored_work: AtomicUsize::new(0),
             capacity: OnceLock::new(),
+            is_full: AtomicBool::new(false),
         };
         // The tables start with room to spare.
         automaton.grow(bytes + (12 << 10));
         if !automaton.is_plain() {
             automaton.probe = automaton.survey(PROBED_STATES, work)?;
+            // Every compile asks this, and must find the answer as cheap as the first one did.
+            start.map(|start| automaton.known_lengths(start, work)).transpose()?;
         }
         *automaton.stored_work.get_mut() = 0;
         Ok(automaton)
@@ -208,7 +212,7 @@ impl Automaton {
     /// window. States that differ only in large counts get the same one.
     pub fn within_horizon(&self, id: StateId, horizon: u32, work: &mut Work) -> Result<StateId> {
         let facts = &self.state(id).facts;
-        if !facts.is_plain() || facts.counted <= horizon {
+        if !facts.is_plain() || facts.count_horizon <= horizon {
             return Ok(id);
         }
         self.build(work, |builder| builder.within_horizon(&self.states, id, horizon))
@@ -277,12 +281,20 @@ impl Automaton {
         let stored_work = (limits.step_work / 2).max(self.stored_work().saturating_mul(2));
         let bytes = self.bytes() + self.bytes().clamp(bytes, 8 * bytes);
         self.capacity.get_or_init(|| Capacity { bytes, stored_work });
+        self.check_capacity();
+    }
+
+    /// Called between queries, so that a large one is not stopped halfway and run again.
+    fn check_capacity(&self) {
+        let is_past =
+            |most: &Capacity| self.bytes() >= most.bytes || self.stored_work() > most.stored_work;
+        if self.capacity.get().is_some_and(is_past) {
+            self.is_full.store(true, Relaxed);
+        }
     }
 
     fn is_full(&self) -> bool {
-        let is_past =
-            |most: &Capacity| self.bytes() >= most.bytes || self.stored_work() > most.stored_work;
-        self.capacity.get().is_some_and(is_past)
+        self.is_full.load(Relaxed)
     }
 
     fn bytes(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Removes the assertions whose answer follows from where a term stands in the text.
 //!
 //! Derivatives are right without these rewrites. With them, most anchored patterns become plain,
-//! and a lookahead becomes an intersection.
+//! and a lookahead becomes an intersection: where the text ends, `(?=a)[a-z]+` is `a.*` and `[a-z]+`.
 
 use rustc_hash::FxHashMap;
 
@@ -87,6 +87,7 @@ impl Rewriter {
                     heads.push(head);
                     id = tail;
                     let lengths = terms.facts(head).lengths;
+                    // After a part that may or may not be empty, a `^` cannot be settled.
                     if lengths.min > 0 {
                         place = Place::PastStart;
                     } else if lengths.max > 0 && place == Place::AtStart {

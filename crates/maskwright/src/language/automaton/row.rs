@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::StateId;
 use super::alphabet::ascii_range;
-use super::runs::{Repertoire, Runs};
+use super::runs::{OrdinarySet, Run, Runs};
 
 pub(crate) struct Row {
     /// The edge for each ASCII character. Those edges come first, so a byte holds the index.
     ascii_edges: [u8; 128],
     /// One for each distinct target.
     edges: Box<[Edge]>,
-    runs: Arc<Runs>,
+    beyond_ascii: Arc<Runs>,
     takes_beyond_ascii: bool,
 }
 
@@ -32,15 +32,15 @@ impl Row {
     pub(super) fn new(ascii_edges: [u8; 128], mut edges: Box<[Edge]>, runs: Arc<Runs>) -> Self {
         runs.ordinary_edges.iter().for_each(|&edge| edges[edge as usize].ordinary = true);
         let takes_beyond_ascii = edges.iter().any(|edge| edge.beyond);
-        Self { ascii_edges, edges, runs, takes_beyond_ascii }
+        Self { ascii_edges, edges, beyond_ascii: runs, takes_beyond_ascii }
     }
 
     pub fn takes_beyond_ascii(&self) -> bool {
         self.takes_beyond_ascii
     }
 
-    pub fn repertoire(&self) -> &Repertoire {
-        &self.runs.repertoire
+    pub fn ordinary_set(&self) -> &OrdinarySet {
+        &self.beyond_ascii.ordinary_set
     }
 
     pub fn edges(&self) -> &[Edge] {
@@ -52,13 +52,13 @@ impl Row {
         self.edges.get(match self.ascii_edges.get(character as usize) {
             Some(&u8::MAX) => return None,
             Some(&index) => index as usize,
-            None => self.runs.starts[self.run_at(character as u32)].1 as usize,
+            None => self.beyond_ascii.runs[self.run_at(character as u32)].edge as usize,
         })
     }
 
     #[inline]
     fn run_at(&self, code_point: u32) -> usize {
-        self.runs.starts.partition_point(|run| run.0 <= code_point).saturating_sub(1)
+        self.beyond_ascii.runs.partition_point(|run| run.first <= code_point).saturating_sub(1)
     }
 
     /// The code points of `low..=high` that lead somewhere, as ranges with their edges.
@@ -67,6 +67,7 @@ impl Row {
         let edges = if wanted == 0 { &[][..] } else { &self.edges[..] };
         let ascii = edges.iter().take_while(|edge| edge.ascii != 0).flat_map(move |edge| {
             let mut bits = edge.ascii & wanted;
+            // Each stretch of set bits is one range.
             std::iter::from_fn(move || {
                 let first = (bits != 0).then(|| bits.trailing_zeros())?;
                 let last = first + (bits >> first).trailing_ones() - 1;
@@ -74,11 +75,12 @@ impl Row {
                 Some((edge, first, last))
             })
         });
-        let runs = (self.run_at(low)..self.runs.starts.len())
-            .take_while(move |&index| self.runs.starts[index].0.max(low) <= high);
+        let runs = (self.run_at(low)..self.beyond_ascii.runs.len())
+            .take_while(move |&index| self.beyond_ascii.runs[index].first.max(low) <= high);
         ascii.chain(runs.filter_map(move |index| {
-            let (start, edge) = self.runs.starts[index];
-            let end = self.runs.starts.get(index + 1).map_or(high, |next| high.min(next.0 - 1));
+            let Run { first: start, edge } = self.beyond_ascii.runs[index];
+            let end =
+                self.beyond_ascii.runs.get(index + 1).map_or(high, |next| high.min(next.first - 1));
             Some((self.edges.get(edge as usize)?, start.max(low), end))
         }))
     }

@@ -30,14 +30,14 @@ pub(crate) fn is_ordinary(low: u32, high: u32) -> bool {
 
 /// The [ordinary](is_ordinary) characters that a row takes.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Repertoire {
+pub(crate) enum OrdinarySet {
     #[default]
     All,
     /// Those in some sorted, inclusive ranges of code points.
     Only(Arc<[(u32, u32)]>),
 }
 
-impl Repertoire {
+impl OrdinarySet {
     /// Equality in constant time, for the rows of one automaton.
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
@@ -49,19 +49,25 @@ impl Repertoire {
     }
 }
 
-pub(super) struct Runs {
-    /// The first character of each run, and its edge.
-    pub starts: Box<[(u32, u32)]>,
-    /// The edges that some ordinary character takes.
-    pub ordinary_edges: Box<[u32]>,
-    pub repertoire: Repertoire,
+/// The characters from `first` up to the next run's, which all take one edge.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub first: u32,
+    pub edge: u32,
 }
 
-/// The distinct runs and repertoires of one automaton.
+pub(super) struct Runs {
+    pub runs: Box<[Run]>,
+    /// The edges that some ordinary character takes.
+    pub ordinary_edges: Box<[u32]>,
+    pub ordinary_set: OrdinarySet,
+}
+
+/// The distinct runs and ordinary sets of one automaton.
 #[derive(Default)]
 pub(super) struct RunTable {
     runs: FxHashMap<Box<[u32]>, Arc<Runs>>,
-    repertoires: FxHashSet<Repertoire>,
+    ordinary_sets: FxHashSet<OrdinarySet>,
 }
 
 impl RunTable {
@@ -72,15 +78,17 @@ impl RunTable {
             return known.clone();
         }
         let pairs = partition.starts.iter().zip(&partition.classes);
-        let mut starts: Vec<_> =
-            pairs.map(|(&start, &class)| (start as u32, by_class[class as usize])).collect();
+        let mut starts: Vec<_> = pairs
+            .map(|(&start, &class)| Run { first: start as u32, edge: by_class[class as usize] })
+            .collect();
         terms.work.charge_ticks(starts.len());
-        starts.dedup_by_key(|run| run.1);
+        starts.dedup_by_key(|run| run.edge);
 
         let (mut ordinary_edges, mut taken) = (Vec::new(), Vec::<(u32, u32)>::new());
         let mut takes_all = true;
-        for (index, &(low, edge)) in starts.iter().enumerate() {
-            let high = starts.get(index + 1).map_or(char::MAX as u32, |next| next.0 - 1);
+        for (index, &Run { first: low, edge }) in starts.iter().enumerate() {
+            let high = starts.get(index + 1).map_or(char::MAX as u32, |next| next.first - 1);
+            // Tokens with such a space are always walked, so blocks need not know of them.
             if SPACES.iter().any(|space| space.0 <= low && high <= space.1) {
                 continue;
             }
@@ -98,13 +106,15 @@ impl RunTable {
         ordinary_edges.dedup();
 
         terms.bytes += size_of::<Runs>() + size_of_val(by_class) + 2 * size_of_val(&starts[..]);
-        let repertoire = if takes_all { Repertoire::All } else { Repertoire::Only(taken.into()) };
-        let repertoire = self.repertoires.get(&repertoire).cloned().unwrap_or(repertoire);
-        self.repertoires.insert(repertoire.clone());
+        let ordinary_set =
+            if takes_all { OrdinarySet::All } else { OrdinarySet::Only(taken.into()) };
+        // Equal sets share one allocation, so that comparing them is comparing pointers.
+        let ordinary_set = self.ordinary_sets.get(&ordinary_set).cloned().unwrap_or(ordinary_set);
+        self.ordinary_sets.insert(ordinary_set.clone());
         let runs = Arc::new(Runs {
-            starts: starts.into(),
+            runs: starts.into(),
             ordinary_edges: ordinary_edges.into(),
-            repertoire,
+            ordinary_set,
         });
         self.runs.insert(by_class.into(), runs.clone());
         runs

@@ -25,7 +25,20 @@ const KEPT_WINDOWS: usize = 1 << 17;
 #[derive(Clone, Copy)]
 pub(super) struct Survey {
     pub is_endless: bool,
-    pub farthest: u32,
+    pub completion_bound: u32,
+}
+
+/// How a search first reached a state by its shortest way.
+struct Reached {
+    depth: u32,
+    from: StateId,
+}
+
+/// A state on the path of a depth-first search.
+struct Visit {
+    id: StateId,
+    window: Window,
+    next_edge: usize,
 }
 
 impl Automaton {
@@ -41,19 +54,19 @@ impl Automaton {
 
     /// A*, guided by each term's lower bound on length.
     fn search_shortest(&self, origin: StateId, work: &mut Work) -> Result<Option<u32>> {
-        let mut reached = FxHashMap::from_iter([(origin, (0, origin))]);
+        let mut reached = FxHashMap::from_iter([(origin, Reached { depth: 0, from: origin })]);
         // Among equal estimates, a known answer comes first and then the deepest state.
         let mut queue = BinaryHeap::from([(Reverse(0), false, 0u32, origin)]);
         while let Some((Reverse(total), is_known, depth, id)) = queue.pop() {
-            if depth > reached[&id].0 {
+            if depth > reached[&id].depth {
                 continue;
             }
             // The path is a shortest one, so it also answers for every state along it.
             if is_known {
                 let mut on_path = id;
                 while on_path != origin {
-                    on_path = reached[&on_path].1;
-                    self.state(on_path).shortest.store(total - reached[&on_path].0, Relaxed);
+                    on_path = reached[&on_path].from;
+                    self.state(on_path).shortest.store(total - reached[&on_path].depth, Relaxed);
                 }
                 return Ok(Some(total));
             }
@@ -61,10 +74,11 @@ impl Automaton {
                 work.spend_ticks(4)?;
                 let (target, depth) = (self.state(edge.target), depth + 1);
                 let known = target.shortest.load(Relaxed);
-                if known == DEAD || reached.get(&edge.target).is_some_and(|old| old.0 <= depth) {
+                if known == DEAD || reached.get(&edge.target).is_some_and(|old| old.depth <= depth)
+                {
                     continue;
                 }
-                reached.insert(edge.target, (depth, id));
+                reached.insert(edge.target, Reached { depth, from: id });
                 let left = if known == UNKNOWN { target.lengths().min.max(1) } else { known };
                 let total = depth.saturating_add(left).min(DEAD - 1);
                 queue.push((Reverse(total), known != UNKNOWN, depth, edge.target));
@@ -77,14 +91,27 @@ impl Automaton {
 
     /// Some of the lengths that complete the state, the least of all among them.
     #[inline]
-    pub fn attained(&self, id: StateId, work: &mut Work) -> Result<Option<Lengths>> {
+    pub fn known_lengths(&self, id: StateId, work: &mut Work) -> Result<Option<Lengths>> {
         let state = self.state(id);
         if state.facts.is_plain() {
             return Ok(Some(state.lengths()));
         }
         let Some(shortest) = self.shortest(id, work)? else { return Ok(None) };
-        let loops = self.row(id, work)?.edges().iter().any(|edge| edge.target == id);
-        Ok(Some(Lengths::between(shortest, if loops { UNBOUNDED } else { shortest })))
+        // Going round a loop of one character makes a completion as long as anyone likes.
+        let edges = self.row(id, work)?.edges();
+        if edges.iter().any(|edge| edge.target == id) {
+            return Ok(Some(Lengths::between(shortest, UNBOUNDED)));
+        }
+        // Midway through a word that is searched for, most characters lead back to such a loop.
+        if let Some(next) =
+            edges.iter().max_by_key(|edge| edge.ascii.count_ones()).map(|edge| edge.target)
+            && let Some(after) = self.shortest(next, work)?
+            && self.row(next, work)?.edges().iter().any(|edge| edge.target == next)
+        {
+            let gap = (after + 1 - shortest).max(1);
+            return Ok(Some(Lengths { min: shortest, max: UNBOUNDED, gap }));
+        }
+        Ok(Some(Lengths::between(shortest, shortest)))
     }
 
     /// Whether some completion of the state has a length in `window`.
@@ -111,7 +138,7 @@ impl Automaton {
         if window.min == 0 {
             return Ok(Some(self.shortest(id, work)?.is_some_and(|length| length <= window.max)));
         }
-        Ok(match self.attained(id, work)? {
+        Ok(match self.known_lengths(id, work)? {
             Some(lengths) if lengths.must_meet(window) => Some(true),
             Some(lengths) if lengths.min <= window.max => None,
             _ => Some(false),
@@ -127,20 +154,24 @@ impl Automaton {
     /// Depth first. The window's minimum falls with each character, so there is no cycle.
     fn search_window(&self, origin: StateId, window: Window, work: &mut Work) -> Result<bool> {
         let known = self.windows.read().unwrap_or_else(PoisonError::into_inner);
-        let (mut failed, mut path) = (FxHashSet::default(), vec![(origin, window, 0)]);
-        while let Some((id, window, next_edge)) = path.last_mut() {
+        let (mut failed, mut path) =
+            (FxHashSet::default(), vec![Visit { id: origin, window, next_edge: 0 }]);
+        while let Some(Visit { id, window, next_edge }) = path.last_mut() {
             work.spend_ticks(8)?;
             let edge = self.row(*id, work)?.edges().get(*next_edge);
             *next_edge += 1;
-            let Some(key) = edge.map(|edge| edge.target).zip(window.after(1)) else {
+            let Some(key @ (target, rest)) = edge.map(|edge| edge.target).zip(window.after(1))
+            else {
                 failed.insert((*id, *window));
                 path.pop();
                 continue;
             };
-            match self.fits_without_search(key.0, key.1, work)?.or_else(|| known.get(&key).copied())
+            match self.fits_without_search(target, rest, work)?.or_else(|| known.get(&key).copied())
             {
                 Some(true) => break,
-                None if !failed.contains(&key) => path.push((key.0, key.1, 0)),
+                None if !failed.contains(&key) => {
+                    path.push(Visit { id: target, window: rest, next_edge: 0 })
+                }
                 _ => {}
             }
         }
@@ -153,14 +184,14 @@ impl Automaton {
         // What is left of the path leads to a fitting completion.
         self.grow((failed.len() + path.len()) * 32);
         known.extend(failed.into_iter().map(|key| (key, false)));
-        known.extend(path.iter().map(|&(id, window, _)| ((id, window), true)));
+        known.extend(path.iter().map(|visit| ((visit.id, visit.window), true)));
         Ok(!path.is_empty())
     }
 
     /// Visits the live states nearest the start, stopping at those whose syntax says enough.
     /// The answer is `None` if there are more than `limit`.
     pub(super) fn survey(&self, limit: usize, work: &mut Work) -> Result<Option<Survey>> {
-        let mut survey = Survey { is_endless: true, farthest: 0 };
+        let mut survey = Survey { is_endless: true, completion_bound: 0 };
         let mut queue = Vec::from_iter(self.start);
         let mut seen = FxHashSet::from_iter(self.start);
         for index in 0..=limit {
@@ -168,10 +199,11 @@ impl Automaton {
             let facts = self.state(id).facts;
             if facts.is_plain() && (facts.endless || facts.lengths.max != UNBOUNDED) {
                 survey.is_endless &= facts.endless;
-                survey.farthest = survey.farthest.max(facts.farthest);
+                survey.completion_bound = survey.completion_bound.max(facts.completion_bound);
                 continue;
             }
-            survey.farthest = survey.farthest.max(self.shortest(id, work)?.unwrap_or(0));
+            survey.completion_bound =
+                survey.completion_bound.max(self.shortest(id, work)?.unwrap_or(0));
             let mut continues = false;
             for edge in self.row(id, work)?.edges() {
                 let is_live = self.shortest(edge.target, work)?.is_some();

@@ -23,9 +23,10 @@ use crate::base::error::{ErrorKind, Result};
 use crate::base::work::{Task, Work, announce_slow_work};
 use crate::language::{CharSet, Expr};
 
-/// How much the first automaton may grow, and how much each overflow automaton may.
+/// How much the first automaton may grow, and how much each overflow automaton may. The step that
+/// replaces one of those has to free it, so they are the smaller.
 const FIRST_BYTES: usize = 8 << 20;
-const OVERFLOW_BYTES: usize = 16 << 20;
+const OVERFLOW_BYTES: usize = 4 << 20;
 
 /// How many states are visited to learn something that holds for all of them.
 const SURVEYED_STATES: usize = 1024;
@@ -46,7 +47,7 @@ pub(crate) struct SharedAutomaton {
     pub(super) compile_work: usize,
     searched_windows: Mutex<FxHashMap<Window, Searched>>,
     survey: OnceLock<Option<Survey>>,
-    atoms: OnceLock<Option<Vec<CharSet>>>,
+    interchangeable_sets: OnceLock<Option<Vec<CharSet>>>,
     /// For each encoding, the most bytes that an ending spends on a character. Lexemes fill it in.
     pub widest_spelling: [OnceLock<usize>; 2],
 }
@@ -77,7 +78,7 @@ impl SharedAutomaton {
             compile_work,
             searched_windows: Mutex::default(),
             survey: OnceLock::new(),
-            atoms: OnceLock::new(),
+            interchangeable_sets: OnceLock::new(),
             widest_spelling: Default::default(),
         })
     }
@@ -214,21 +215,24 @@ impl SharedAutomaton {
     }
 
     /// A bound on the shortest completion of every live state, or [`UNBOUNDED`].
-    pub fn farthest(&self) -> u32 {
-        let known = self.first.start().map_or(0, |id| self.first.state(id).facts.farthest);
+    pub fn completion_bound(&self) -> u32 {
+        let known = self.first.start().map_or(0, |id| self.first.state(id).facts.completion_bound);
         if self.first.is_plain() || known <= CLOSE_ENOUGH {
             return known;
         }
-        self.survey().map_or(known, |survey| survey.farthest.min(known))
+        self.survey().map_or(known, |survey| survey.completion_bound.min(known))
     }
 
     /// Sets such that each character of a match lies in one whose every member would do as well.
-    pub fn atoms(&self) -> Option<&[CharSet]> {
-        let atoms = self.atoms.get_or_init(|| {
+    pub fn interchangeable_sets(&self) -> Option<&[CharSet]> {
+        let interchangeable_sets = self.interchangeable_sets.get_or_init(|| {
             let start = self.first.state(self.first.start()?);
-            self.first.builder().atoms(start, &mut meter_outside_step(self.limits.step_work)).ok()
+            self.first
+                .builder()
+                .interchangeable_sets(start, &mut meter_outside_step(self.limits.step_work))
+                .ok()
         });
-        atoms.as_deref()
+        interchangeable_sets.as_deref()
     }
 }
 
@@ -244,8 +248,13 @@ fn attempt<T>(
     mut meter: Work,
     query: impl FnOnce(&mut Work) -> Result<T>,
 ) -> Option<Result<T>> {
-    match query(&mut meter) {
-        Ok(_) if meter.left() < automaton.stored_work() => None,
+    let (allowance, stored_work) = (meter.left(), automaton.stored_work());
+    let result = query(&mut meter);
+    if meter.left() != allowance {
+        automaton.check_capacity();
+    }
+    match result {
+        Ok(_) if meter.left() < stored_work => None,
         Err(error) if error.kind() == ErrorKind::Limit => None,
         result => Some(result),
     }

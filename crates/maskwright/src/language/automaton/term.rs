@@ -36,6 +36,7 @@ pub(super) enum Term {
     Or(Arc<[TermId]>),
     And(Arc<[TermId]>),
     Not(TermId),
+    /// The body, the least count and the greatest.
     Repeat(TermId, u32, u32),
     /// The empty span, where all the rest of the text matches the term.
     Rest(TermId),
@@ -163,6 +164,7 @@ impl Terms {
         match (head, tail) {
             (NOTHING, _) | (_, NOTHING) => NOTHING,
             (EMPTY, only) | (only, EMPTY) => only,
+            // `a*.*` is `.*`, and in `a*^b` the `a*` can only be empty.
             (_, ANY_TEXT) if first.is_optional() => ANY_TEXT,
             (ANY_TEXT, _) if second.is_optional() => ANY_TEXT,
             _ if second.anchored && first.is_optional() => tail,
@@ -203,6 +205,7 @@ impl Terms {
             _ if members.iter().any(contradicts) => return NOTHING,
             _ => self.intern(Term::And(members[..].into())),
         };
+        // The members' lengths may leave no text, or only the empty one.
         let facts = self.facts(id);
         match facts.lengths {
             Lengths { min, max, .. } if min > max => NOTHING,
@@ -247,6 +250,7 @@ impl Terms {
             (NOTHING, _) if min == 0 => EMPTY,
             (NOTHING | EMPTY, _) | (_, Term::Repeat(_, 0, UNBOUNDED)) => body,
             _ if (min, max) == (1, 1) => body,
+            // `(a+){2,5}` is `a{2,}`.
             (_, &Term::Repeat(inner, 1, UNBOUNDED)) => {
                 self.intern(Term::Repeat(inner, min, UNBOUNDED))
             }

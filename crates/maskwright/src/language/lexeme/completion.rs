@@ -25,19 +25,21 @@ impl Lexeme {
     /// A byte outside `spellable` without which some live state might not finish.
     pub fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
         let missing = |bytes: ByteSet| (bytes & !*spellable).iter().next();
-        let Some(atoms) = self.automaton.atoms() else { return missing(ByteSet::ALL) };
+        let Some(interchangeable_sets) = self.automaton.interchangeable_sets() else {
+            return missing(ByteSet::ALL);
+        };
         // A character that has been started must be finished, whichever it is.
-        let is_wide =
-            |atom: &CharSet| atom.ranges().last().is_some_and(|range| !range.1.is_ascii());
-        let starts_wide = !(*spellable & LEAD_BYTES).is_empty() && atoms.iter().any(is_wide);
+        let is_wide = |set: &CharSet| set.ranges().last().is_some_and(|range| !range.1.is_ascii());
+        let starts_wide =
+            !(*spellable & LEAD_BYTES).is_empty() && interchangeable_sets.iter().any(is_wide);
         if let Some(byte) = missing(CONTINUATION_BYTES).filter(|_| starts_wide) {
             return Some(byte);
         }
         if self.encoding == Encoding::JsonString && spellable.contains(b'\\') {
             return missing(const { ByteSet::of(b"u0123456789abcdef") });
         }
-        atoms.iter().find_map(|atom| {
-            let members = atom.ranges().iter().flat_map(|&(low, high)| low..=high).take(256);
+        interchangeable_sets.iter().find_map(|set| {
+            let members = set.ranges().iter().flat_map(|&(low, high)| low..=high).take(256);
             let gaps = members.map(|member| {
                 missing(Decoder::default().spelling(self.encoding, member).into_iter().collect())
             });

@@ -88,7 +88,7 @@ impl Lexeme {
 
     /// An upper bound on the bytes of an ending from any state, if one is known.
     pub fn ending_ceiling(&self) -> Option<usize> {
-        self.bytes_for(self.window.min.saturating_add(self.automaton.farthest()))
+        self.bytes_for(self.window.min.saturating_add(self.automaton.completion_bound()))
     }
 
     /// [`Lexeme::ending_ceiling`] for only the states that one token leads to from `state`. It is
@@ -152,15 +152,17 @@ impl Lexeme {
     fn bytes_for(&self, characters: u32) -> Option<usize> {
         let characters = characters.min(self.window.max);
         let widest = *self.automaton.widest_spelling[self.encoding as usize].get_or_init(|| {
-            // Wherever an ending needs a character of some atom, it takes the narrowest.
-            let narrowest = |atom: &CharSet| {
-                let spans = atom.ranges().iter().map(|&(low, high)| (low as u32, high as u32));
+            // Wherever an ending needs a character of some set, it takes the narrowest.
+            let narrowest = |set: &CharSet| {
+                let spans = set.ranges().iter().map(|&(low, high)| (low as u32, high as u32));
                 let choices =
                     spans.filter_map(|span| choose(self.encoding, Decoder::default(), span));
                 choices.map(|choice| choice.bytes).min()
             };
-            let atoms = self.automaton.atoms();
-            atoms.and_then(|all| all.iter().filter_map(narrowest).max()).unwrap_or(LONGEST_SPELLING)
+            let interchangeable_sets = self.automaton.interchangeable_sets();
+            interchangeable_sets
+                .and_then(|all| all.iter().filter_map(narrowest).max())
+                .unwrap_or(LONGEST_SPELLING)
         });
         (characters != UNBOUNDED).then(|| {
             (characters as usize).saturating_mul(widest).saturating_add(self.pending_bytes())

@@ -13,19 +13,19 @@ use rustc_hash::FxHashMap;
 
 use super::recipe::Recipe;
 use super::shape::{Characters, Shapes};
-use crate::language::automaton::{Repertoire, StateId, Window};
+use crate::language::automaton::{OrdinarySet, StateId, Window};
 use crate::language::lexeme::{Decoder, Encoding};
 
 /// What an entry costs besides its tokens.
 const ENTRY_BYTES: usize = 256;
 
 /// The tokens with a first character in `first`, a tail of `shapes`, and no ordinary character
-/// outside `repertoire`.
+/// outside `ordinary_set`.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct BlockKey {
     pub first: Characters,
     pub shapes: Shapes,
-    pub repertoire: Repertoire,
+    pub ordinary_set: OrdinarySet,
 }
 
 /// Everything that a recipe depends on.
@@ -36,7 +36,7 @@ pub(super) struct RecipeKey {
     pub decoder: Decoder,
     pub encoding: Encoding,
     pub window: Window,
-    /// Whether the recipe has margins, which say for what other windows it serves.
+    /// Whether the recipe has length bounds, which say for what other windows it serves.
     pub measured: bool,
 }
 
@@ -106,9 +106,9 @@ impl Cache {
         }
         let mut block: Arc<[u32]> = std::iter::repeat_n(0, mask_words).collect();
         fill(Arc::make_mut(&mut block));
-        let ranges = match &key.repertoire {
-            Repertoire::All => 0,
-            Repertoire::Only(ranges) => size_of_val(&**ranges),
+        let ranges = match &key.ordinary_set {
+            OrdinarySet::All => 0,
+            OrdinarySet::Only(ranges) => size_of_val(&**ranges),
         };
         self.insert(size_of_val(&*block) + ranges, |entries| {
             drop(entries.blocks.insert(key.clone(), block.clone()))

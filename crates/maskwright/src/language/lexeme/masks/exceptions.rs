@@ -2,8 +2,8 @@
 //!
 //! Shapes cannot help where some lower-case words are refused and others are not, as under `[^e]*`
 //! or "does not contain `ing`". But a token can only die at a few pairs of characters: under the
-//! second, at `ng`. So this starts from every token and looks those pairs up. The character before
-//! a pair mostly decides: `ing` is dead and `ong` is not. The tokens still in doubt are read.
+//! second, at `ng`. So this starts from every token and looks those pairs up. The characters before
+//! a pair mostly decide: `ing` is dead and `ong` is not. The tokens still in doubt are read.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,7 +15,7 @@ use super::shape::{self, Characters, LOWER};
 use super::tables::{Tables, contains, remove};
 use crate::base::error::Result;
 use crate::base::work::announce_slow_work;
-use crate::language::automaton::{Repertoire, StateId, UNBOUNDED};
+use crate::language::automaton::{OrdinarySet, StateId, UNBOUNDED};
 use crate::language::lexeme::{Decoded, Decoder, Encoding};
 use crate::{TokenId, Vocabulary};
 
@@ -37,9 +37,25 @@ struct Outlook {
     possibly: Characters,
 }
 
+/// What becomes of a text at one of its characters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Live,
+    Dead,
+    InDoubt,
+}
+
 impl Outlook {
     /// Over no states. The text is dead already, and an earlier pair says so.
     const VACUOUS: Self = Self { surely: Characters::ALL, possibly: Characters::NONE };
+
+    fn fate(self, symbol: Symbol) -> Fate {
+        match (self.possibly.has(symbol), self.surely.has(symbol)) {
+            (_, true) => Fate::Live,
+            (false, _) => Fate::Dead,
+            (true, false) => Fate::InDoubt,
+        }
+    }
 
     fn or(self, other: Self) -> Self {
         Self {
@@ -73,7 +89,8 @@ pub(super) fn live_tokens(
         return Ok(None);
     }
     let first = start.surely.intersection(Characters::with_ordinary(encoding.verbatim()));
-    let key = BlockKey { first, shapes: shape::in_blocks(encoding), repertoire: Repertoire::All };
+    let key =
+        BlockKey { first, shapes: shape::in_blocks(encoding), ordinary_set: OrdinarySet::All };
     let mut words = tables.block(vocabulary.trie(), &key).to_vec();
     let Some(doubtful) = deny_dead_pairs(tables, &states, &mut words) else { return Ok(None) };
     for token in doubtful {
@@ -126,7 +143,7 @@ fn explore(
         }
         let row = explorer.row(id)?;
         let (mut edges, mut possibly) = (SmallVec::new(), Characters::NONE);
-        let mut takes_all_ordinary = *row.repertoire() == Repertoire::All;
+        let mut takes_all_ordinary = *row.ordinary_set() == OrdinarySet::All;
         for edge in row.edges() {
             if !explorer.is_live(edge, 1)? {
                 if explorer.is_live(edge, UNBOUNDED)? {
@@ -152,45 +169,52 @@ fn explore(
     Ok(Some((ids, states)))
 }
 
-/// Denies the tokens that a pair and the symbol before it prove dead, and returns those in doubt.
+/// Denies the tokens that a pair and the symbols before it prove dead, and returns those in doubt.
 /// `None` if there would be too many to look at.
 fn deny_dead_pairs(tables: &Tables, states: &[Reached], words: &mut [u32]) -> Option<Vec<TokenId>> {
     let after = states_after_each_symbol(states);
-    let outlook_of =
-        |ids: &[usize]| ids.iter().fold(Outlook::VACUOUS, |all, &id| all.or(states[id].outlook));
-    let outlooks = Vec::from_iter(after[..SYMBOLS].iter().map(|ids| outlook_of(ids)));
+    // The outlook just after some symbols, wherever in a token they stand.
+    let outlook_after = |symbols: &[Symbol]| {
+        let mut ids = after[usize::from(symbols[0])].clone();
+        for &symbol in &symbols[1..] {
+            let edges = ids.iter().flat_map(|&id| &states[id].edges);
+            ids =
+                edges.filter(|(characters, _)| characters.has(symbol)).map(|&(_, id)| id).collect();
+        }
+        ids.iter().fold(Outlook::VACUOUS, |all, &id| all.or(states[id].outlook))
+    };
+    let outlooks = Vec::from_iter((0..SYMBOLS as Symbol).map(|symbol| outlook_after(&[symbol])));
     let risky = |first: Symbol| outlooks[usize::from(first)].surely.complement().symbols();
 
-    let firsts = || 0..SYMBOLS as Symbol;
-    let pairs = firsts().flat_map(|first| risky(first).map(move |second| (first, second)));
-    let places: usize = pairs.map(|(first, second)| tables.pairs.places(first, second).len()).sum();
+    let pairs =
+        || (0..SYMBOLS as Symbol).flat_map(|first| risky(first).map(move |second| (first, second)));
+    let places: usize =
+        pairs().map(|(first, second)| tables.pairs.places(first, second).len()).sum();
     if places > MOST_PLACES * tables.mask_words {
         return None;
     }
 
     let mut doubtful = Vec::new();
-    for first in firsts() {
-        // The outlook after some symbol and then `first`, worked out when a token has the two.
-        let mut by_previous = [None; SYMBOLS + 1];
-        for second in risky(first) {
-            let places = tables.pairs.places(first, second);
-            if !outlooks[usize::from(first)].possibly.has(second) {
-                places.for_each(|(token, _)| remove(words, token));
-                continue;
+    for (first, second) in pairs() {
+        let places = tables.pairs.places(first, second);
+        if places.len() == 0 || outlooks[usize::from(first)].fate(second) == Fate::Dead {
+            places.for_each(|(token, _)| remove(words, token));
+            continue;
+        }
+        // The pair's fate after one more symbol, and after two, worked out as tokens need it.
+        let (mut after_one, mut after_two) = ([None; SYMBOLS + 1], FxHashMap::default());
+        for (token, [earlier, previous]) in places {
+            let mut fate = *after_one[usize::from(previous)]
+                .get_or_insert_with(|| outlook_after(&[previous, first]).fate(second));
+            if fate == Fate::InDoubt && previous != TOKEN_START {
+                fate = *after_two
+                    .entry([earlier, previous])
+                    .or_insert_with(|| outlook_after(&[earlier, previous, first]).fate(second));
             }
-            for (token, previous) in places {
-                let outlook: Outlook =
-                    *by_previous[usize::from(previous)].get_or_insert_with(|| {
-                        let edges =
-                            after[usize::from(previous)].iter().flat_map(|&id| &states[id].edges);
-                        let targets = edges.filter(|(characters, _)| characters.has(first));
-                        targets.fold(Outlook::VACUOUS, |all, &(_, id)| all.or(states[id].outlook))
-                    });
-                if !outlook.possibly.has(second) {
-                    remove(words, token);
-                } else if !outlook.surely.has(second) {
-                    doubtful.push(token);
-                }
+            match fate {
+                Fate::Live => {}
+                Fate::Dead => remove(words, token),
+                Fate::InDoubt => doubtful.push(token),
             }
         }
     }

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::recipe::Margins;
+use super::recipe::LengthBounds;
 use super::shape::{Characters, LETTERS, Shape};
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::language::automaton::{Automaton, Edge, Repertoire, Row, StateId, UNBOUNDED, Window};
+use crate::language::automaton::{Automaton, Edge, OrdinarySet, Row, StateId, UNBOUNDED, Window};
 use crate::language::lexeme::Decoder;
 
 /// Past this many states at once, walking the tokens is the safer bet.
@@ -37,10 +37,10 @@ pub(super) struct Explorer<'a> {
     /// The window at the start of the token.
     pub window: Window,
     pub work: &'a mut Work,
-    pub margins: Option<Margins>,
+    pub length_bounds: Option<LengthBounds>,
     /// The ordinary characters that answers speak of: those of the first row to take any. Where
     /// all of those are live, the others are dead.
-    pub repertoire: Option<&'a Repertoire>,
+    pub ordinary_set: Option<&'a OrdinarySet>,
 }
 
 impl<'a> Explorer<'a> {
@@ -52,10 +52,10 @@ impl<'a> Explorer<'a> {
     /// Records that tokens of `shortest..=longest` characters may end in a live state.
     #[inline]
     pub fn note(&mut self, id: StateId, shortest: u32, longest: u32) -> Result<()> {
-        if let Some(margins) = &mut self.margins
-            && let Some(completions) = self.automaton.attained(id, self.work)?
+        if let Some(length_bounds) = &mut self.length_bounds
+            && let Some(completions) = self.automaton.known_lengths(id, self.work)?
         {
-            margins.note(completions, shortest, longest);
+            length_bounds.note(completions, shortest, longest);
         }
         Ok(())
     }
@@ -76,7 +76,7 @@ impl<'a> Explorer<'a> {
         for span in decoder.candidates() {
             for (edge, ..) in row.spans(span) {
                 if self.is_live(edge, length)? {
-                    if self.margins.is_none() {
+                    if self.length_bounds.is_none() {
                         return Ok(true);
                     }
                     is_live = true;
@@ -103,7 +103,7 @@ impl<'a> Explorer<'a> {
             let mut missing = characters.ascii;
             if characters.ordinary {
                 some_dead |= !row.edges().iter().any(|edge| edge.ordinary)
-                    || !self.repertoire.get_or_insert(row.repertoire()).is(row.repertoire());
+                    || !self.ordinary_set.get_or_insert(row.ordinary_set()).is(row.ordinary_set());
             }
             for edge in row.edges().iter().filter(|edge| Characters::taking(edge).meets(characters))
             {

@@ -17,7 +17,7 @@ use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::base::mask::{Mask, widely};
 use crate::base::work::{Work, announce_slow_work};
-use crate::language::automaton::{Repertoire, UNBOUNDED};
+use crate::language::automaton::{OrdinarySet, UNBOUNDED};
 use crate::language::lexeme::view::{Position, View};
 use crate::language::lexeme::{Encoding, Lexeme, LexemeState};
 use crate::{TokenId, Vocabulary};
@@ -242,7 +242,7 @@ impl Filter<'_> {
         if !answers.contains(&false) {
             return;
         }
-        let key = BlockKey { first, shapes, repertoire: Repertoire::All };
+        let key = BlockKey { first, shapes, ordinary_set: OrdinarySet::All };
         let block = self.tables.block(self.vocabulary.trie(), &key);
         let by_length = self.tables.by_length(self.view.encoding);
         let mut shorter = 0;

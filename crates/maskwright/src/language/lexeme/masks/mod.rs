@@ -67,10 +67,10 @@ impl View<'_> {
             return Ok(());
         }
         // No token can rule out a pattern that is searched for, while there is room to find it.
-        let padded = self.automaton.state(at.id).padded();
+        let length_after_any_text = self.automaton.state(at.id).length_after_any_text();
         if at.id != StateId::ANY_TEXT
-            && padded != UNBOUNDED
-            && padded.saturating_add(vocabulary.longest_token() as u32) <= window.max
+            && length_after_any_text != UNBOUNDED
+            && length_after_any_text.saturating_add(vocabulary.longest_token() as u32) <= window.max
         {
             let free = Position { id: StateId::ANY_TEXT, count: SETTLED, ..at };
             return self.allow_inside(vocabulary, free, mask, work);
@@ -82,8 +82,8 @@ impl View<'_> {
             recipe.allow(most, tables.by_length(key.counting()), &tables.cache, mask);
         };
         let unserved = self.with_recipe(vocabulary, key, work, |recipe| {
-            let window = recipe.margins.binding(window);
-            match recipe.margins.as_token_length(window) {
+            let window = recipe.length_bounds.binding(window);
+            match recipe.length_bounds.as_token_length(window) {
                 Some(most) if at.decoder.is_idle() || most == UNBOUNDED => allow(recipe, most),
                 _ => return Some((window, recipe.clone())),
             }
@@ -94,7 +94,7 @@ impl View<'_> {
         // Otherwise the window gets a recipe of its own, for the tokens that it can rule out.
         let key = RecipeKey { window, measured: false, ..key };
         let recipe = self.kept_recipe(vocabulary, key, work, |_| {
-            let length = windowless.margins.unaffected_length(window);
+            let length = windowless.length_bounds.unaffected_length(window);
             Ok((length > 0 && at.decoder.is_idle()).then_some(Base { recipe: windowless, length }))
         })?;
         allow(&recipe, UNBOUNDED);
@@ -109,11 +109,11 @@ impl View<'_> {
         work: &mut Work,
     ) -> Result<u32> {
         let window = at.remaining(self.window);
-        match self.automaton.state(at.id).padded() {
+        match self.automaton.state(at.id).length_after_any_text() {
             UNBOUNDED => self.with_recipe(vocabulary, self.recipe_key(at, true), work, |recipe| {
-                recipe.margins.needed(window)
+                recipe.length_bounds.needed(window)
             }),
-            padded => Ok(padded.max(window.min)),
+            length_after_any_text => Ok(length_after_any_text.max(window.min)),
         }
     }
 
@@ -154,7 +154,7 @@ impl View<'_> {
         work: &mut Work,
     ) -> Result<Arc<Recipe>> {
         let tables = Tables::of(vocabulary);
-        // Margins record lengths, which lifting a count would change.
+        // Lifting a count would change the lengths that are being measured.
         if key.measured || !key.decoder.is_idle() {
             return self.kept_recipe(vocabulary, key, work, |_| Ok(None));
         }

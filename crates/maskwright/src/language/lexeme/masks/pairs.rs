@@ -9,7 +9,7 @@ use crate::TokenId;
 /// An ASCII character, [`ORDINARY`] or [`TOKEN_START`].
 pub(super) type Symbol = u8;
 pub(super) const ORDINARY: Symbol = 128;
-/// In place of the symbol before a token's first.
+/// In place of the symbols before a token's first.
 pub(super) const TOKEN_START: Symbol = 129;
 /// How many symbols stand for characters.
 pub(super) const SYMBOLS: usize = ORDINARY as usize + 1;
@@ -18,8 +18,8 @@ pub(super) struct Pairs {
     /// Where each pair's stretch of the two lists starts, and where the last one ends.
     starts: Box<[u32]>,
     tokens: Box<[TokenId]>,
-    /// The symbol just before the pair, in each of those tokens.
-    previous: Box<[Symbol]>,
+    /// The two symbols before the pair, in each of those tokens.
+    previous: Box<[[Symbol; 2]]>,
 }
 
 impl Pairs {
@@ -32,20 +32,21 @@ impl Pairs {
             starts[pair] += starts[pair - 1];
         }
         let total = starts[SYMBOLS * SYMBOLS] as usize;
-        let (mut tokens, mut previous, mut free) = (vec![0; total], vec![0; total], starts.clone());
-        for_each_pair(texts, shapes, |pair, token, symbol| {
-            (tokens[free[pair] as usize], previous[free[pair] as usize]) = (token, symbol);
+        let (mut tokens, mut previous, mut free) =
+            (vec![0; total], vec![[0; 2]; total], starts.clone());
+        for_each_pair(texts, shapes, |pair, token, symbols| {
+            (tokens[free[pair] as usize], previous[free[pair] as usize]) = (token, symbols);
             free[pair] += 1;
         });
         Self { starts: starts.into(), tokens: tokens.into(), previous: previous.into() }
     }
 
-    /// Each place where `first` is followed by `second`: the token, and the symbol before the two.
+    /// Each place where `first` is followed by `second`: the token, and the two symbols before.
     pub fn places(
         &self,
         first: Symbol,
         second: Symbol,
-    ) -> impl ExactSizeIterator<Item = (TokenId, Symbol)> {
+    ) -> impl ExactSizeIterator<Item = (TokenId, [Symbol; 2])> {
         let pair = pair_index(first, second);
         let stretch = self.starts[pair] as usize..self.starts[pair + 1] as usize;
         self.tokens[stretch.clone()].iter().copied().zip(self.previous[stretch].iter().copied())
@@ -56,21 +57,27 @@ fn pair_index(first: Symbol, second: Symbol) -> usize {
     usize::from(first) * SYMBOLS + usize::from(second)
 }
 
-fn for_each_pair(texts: &[&[u8]], shapes: &[u8], mut found: impl FnMut(usize, TokenId, Symbol)) {
+fn for_each_pair(
+    texts: &[&[u8]],
+    shapes: &[u8],
+    mut found: impl FnMut(usize, TokenId, [Symbol; 2]),
+) {
     let mut symbols = Vec::new();
     for ((text, &shape), token) in texts.iter().zip(shapes).zip(0..) {
         if usize::from(shape) == SHAPES.len() {
             continue;
         }
         symbols.clear();
-        symbols.push(TOKEN_START);
+        symbols.extend([TOKEN_START; 2]);
         if text.is_ascii() {
             symbols.extend_from_slice(text);
         } else {
             symbols
                 .extend(characters(text).flatten().map(|span| span.0.min(ORDINARY.into()) as u8));
         }
-        symbols.windows(3).for_each(|three| found(pair_index(three[1], three[2]), token, three[0]));
+        for four in symbols.windows(4) {
+            found(pair_index(four[2], four[3]), token, [four[0], four[1]]);
+        }
     }
 }
 

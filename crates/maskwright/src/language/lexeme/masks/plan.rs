@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::cache::{BlockKey, RecipeKey};
 use super::exceptions;
 use super::explorer::{Explorer, Live, Reach, States};
-use super::recipe::{Base, Margins, Recipe};
+use super::recipe::{Base, LengthBounds, Recipe, SharedBlock};
 use super::shape::{
     self, ACCENTED, BARE, Characters, INCLUDED, IRREGULAR, LOWER, MIXED_CASE, SHAPES, Shapes, UPPER,
 };
@@ -20,7 +20,7 @@ use crate::Vocabulary;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::base::work::{Work, announce_slow_work};
-use crate::language::automaton::{Automaton, Repertoire, StateId, UNBOUNDED};
+use crate::language::automaton::{Automaton, OrdinarySet, StateId, UNBOUNDED};
 use crate::language::lexeme::ascii_bytes;
 use crate::language::lexeme::decoder::{Decoded, Decoder, Encoding};
 
@@ -63,8 +63,8 @@ pub(super) fn recipe(
 ) -> Result<Recipe> {
     let RecipeKey { state: id, decoder, encoding, window, measured, .. } = *key;
     let tables = Tables::of(vocabulary);
-    let margins = measured.then_some(Margins::NONE);
-    let explorer = Explorer { automaton, window, work, margins, repertoire: None };
+    let length_bounds = measured.then_some(LengthBounds::NONE);
+    let explorer = Explorer { automaton, window, work, length_bounds, ordinary_set: None };
     let walk = Walk { explorer, encoding, origin: (id, decoder), tokens: Vec::with_capacity(256) };
     let settled = base.as_ref().map_or(0, |base| base.length);
     let mut plan = Plan { tables, walk, settled, blocks: SmallVec::new() };
@@ -80,13 +80,16 @@ pub(super) fn recipe(
 
     let Plan { walk: Walk { explorer, mut tokens, .. }, blocks, .. } = plan;
     tables.add_duplicates(&mut tokens);
-    let margins = explorer.margins.unwrap_or(Margins::NONE);
+    let length_bounds = explorer.length_bounds.unwrap_or(LengthBounds::NONE);
     if let Some(mut words) = dense {
         tokens.iter().for_each(|&token| insert(&mut words, token));
-        return Ok(Recipe::dense(words, margins));
+        return Ok(Recipe::dense(words, length_bounds));
     }
-    let blocks = blocks.iter().map(|(key, length)| (tables.block(vocabulary.trie(), key), *length));
-    Ok(Recipe::new(base, blocks.collect(), tokens, margins, tables.by_length(key.counting())))
+    let blocks = blocks.iter().map(|&(ref key, length)| SharedBlock {
+        words: tables.block(vocabulary.trie(), key),
+        length,
+    });
+    Ok(Recipe::new(base, blocks.collect(), tokens, length_bounds, tables.by_length(key.counting())))
 }
 
 impl Plan<'_> {
@@ -245,7 +248,7 @@ impl Plan<'_> {
 
     /// Adds one group's blocks, merged into as few as may be.
     fn keep(&mut self, first: Characters, mut blocks: SmallVec<[Block; 4]>) {
-        let repertoire = self.walk.explorer.repertoire.take().unwrap_or(&Repertoire::All);
+        let ordinary_set = self.walk.explorer.ordinary_set.take().unwrap_or(&OrdinarySet::All);
         blocks.sort_unstable_by_key(|block| block.length);
         blocks.dedup_by(|longer, kept| {
             let merges = longer.length == kept.length
@@ -256,13 +259,13 @@ impl Plan<'_> {
         for Block { shapes, length } in blocks {
             let length = if self.tables.longest_of(shapes) <= length { UNBOUNDED } else { length };
             let is_alike = |(key, old): &&mut (BlockKey, u32)| {
-                (key.shapes, *old) == (shapes, length) && key.repertoire.is(repertoire)
+                (key.shapes, *old) == (shapes, length) && key.ordinary_set.is(ordinary_set)
             };
             match self.blocks.iter_mut().find(is_alike) {
                 Some((key, _)) => key.first = key.first.union(first),
                 None => self
                     .blocks
-                    .push((BlockKey { first, shapes, repertoire: repertoire.clone() }, length)),
+                    .push((BlockKey { first, shapes, ordinary_set: ordinary_set.clone() }, length)),
             }
         }
     }

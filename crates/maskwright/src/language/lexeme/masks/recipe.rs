@@ -18,8 +18,13 @@ const USES_BEFORE_MERGING: u32 = 12;
 /// PERF: setting one bit costs about as much as a vector pass over this many words.
 const WORDS_PER_BIT: usize = 16;
 
-/// Each block counts only for its tokens of at most so many characters.
-pub(super) type Blocks = SmallVec<[(Arc<[u32]>, u32); 2]>;
+/// A bitmask that all grammars share. Only its tokens of at most `length` characters count.
+pub(super) struct SharedBlock {
+    pub words: Arc<[u32]>,
+    pub length: u32,
+}
+
+pub(super) type Blocks = SmallVec<[SharedBlock; 2]>;
 
 /// Another recipe, which is right for the tokens of at most `length` characters.
 pub(super) struct Base {
@@ -31,7 +36,7 @@ pub(super) struct Recipe {
     base: Option<Base>,
     blocks: Blocks,
     walked: Box<[TokenId]>,
-    pub margins: Margins,
+    pub length_bounds: LengthBounds,
     /// How many more uses come before the parts are merged; 0 if they never will be.
     countdown: AtomicU32,
     merged: OnceLock<Box<[u32]>>,
@@ -42,12 +47,12 @@ impl Recipe {
         base: Option<Base>,
         blocks: Blocks,
         walked: Vec<TokenId>,
-        margins: Margins,
+        length_bounds: LengthBounds,
         by_length: &ByLength,
     ) -> Self {
         let mask_words = by_length.all.len();
         let (walked, countdown, merged) = (walked.into(), AtomicU32::new(0), OnceLock::new());
-        let mut recipe = Self { base, blocks, walked, margins, countdown, merged };
+        let mut recipe = Self { base, blocks, walked, length_bounds, countdown, merged };
         // A list that takes more room than a whole mask is not worth keeping.
         if recipe.walked.len() > mask_words {
             recipe.merged = recipe.merge(by_length).into();
@@ -59,9 +64,16 @@ impl Recipe {
     }
 
     /// A recipe that is one whole mask.
-    pub fn dense(words: Vec<u32>, margins: Margins) -> Self {
+    pub fn dense(words: Vec<u32>, length_bounds: LengthBounds) -> Self {
         let (base, blocks, walked, countdown) = Default::default();
-        Self { base, blocks, walked, margins, countdown, merged: words.into_boxed_slice().into() }
+        Self {
+            base,
+            blocks,
+            walked,
+            length_bounds,
+            countdown,
+            merged: words.into_boxed_slice().into(),
+        }
     }
 
     /// What one use costs, in passes over a mask.
@@ -98,8 +110,8 @@ impl Recipe {
         if let Some(base) = &self.base {
             base.recipe.write(most.min(base.length), by_length, mask);
         }
-        for (block, limit) in &self.blocks {
-            by_length.allow(most.min(*limit), Some(block), mask);
+        for block in &self.blocks {
+            by_length.allow(most.min(block.length), Some(&block.words), mask);
         }
         if most >= by_length.longest() {
             return mask.allow_all(&self.walked);
@@ -124,25 +136,26 @@ impl Recipe {
 }
 
 /// Bounds over the states in which a recipe's tokens end. They let a recipe that was made with no
-/// window serve for most windows, so that a counter does not make every step a miss.
+/// window serve for most windows, so that a counter does not make every step a miss. Under `[a-z]+`
+/// with 5 characters left, every end state needs 0 more, so the mask is the tokens of at most 5.
 #[derive(Clone, Copy)]
-pub(super) struct Margins {
+pub(super) struct LengthBounds {
     /// The least and the most characters that those states need to finish.
     least_needed: u32,
     most_needed: u32,
     /// The most characters in a token together with its shortest completion.
-    farthest: u32,
+    longest_with_completion: u32,
     /// Every token has a completion that makes it at least this long.
-    stretch: u32,
+    attainable_length: u32,
     widest_gap: u32,
 }
 
-impl Margins {
+impl LengthBounds {
     pub const NONE: Self = Self {
         least_needed: UNBOUNDED,
         most_needed: 0,
-        farthest: 0,
-        stretch: UNBOUNDED,
+        longest_with_completion: 0,
+        attainable_length: UNBOUNDED,
         widest_gap: 1,
     };
 
@@ -150,19 +163,24 @@ impl Margins {
     pub fn note(&mut self, completions: Lengths, shortest: u32, longest: u32) {
         self.least_needed = self.least_needed.min(completions.min);
         self.most_needed = self.most_needed.max(completions.min);
-        self.farthest = self.farthest.max(longest.saturating_add(completions.min));
-        self.stretch = self.stretch.min(shortest.saturating_add(completions.max));
+        self.longest_with_completion =
+            self.longest_with_completion.max(longest.saturating_add(completions.min));
+        self.attainable_length =
+            self.attainable_length.min(shortest.saturating_add(completions.max));
         self.widest_gap = self.widest_gap.max(completions.gap);
     }
 
     /// The part of `window` that can rule out a token.
     pub fn binding(&self, window: Window) -> Window {
-        let can_stretch =
-            window.min <= self.stretch && self.widest_gap - 1 <= window.max - window.min;
-        if window.min > 1 && !can_stretch {
+        let can_reach_minimum =
+            window.min <= self.attainable_length && self.widest_gap - 1 <= window.max - window.min;
+        if window.min > 1 && !can_reach_minimum {
             return window;
         }
-        Window { min: 0, max: if window.max >= self.farthest { UNBOUNDED } else { window.max } }
+        Window {
+            min: 0,
+            max: if window.max >= self.longest_with_completion { UNBOUNDED } else { window.max },
+        }
     }
 
     /// No token of up to this many characters is ruled out by `window`.
@@ -174,12 +192,14 @@ impl Margins {
     pub fn needed(&self, window: Window) -> u32 {
         match window.min {
             0 => self.most_needed,
-            min if min <= self.stretch => self.most_needed.max(min.saturating_add(self.widest_gap)),
+            min if min <= self.attainable_length => {
+                self.most_needed.max(min.saturating_add(self.widest_gap))
+            }
             _ => window.max,
         }
     }
 
-    /// If a [binding](Margins::binding) window only limits the characters in a token, that limit.
+    /// If a [binding](LengthBounds::binding) window only limits the characters in a token, that limit.
     pub fn as_token_length(&self, window: Window) -> Option<u32> {
         match window {
             Window::ALL => Some(UNBOUNDED),

@@ -11,7 +11,7 @@ use super::shape::{ALL_SHAPES, Characters, LOWER, SHAPES, Shapes, UPPER, shape_o
 use super::shape_trie::{ShapeTrie, Source};
 use crate::base::byte_set::ByteSet;
 use crate::base::mask::{Mask, widely};
-use crate::language::automaton::Repertoire;
+use crate::language::automaton::OrdinarySet;
 use crate::language::lexeme::ascii_bytes;
 use crate::language::lexeme::decoder::{Decoded, Decoder, Encoding, LEAD_BYTES};
 use crate::language::lexeme::padding::Padding;
@@ -174,13 +174,13 @@ impl Tables {
     }
 
     pub(super) fn block(&self, trie: &Trie, key: &BlockKey) -> Arc<[u32]> {
-        let BlockKey { first, shapes, ref repertoire } = *key;
+        let BlockKey { first, shapes, ref ordinary_set } = *key;
         self.cache.block(key, self.mask_words, |words| {
             if first == Characters::ALL {
                 let mut mask = Mask::new(words);
                 let chosen = (0..SHAPES.len()).filter(|shape| shapes >> shape & 1 != 0);
                 chosen.for_each(|shape| mask.allow_words(&self.by_shape[shape]));
-                if let Repertoire::Only(ranges) = repertoire {
+                if let OrdinarySet::Only(ranges) = ordinary_set {
                     self.postings.deny_outside(ranges, &mut mask);
                 }
                 return;

@@ -35,7 +35,7 @@ fn mask(lexeme: &Lexeme, state: &LexemeState, vocabulary: &Vocabulary) -> Result
 }
 
 /// The first automaton, one overflow automaton, and a little for the query that fills each.
-const MOST_BYTES: usize = 25 << 20;
+const MOST_BYTES: usize = 13 << 20;
 
 #[test]
 fn many_outputs_do_not_fill_the_automaton() {
