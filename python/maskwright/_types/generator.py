@@ -231,8 +231,15 @@ class LoadableSchema(FieldsAsLoaded):
             raise Unenforceable(f"the format {form}" if form else f"the check {name}")
         elif form in ("path", "password"):
             del schema["format"]
+            # A secret's own schema leaves out the checks of the string inside it.
+            schema |= self.generate_inner(core["lax_schema"])
         elif form not in ("", "ipv4", "ipv6"):
             raise Unenforceable(f"the format {form}")
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        return super().field_is_required(field, total) or members.has_invalid_default(
+            field["schema"], self._definitions, self.config
+        )
 
     def _members(self, core: Core, original: Method) -> Schema:
         schema = original(core)
@@ -294,8 +301,8 @@ class LoadableSchema(FieldsAsLoaded):
                 return {"enum": keys}
         elif schema.get("type") == "string" or not schema:
             return {**schema, "type": "string"}
-        elif schema == {"type": "integer"}:
-            return {"pattern": r"^(0|-?[1-9]\d{0,63})$"}
+        elif schema.get("type") == "integer" and (pattern := numbers.integer_text(schema)):
+            return {"pattern": pattern}
         elif schema == {"type": "boolean"}:
             return {"enum": ["true", "false"]}
         raise Unenforceable(f"a key of this {kind} type")

@@ -76,6 +76,18 @@ def parts(core: Core, definitions: Definitions, seen: set[str]) -> Iterator[Core
         yield from parts(part if "type" in part else part["schema"], definitions, seen)
 
 
+def has_invalid_default(core: Core, definitions: Definitions, config: Core) -> bool:
+    """Whether leaving this field out fails, as for `int = Field(None, validate_default=True)`."""
+    is_validated = core.get("validate_default", config.get("validate_default"))
+    if core["type"] != "default" or "default" not in core or not is_validated:
+        return False
+    # The user's own code is not run here.
+    inside = parts(core["schema"], definitions, set())
+    if any("function" in part or "cls" in part or "schema_ref" in part for part in inside):
+        return False
+    return not SchemaValidator(core["schema"]).isinstance_python(core["default"])
+
+
 def is_hashable(core: Core) -> bool:
     """Whether this part of a value lets the value into a set."""
     if core["type"] in ("model", "dataclass"):

@@ -34,6 +34,18 @@ def integer(core: Core) -> Schema:
     return schema
 
 
+def integer_text(schema: Schema) -> str | None:
+    """A pattern for an integer that is a key, if the schema limits no more than its sign."""
+    positive = rf"[1-9]\d{{0,{_MOST_DIGITS - 1}}}"
+    match {name: value for name, value in schema.items() if name != "type"}:
+        case {"minimum": 0, **others} if not others:
+            return f"^(0|{positive})$"
+        case {"minimum": 1, **others} | {"exclusiveMinimum": 0, **others} if not others:
+            return f"^{positive}$"
+        case limits:
+            return None if limits else f"^(0|-?{positive})$"
+
+
 def floating(core: Core) -> Schema:
     expect_only(core, *BOUNDS, "multiple_of", "allow_inf_nan")
     schema = _within_bounds(core, loaded=lambda number: number)
