@@ -208,6 +208,9 @@ fn every_keyword_and_option_holds_in_a_style() {
     let excluding = styled("json", &json!(true), json!({"excludes": ["</c>"]}));
     check(&excluding, &[r#"{"a": ["<\/c>", 1.5]}"#], &[r#"["</c>"]"#, r#"{"</c>": 1}"#]);
 
+    let capped = styled("json", &json!(true), json!({"max_whitespace_cnt": 3}));
+    check(&capped, &["[1,\n\n 2]"], &["[1,\n\n  2]"]);
+
     let list = json!({"properties": {"a": {"type": "array", "items": {"type": "boolean"}}}});
     let item = r#"<cofl:value name="a" type="list"><cofl:value type="json">true</cofl:value></cofl:value>"#;
     check(&styled("cohere_xml", &list, json!({})), &[item], &[&item.replace("json", "raw")]);

@@ -38,9 +38,13 @@ fn presets_allow_what_their_models_write_and_no_argument_out_of_range() {
 fn the_order_of_keys_holds_in_every_format() {
     for name in ToolFormat::preset_names() {
         let reversed = preset(name).render([("forecast", r#"{"days": 1, "city": ""}"#)]).unwrap();
-        check(&Grammar::tools(TOOLS, &options(name)).unwrap(), &[], &[&reversed]);
-        let any = options(name).schema(JsonSchemaOptions::default().key_order(KeyOrder::Any));
-        check(&Grammar::tools(TOOLS, &any).unwrap(), &[&reversed], &[]);
+        let takes = |order| {
+            let options = options(name).schema(JsonSchemaOptions::default().key_order(order));
+            Grammar::tools(TOOLS, &options).unwrap().check(reversed.as_bytes()).unwrap().is_none()
+        };
+        // Gemma's template sorts keys, so its model has learnt an order of its own.
+        let expected = [false, name == "gemma_4", true];
+        assert_eq!([KeyOrder::Schema, KeyOrder::default(), KeyOrder::Any].map(takes), expected);
     }
 }
 

@@ -80,12 +80,14 @@ fn arguments_are_rendered_allowed_and_read_back() {
 }
 
 /// Schemas in which one text has several readings, or the judge's own ending cannot be written.
-fn hard_schemas() -> [Value; 8] {
+fn hard_schemas() -> [Value; 10] {
     let tagged =
         |a: Value, b| json!({"properties": {"a": a, "b": {"const": b}}, "required": ["a", "b"]});
     [
         json!({}),
         json!({"minProperties": 2}),
+        json!({"properties": {"ba": {"type": "array", "minItems": 9}, "bb": {"type": "integer"}}}),
+        json!({"required": ["a"], "properties": {"a": {"type": "string", "maxLength": 12}}}),
         json!({"oneOf": [tagged(json!({"enum": ["1"]}), "x"), tagged(json!({"type": "integer"}), "long")]}),
         json!({"required": ["a"], "properties": {"a": {"type": "array", "minItems": 3, "uniqueItems": true}}}),
         json!({"required": ["a"], "properties": {"a": {"type": ["string", "array", "null"], "minLength": 2}}}),

@@ -16,7 +16,7 @@ use crate::language::{CharSet, Expr, expr};
 use crate::recognizer::compiled::Language;
 use crate::recognizer::json::Schema;
 use crate::recognizer::notation::machine::{Values, Written};
-use crate::recognizer::notation::syntax::{BareKeys, Description, Syntax};
+use crate::recognizer::notation::syntax::BareKeys;
 use crate::recognizer::notation::{Notation, Unwritable};
 use crate::{Grammar, JsonSchemaOptions, Whitespace};
 
@@ -200,6 +200,13 @@ impl Draft {
     }
 }
 
+impl WritableSchema {
+    /// The same values for the JSON machine alone.
+    pub fn into_grammar(self) -> Grammar {
+        Grammar::new(Language::Json(self.schema), self.warnings)
+    }
+}
+
 impl Builder {
     /// Embeds the values of a schema that was compiled from the text of `source`.
     pub(crate) fn embed_written_at(
@@ -212,12 +219,7 @@ impl Builder {
     ) -> Result<Part> {
         let WritableSchema { schema, keys, warnings } =
             compiled.map_err(|error| source.adopt(error))?;
-        let as_json =
-            self.adopt(source, Ok(Grammar::new(Language::Json(schema.clone()), warnings)))?;
-        let Description { syntax, excluded, .. } = &notation.description;
-        if *syntax == Syntax::Json && excluded.is_empty() {
-            return self.embed(name, &as_json);
-        }
+        self.adopt(source, Ok(Grammar::new(Language::Json(schema.clone()), warnings)))?;
         self.embed_written(name, schema, keys, notation, options)
     }
 

@@ -32,7 +32,11 @@ impl<'a> Reader<'a> {
                 .unknown("style", STYLES.iter().map(|style| &*style.0)));
         };
         let (options, excluded) = (&self.options_of(node)?, excluded(node, syntax)?);
-        if *syntax == Syntax::Json && excluded.is_empty() {
+        // The JSON machine's own bound allows one line break in a run, and XGrammar's any number.
+        let may_break_twice = node.field("max_whitespace_cnt").is_some()
+            && options.whitespace == Whitespace::Bounded
+            && options.max_whitespace > 1;
+        if *syntax == Syntax::Json && excluded.is_empty() && !may_break_twice {
             return self.schema(node, "json_schema", options);
         }
 

@@ -26,6 +26,7 @@ mod read;
 mod stops;
 pub(crate) mod syntax;
 mod tables;
+mod text_tokens;
 pub(crate) mod translation;
 mod write;
 

@@ -1,22 +1,16 @@
 //! What a notation means for one vocabulary, whatever the schema.
-//!
-//! Inside a string nearly every token is just more text, and stepping through them all would take
-//! milliseconds. So they are sorted once: in `<p>Os`, the token `lo` stays in the string, and only
-//! the likes of `</p>` need to be tried against a schema.
 
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 
-use super::program::{Action, Address, ESCAPED, Program};
-use super::read::{Cursor, Judge, Reader, Thread, Threads};
-use super::stops::{CLEAR, StopState};
+use super::program::{Address, DIGITS, Program};
+use super::text_tokens::{TextPlace, TextTokens};
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
-use crate::base::mask::{Mask, TokenSet};
+use crate::base::mask::Mask;
 use crate::recognizer::budget::{Budget, Ending};
-use crate::vocabulary::trie::{NodeIndex, Trie};
+use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};
 
 /// The sorted tokens are forgotten, and made again as needed, once they take about this much.
@@ -30,6 +24,13 @@ pub(super) struct Tables {
     /// At least the tokens in the punctuation of one member or item.
     pub tokens_per_entry: usize,
     texts: RwLock<TextCache>,
+    digits: OnceLock<DigitTokens>,
+}
+
+/// The tokens that start with some digits, where those have nothing but digits.
+pub(super) struct DigitTokens {
+    pub first_bytes: ByteSet,
+    pub tokens: Box<[u32]>,
 }
 
 /// A special token whose name stands in some punctuation.
@@ -44,43 +45,6 @@ pub(super) struct Special {
 struct TextCache {
     entries: FxHashMap<TextPlace, Arc<TextTokens>>,
     bytes: usize,
-}
-
-/// A place inside a string or key, and inside some tokens.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct TextPlace {
-    /// Of an [`Action::Text`], which reads the next byte.
-    pub address: Address,
-    pub stop: StopState,
-    /// What that byte may be.
-    pub first_bytes: ByteSet,
-    /// The tokens are those below this node, which is so deep.
-    pub node: NodeIndex,
-    pub depth: usize,
-}
-
-/// The tokens that go on from a [`TextPlace`]. The program refuses all others.
-pub(super) struct TextTokens {
-    /// Those that can be read as nothing but more text.
-    pub staying: TokenSet,
-    /// The same, in groups that leave the program in one state. `a<` may have begun a closing tag.
-    pub groups: Vec<Group>,
-    /// The rest of each token that must end the text, or starts a numbered escape.
-    pub leaving: Trie,
-    /// The tokens that are not both plain text and their own JSON.
-    irregular: Vec<TokenId>,
-    split: OnceLock<Split>,
-}
-
-pub(super) struct Group {
-    pub sample: TokenId,
-    pub tokens: TokenSet,
-}
-
-/// For a text that a schema restricts. The judge's own mask is right for the regular tokens.
-pub(super) struct Split {
-    pub regular: Box<[u32]>,
-    pub irregular: Trie,
 }
 
 impl Tables {
@@ -99,8 +63,13 @@ impl Tables {
             }
         }
         specials.sort_by_key(|special| (special.address, std::cmp::Reverse(special.length)));
-        let mut tables =
-            Self { specials, special_starts, tokens_per_entry: 0, texts: RwLock::default() };
+        let mut tables = Self {
+            specials,
+            special_starts,
+            tokens_per_entry: 0,
+            texts: RwLock::default(),
+            digits: OnceLock::new(),
+        };
         tables.tokens_per_entry = tables.count_entry(program, vocabulary);
         tables
     }
@@ -131,6 +100,21 @@ impl Tables {
         self.specials[first..].iter().take_while(move |special| special.address == address)
     }
 
+    pub fn digits(&self, vocabulary: &Vocabulary) -> &DigitTokens {
+        self.digits.get_or_init(|| {
+            let (trie, mut first_bytes) = (vocabulary.trie(), ByteSet::EMPTY);
+            let mut tokens = vec![0; vocabulary.mask_words()];
+            let mut mask = Mask::new(&mut tokens);
+            for (digit, node) in trie.children_in(Trie::ROOT, &DIGITS) {
+                if trie.bytes_below(node).is_subset(&DIGITS) {
+                    first_bytes.insert(digit);
+                    mask.allow_all(trie.subtree_values(node));
+                }
+            }
+            DigitTokens { first_bytes, tokens: tokens.into() }
+        })
+    }
+
     pub fn text_tokens(
         &self,
         program: &Program,
@@ -151,155 +135,4 @@ impl Tables {
         cache.entries.insert(place, tokens.clone());
         Ok(tokens)
     }
-}
-
-/// A judge that takes anything, and notes whether a thread has left the text that it began in.
-struct Watcher;
-
-impl Judge for Watcher {
-    type State = bool;
-
-    const COMMITS: bool = false;
-
-    fn accept(&self, has_left: &mut bool, json: &[u8]) -> Result<bool> {
-        // A numbered escape counts too, as even a free string refuses half a surrogate pair.
-        *has_left |= matches!(json, [b'"', ..] | b"\\u" | b"\\u00");
-        Ok(true)
-    }
-
-    fn expects(&self, _: &mut bool, _: &ByteSet) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn ends_number(&self, _: &mut bool) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn is_whole(&self, _: &bool) -> Result<bool> {
-        Ok(true)
-    }
-}
-
-/// What a staying token leaves behind: its threads' places, and any unfinished character.
-#[derive(PartialEq, Eq, Hash)]
-struct Aftermath<'a> {
-    places: Vec<(Address, StopState, bool)>,
-    unfinished: &'a [u8],
-}
-
-enum Fate {
-    Stays(Vec<(Address, StopState, bool)>),
-    Leaves,
-    Refused,
-}
-
-impl TextTokens {
-    fn new(program: &Program, vocabulary: &Vocabulary, place: TextPlace) -> Result<Self> {
-        let (trie, words) = (vocabulary.trie(), vocabulary.mask_words());
-        let (notable, plain_starts) = notable_bytes(program, place);
-        let plain = vec![(program.at(place.address).next, CLEAR, false)];
-        let (mut ordinary, mut leaving, mut irregular) = (Vec::new(), Vec::new(), Vec::new());
-        let mut groups = FxHashMap::<Aftermath<'_>, Vec<TokenId>>::default();
-        for &token in trie.subtree_values(place.node) {
-            let rest = &vocabulary.text(token).unwrap_or_default()[place.depth..];
-            let Some(&first) = rest.first().filter(|&&first| place.first_bytes.contains(first))
-            else {
-                continue;
-            };
-            let unfinished = match str::from_utf8(rest) {
-                Ok(_) => &[],
-                Err(error) if error.error_len().is_none() => &rest[error.valid_up_to()..],
-                Err(_) => continue,
-            };
-            let is_plain =
-                plain_starts.contains(first) && !rest.iter().any(|&b| notable.contains(b));
-            if is_plain && unfinished.is_empty() {
-                ordinary.push(token);
-            } else {
-                match if is_plain {
-                    Fate::Stays(plain.clone())
-                } else {
-                    fate(program, place, rest)?
-                } {
-                    Fate::Stays(places) => {
-                        groups.entry(Aftermath { places, unfinished }).or_default().push(token);
-                    }
-                    Fate::Leaves => leaving.push((rest, token)),
-                    Fate::Refused => continue,
-                }
-            }
-            irregular
-                .extend((!is_plain || rest.iter().any(|&b| ESCAPED.contains(b))).then_some(token));
-        }
-        let groups = Vec::from_iter([ordinary].into_iter().chain(groups.into_values()));
-        let group = |tokens: Vec<TokenId>| {
-            Some(Group { sample: *tokens.first()?, tokens: TokenSet::new(tokens, words) })
-        };
-        Ok(Self {
-            staying: TokenSet::new(groups.concat(), words),
-            groups: groups.into_iter().filter_map(group).collect(),
-            leaving: Trie::new(leaving),
-            irregular,
-            split: OnceLock::new(),
-        })
-    }
-
-    /// For a place at the start of a token.
-    pub fn split(&self, vocabulary: &Vocabulary) -> &Split {
-        self.split.get_or_init(|| {
-            let mut regular = vec![0; vocabulary.mask_words()];
-            let mut mask = Mask::new(&mut regular);
-            mask.allow_set(&self.staying);
-            self.irregular.iter().for_each(|&token| mask.deny(token));
-            let texts =
-                self.irregular.iter().filter_map(|&token| Some((vocabulary.text(token)?, token)));
-            Split { regular: regular.into(), irregular: Trie::new(texts) }
-        })
-    }
-
-    /// Roughly, with the split.
-    fn bytes(&self) -> usize {
-        const BYTES_PER_TRIE_ENTRY: usize = 128;
-        let (TokenSet::Sparse(numbers) | TokenSet::Dense(numbers)) = &self.staying;
-        256 + 16 * numbers.len() + BYTES_PER_TRIE_ENTRY * self.irregular.len()
-    }
-}
-
-/// The bytes that may mean more than text anywhere in a token, and those that cannot as its first.
-fn notable_bytes(program: &Program, place: TextPlace) -> (ByteSet, ByteSet) {
-    let text = program.at(place.address);
-    let (Action::Text(rule), Action::Fork(branches)) =
-        (&text.action, &program.at(text.next).action)
-    else {
-        unreachable!("a text's bytes are read in a loop");
-    };
-    let stops = &program.rules[*rule].stops;
-    let clearing =
-        |stop| ByteSet::from_iter((0..=u8::MAX).filter(|&b| stops.step(stop, b) == Some(CLEAR)));
-    let exits = branches.iter().filter(|&&branch| branch != place.address);
-    let notable = exits.fold(!clearing(CLEAR), |all, &exit| all | program.lookahead(exit).bytes);
-    (notable, clearing(place.stop))
-}
-
-/// Reads the rest of a token with no schema, and with any container around it.
-fn fate(program: &Program, place: TextPlace, rest: &[u8]) -> Result<Fate> {
-    let reader = Reader { program, judge: &Watcher, most_spaces: u32::MAX };
-    let cursor = Cursor { stop: place.stop, ..Cursor::at(place.address) };
-    let (mut threads, mut may_have_left): (Threads<bool>, _) =
-        (smallvec![Thread::new(cursor, false)], false);
-    for &byte in rest {
-        reader.advance(&mut threads, byte)?;
-        may_have_left |= threads.iter().any(|thread| thread.json);
-    }
-    let place = |Thread { cursor, .. }: &Thread<bool>| {
-        (cursor.address, cursor.stop, cursor.is_after_line_break)
-    };
-    Ok(if threads.iter().any(|thread| !thread.json) {
-        Fate::Stays(threads.iter().map(place).collect())
-    } else if !threads.is_empty() || may_have_left && program.repeats_keys {
-        // The key that a closing tag repeats is not known here, so such a tag may be right.
-        Fate::Leaves
-    } else {
-        Fate::Refused
-    })
 }

@@ -46,6 +46,8 @@ pub(super) struct Layout {
     pub id_length: Option<u32>,
     first_index: u32,
     pub syntax: Syntax,
+    /// Whether the model has an order of keys of its own, as when its template sorts them.
+    pub takes_any_order: bool,
     pub thought: Option<Thinking>,
     /// Around a reply that has no calls.
     pub text: Channel,

@@ -14,8 +14,16 @@ use crate::recognizer::notation::syntax::Syntax;
 use crate::{Thinking, ThinkingMode};
 
 const FIELDS: [&str; 6] = ["version", "triggers", "open", "call", "separator", "close"];
-const LATER_FIELDS: [&str; 7] =
-    ["parallel", "id_length", "first_index", "arguments", "thought", "text", "preamble"];
+const LATER_FIELDS: [&str; 8] = [
+    "parallel",
+    "id_length",
+    "first_index",
+    "arguments",
+    "key_order",
+    "thought",
+    "text",
+    "preamble",
+];
 const MOST_ID_LENGTH: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +52,7 @@ pub(super) fn format(source: Value<'_>) -> Result<ToolFormat> {
         id_length: source.field("id_length").map(id_length).transpose()?,
         first_index: source.field("first_index").map_or(Ok(0), Value::count)?,
         syntax,
+        takes_any_order: source.field("key_order").map_or(Ok(false), takes_any_order)?,
         thought: source.field("thought").map(thought).transpose()?,
         text: channel(source.field("text"))?,
         preamble: source.field("preamble").map(|field| channel(Some(field))).transpose()?,
@@ -122,6 +131,10 @@ fn phrase(source: Value<'_>, segments: &[Segment]) -> Result<Phrase> {
         Segment::Placeholder(other) => Err(invalid(source, &format!("`{other}` stands twice"))),
     };
     segments.iter().map(piece).collect()
+}
+
+fn takes_any_order(source: Value<'_>) -> Result<bool> {
+    if source.exact_text()? == "any" { Ok(true) } else { Err(source.mismatch("\"any\"")) }
 }
 
 fn id_length(source: Value<'_>) -> Result<u32> {

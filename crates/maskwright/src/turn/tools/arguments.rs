@@ -7,7 +7,7 @@ use super::schema_options;
 use crate::base::error::{Result, Warning};
 use crate::frontend::builder::Builder;
 use crate::frontend::builder::part::Part;
-use crate::frontend::request::written::Draft;
+use crate::frontend::request::written::{Draft, WritableSchema};
 use crate::frontend::{json_schema, lark, regex};
 use crate::recognizer::compiled::Language;
 use crate::recognizer::notation::Notation;
@@ -63,6 +63,13 @@ impl Tool<'_> {
             pattern.iter().for_each(|pattern| draft.require_pattern(INPUT, pattern));
             draft.compile(notation, options)
         });
+        if notation.description.syntax == Syntax::Json {
+            return builder.embed_at(
+                &self.name,
+                source,
+                compiled.map(WritableSchema::into_grammar),
+            );
+        }
         builder.embed_written_at(&self.name, source, compiled, notation, options)
     }
 }

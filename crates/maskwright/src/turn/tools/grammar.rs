@@ -138,9 +138,9 @@ impl Turn<'_> {
     /// them all.
     fn openings(&mut self, tools: &[&Tool<'_>]) -> Result<Vec<Opening>> {
         let (layout, notation) = (self.layout, self.layout.notation());
-        let arguments = tools
-            .iter()
-            .map(|tool| tool.arguments(&mut self.builder, &notation, &self.options.schema));
+        let options = self.options.schema_in_format();
+        let arguments =
+            tools.iter().map(|tool| tool.arguments(&mut self.builder, &notation, &options));
         let arguments = arguments.collect::<Result<Vec<Part>>>()?;
 
         let mut calls = Vec::new();

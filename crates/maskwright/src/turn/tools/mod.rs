@@ -8,7 +8,7 @@ mod grammar;
 pub use self::choice::ToolChoice;
 pub use self::definition::function_definitions;
 pub(crate) use self::grammar::compile;
-use crate::{ExtraKeys, Grammar, JsonSchemaOptions, Thinking, ThinkingMode, ToolFormat};
+use crate::{ExtraKeys, Grammar, JsonSchemaOptions, KeyOrder, Thinking, ThinkingMode, ToolFormat};
 
 /// Options for [`Grammar::tools`], and for the [`ReplyParser`](crate::ReplyParser) of its outputs.
 #[derive(Clone, Debug)]
@@ -63,6 +63,13 @@ impl ToolOptions {
     /// Sets the options for each tool's schema. A `strict` tool always forbids extra keys.
     pub fn schema(self, schema: JsonSchemaOptions) -> Self {
         Self { schema, ..self }
+    }
+
+    /// The options for the tools' schemas. The default order of keys gives way to the format's.
+    fn schema_in_format(&self) -> JsonSchemaOptions {
+        let gives_way =
+            self.format.0.takes_any_order && self.schema.key_order == KeyOrder::default();
+        if gives_way { self.schema.clone().key_order(KeyOrder::Any) } else { self.schema.clone() }
     }
 
     fn has_free_text(&self) -> bool {
