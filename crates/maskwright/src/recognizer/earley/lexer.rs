@@ -49,10 +49,13 @@ pub(super) struct LexerState {
     widest_loop: OnceLock<Option<Loop>>,
 }
 
-/// Any text of one class stays inside the terminal, as in `[a-z]+` or the inside of a string.
+/// Any text of one class stays inside the terminal, as in `[a-z]+` or the inside of a string. A
+/// counted repeat, such as `[a-z]{1,20}`, is a loop for texts up to some length.
 pub(super) struct Loop {
     pub class: u32,
     pub ascii: ByteSet,
+    /// In characters.
+    pub most_rounds: usize,
     /// The shortest way to the terminal's end after such a text is no longer than this.
     pub distance: u32,
 }
@@ -263,15 +266,36 @@ impl Lexer {
         for &node in state.plain_nodes().unwrap_or_default() {
             let Node::Char { class, next } = *self.binding.graph().node(node) else { continue };
             let ascii = self.binding.class(class).first_bytes & ASCII;
-            let to_beat = widest.as_ref().map_or(1, |known: &Loop| known.ascii.len());
+            // Two characters are mostly one letter in either case.
+            let to_beat = widest.as_ref().map_or(2, |known: &Loop| known.ascii.len());
             if ascii.len() > to_beat && tried < MOST_TRIED {
                 tried += 1;
-                if self.follow_forks(&[next])?.contains(&node) {
-                    widest = Some(Loop { class, ascii, distance: self.binding.distance(next) });
-                }
+                let first_round = Loop { class, ascii, most_rounds: 1, distance: 0 };
+                widest = self.further_rounds(first_round, next)?.or(widest);
             }
         }
         Ok(widest)
+    }
+
+    /// Follows a class on from the `next` node of its first round. `None` if there is no second.
+    fn further_rounds(&self, mut found: Loop, mut next: NodeId) -> Result<Option<Loop>> {
+        // Few tokens are longer, and a walk simply goes on into those.
+        const MOST_COUNTED: usize = 32;
+        while found.most_rounds < MOST_COUNTED {
+            found.distance = found.distance.max(self.binding.distance(next));
+            let nodes = self.follow_forks(&[next])?;
+            let again = nodes.iter().filter_map(|&node| match *self.binding.graph().node(node) {
+                Node::Char { class, next } if class == found.class => Some(next),
+                _ => None,
+            });
+            if again.clone().any(|after| after == next) {
+                return Ok(Some(Loop { most_rounds: usize::MAX, ..found }));
+            }
+            let Some(after) = again.min() else { break };
+            (next, found.most_rounds) = (after, found.most_rounds + 1);
+        }
+        found.distance = found.distance.max(self.binding.distance(next));
+        Ok((found.most_rounds > 1).then_some(found))
     }
 
     /// The node that the state's shortest ending starts from. Unlike the state's id, it does not

@@ -151,6 +151,9 @@ impl<'a> Scan<'a> {
     #[inline]
     fn loop_takes_all_below(&self, node: NodeIndex, state: &LexerState) -> Result<Option<u32>> {
         let Some(widest) = self.lexer.widest_loop(state)? else { return Ok(None) };
+        if self.trie.height(node) > widest.most_rounds {
+            return Ok(None);
+        }
         let below = self.trie.bytes_below(node);
         if below.is_subset(&widest.ascii) {
             return Ok(Some(widest.distance));
