@@ -8,6 +8,7 @@ mod history;
 mod options;
 mod prefix;
 mod recording;
+mod spelt_out;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use self::cursor::Cursor;
 pub use self::options::MatcherOptions;
 use self::prefix::Prefixed;
 use self::recording::Recording;
+use self::spelt_out::{SpeltOut, special_tokens_in};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::frontend::lark::captures::Capture;
 use crate::recognizer::Recognizer;
@@ -79,7 +81,15 @@ impl Matcher {
         let own_ends = own_ends.transpose()?;
         let vocabulary = own_ends.as_ref().unwrap_or(vocabulary);
         match grammar.language() {
-            Language::Regular(regular) => Self::over(regular.clone(), vocabulary, options),
+            Language::Regular(regular) => {
+                let (inner, tokens) =
+                    (regular.clone(), special_tokens_in(&regular.expr, vocabulary));
+                if tokens.is_empty() {
+                    return Self::over(inner, vocabulary, options);
+                }
+                let spelt_out = SpeltOut { inner, tokens, vocabulary: vocabulary.clone() };
+                Self::over(Arc::new(spelt_out), vocabulary, options)
+            }
             Language::ContextFree(language) => {
                 let matcher = Self::over(language.parser(vocabulary)?, vocabulary, options)?;
                 let recording = Recording::new(language, vocabulary, options.prefix.len());

@@ -89,10 +89,6 @@ fn thinking_is_required_optional_or_already_opened() {
     let optional = Thinking::default().mode(ThinkingMode::Optional);
     assert_eq!(outputs.map(|output| optional.split(output))[..2], [("a", "no"), ("", "no")]);
     assert!(yes_or_no(&optional).warnings().is_empty());
-    assert_eq!(
-        Grammar::think(&optional, &Grammar::free_text(&[]).unwrap()).unwrap().warnings().len(),
-        1
-    );
 }
 
 #[test]

@@ -43,6 +43,15 @@ fn long_chains_of_rules_compile() {
 }
 
 #[test]
+fn a_mask_through_a_long_chain_of_first_rules_needs_no_stack() {
+    // Each rule starts with the next, and all but the first have a second user.
+    let rule = |n| format!("r{n} ::= r{m} \"a\" | s{n}\ns{n} ::= r{m} \"b\" root\n", m = n + 1);
+    let chain: String = (0..5000).map(rule).collect();
+    let grammar = Grammar::gbnf(&format!("root ::= r0\n{chain}r5000 ::= \"c\" root?")).unwrap();
+    assert_eq!(allowed(&mut matcher(&grammar)), tokens("c|ca|ccc"));
+}
+
+#[test]
 fn deep_outputs_need_no_stack() {
     let mut matcher = matcher(&Grammar::gbnf(r#"root ::= "(" root? ")""#).unwrap());
     for byte in [b'(', b')'] {

@@ -67,6 +67,19 @@ fn a_gbnf_literal_takes_a_special_token_and_a_class_does_not() {
 }
 
 #[test]
+fn a_regex_takes_the_special_tokens_that_it_spells_out() {
+    let grammar = Grammar::regex(r"(no|yes)\[TOOL_CALLS\][^\[]*").unwrap();
+    assert!(takes(&grammar, "no|[TOOL_CALLS]|abc") && !takes(&grammar, "no|[TOOL_CALLS]|<pad>"));
+    let mut matcher = matcher(&grammar);
+    assert!(matcher.accept_token(token("no")).unwrap());
+    assert_eq!(matcher.forced_tokens().unwrap(), tokens("[TOOL_CALLS]"));
+    for seed in 0..10 {
+        assert!(walk(&grammar, 15, &mut fastrand::Rng::with_seed(seed)).contains("[TOOL_CALLS]"));
+    }
+    assert!(!takes(&Grammar::choice(["<pad>", "no"]).unwrap(), "<pad>"));
+}
+
+#[test]
 fn xgrammars_free_text_takes_any_special_token_but_an_end_token() {
     let grammar = gbnf("root ::= TagDispatch((\"<tool_call>\", call))\ncall ::= \"yes\"");
     assert!(takes(&grammar, "a|<pad>|<think>|<tool_call>|yes|<pad>"));

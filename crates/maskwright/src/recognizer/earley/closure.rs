@@ -81,19 +81,20 @@ impl<'a> Closure<'a> {
         while let Some(place @ Place { node, origin }) = self.pending.pop() {
             self.work.add_ticks(1)?;
             match *graph.node(node) {
-                _ if !self.seen.insert(place) => {}
-                Node::Fork(ref branches) => {
-                    self.pending.extend(branches.iter().map(|&node| Place { node, origin }));
-                }
                 Node::Call { symbol, next } => {
+                    // If it comes twice, its frame drops one.
                     let item = Item { symbol, next, origin };
                     match graph.is_rule(symbol) {
                         true => self.waiting_for_rules.push(item),
                         false => self.waiting_for_others.push(item),
                     }
-                    if network.facts(symbol).nullable {
+                    if network.facts(symbol).nullable && self.seen.insert(place) {
                         self.pending.push(Place { node: next, origin });
                     }
+                }
+                _ if !self.seen.insert(place) => {}
+                Node::Fork(ref branches) => {
+                    self.pending.extend(branches.iter().map(|&node| Place { node, origin }));
                 }
                 _ => self.complete(Call { symbol: graph.owner(node), frame: origin }),
             }
@@ -109,9 +110,9 @@ impl<'a> Closure<'a> {
     /// without making later stacks differ.
     fn start_others(&mut self) -> Result<()> {
         let items = &mut self.waiting_for_others;
-        check_readings(self.binding, items)?;
         self.work.add_ticks(2 * items.len())?;
         let frame = self.frames.intern(items)?;
+        check_readings(self.binding, items)?;
         for waiting in items.chunk_by(|a, b| a.symbol == b.symbol) {
             let symbol = waiting[0].symbol;
             match self.binding.graph().symbol(symbol).kind {
@@ -133,6 +134,7 @@ impl<'a> Closure<'a> {
             return Ok(());
         }
         waiting.sort_unstable();
+        waiting.dedup();
         let mut rules = Rules::from_iter(waiting.iter().map(|item| item.symbol));
         rules.dedup();
         let mut items = Vec::new();

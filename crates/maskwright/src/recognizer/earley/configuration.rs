@@ -105,7 +105,7 @@ impl Configurations {
     ) -> Result<Self> {
         let usage = Arc::new(Usage::new(binding.network.limits.step_work));
         let tables = Self {
-            frames: Frames::new(binding.clone(), usage.clone(), predictions.clone())?,
+            frames: Frames::new(binding.clone(), usage.clone(), predictions.clone()),
             binding,
             usage,
             lexer,

@@ -100,14 +100,8 @@ pub(super) struct Frames {
 }
 
 impl Frames {
-    pub fn new(
-        binding: Arc<Binding>,
-        usage: Arc<Usage>,
-        predictions: Arc<Predictions>,
-    ) -> Result<Self> {
-        let frames = Interner::default();
-        frames.intern(&[][..], || Ok(Frame::default()))?;
-        Ok(Self { binding, usage, predictions, frames })
+    pub fn new(binding: Arc<Binding>, usage: Arc<Usage>, predictions: Arc<Predictions>) -> Self {
+        Self { binding, usage, predictions, frames: Interner::starting_with(Frame::default()) }
     }
 
     #[inline]

@@ -38,21 +38,20 @@ struct Stackless {
 }
 
 impl Stackless {
-    fn new(binding: &Arc<Binding>) -> Result<Self> {
+    fn new(binding: &Arc<Binding>) -> Self {
         let work = binding.network.limits.step_work.saturating_mul(SEARCHES_IN_A_MASK);
         let usage = Arc::new(Usage::new(work));
         let lexer = Arc::new(Lexer::new(binding.clone(), usage.clone()));
-        let predictions =
-            Arc::new(Predictions::new(binding.clone(), usage.clone(), lexer.clone())?);
+        let predictions = Arc::new(Predictions::new(binding.clone(), usage.clone(), lexer.clone()));
         let summaries =
             Summaries::new(binding.clone(), usage.clone(), lexer.clone(), predictions.clone());
-        Ok(Self {
+        Self {
             summaries: Arc::new(RwLock::new(Arc::new(summaries))),
             merger: Arc::new(Merger::new(usage.clone())),
             usage,
             lexer,
             predictions,
-        })
+        }
     }
 }
 
@@ -68,7 +67,7 @@ pub(super) struct Generation {
 
 impl Generation {
     pub fn empty(binding: &Arc<Binding>) -> Result<Arc<Self>> {
-        Self::new(binding, Stackless::new(binding)?)
+        Self::new(binding, Stackless::new(binding))
     }
 
     fn new(binding: &Arc<Binding>, stackless: Stackless) -> Result<Arc<Self>> {

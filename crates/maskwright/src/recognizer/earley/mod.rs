@@ -79,7 +79,14 @@ impl Parser {
         let binding = Arc::new(Binding::new(network, vocabulary, limits)?);
         let generation = Generation::empty(&binding)?;
         let start = State { position: Position::start(&generation)?, generation };
-        Ok(Self { unspellable: binding.unspellable(), binding, start: RwLock::new(start) })
+        let parser =
+            Self { unspellable: binding.unspellable(), binding, start: RwLock::new(start) };
+        if limits == TokenLimits::Enforced {
+            // The first mask is the costliest, and hosts make matchers outside their decoding loop.
+            // If it fails, it will fail again when it is asked for.
+            _ = parser.ask(&parser.start(), masks::prepare);
+        }
+        Ok(parser)
     }
 
     /// Runs an operation on tables that have room for it. See [`generation`] for why it fails only

@@ -42,7 +42,7 @@ const MOST_ROOTS: usize = 16;
 pub(super) struct Prediction {
     /// The rules that are waited for.
     pub roots: Rules,
-    /// The terminals that they may start with.
+    /// The terminals that they may start with, in the order of their states.
     pub terminals: Vec<Start>,
     /// The whole tokens and embedded languages that they may start with.
     pub others: Vec<SymbolId>,
@@ -115,19 +115,32 @@ impl Prediction {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    Full,
+    Shallow,
+}
+
 pub(super) struct Predictions {
     binding: Arc<Binding>,
     usage: Arc<Usage>,
     lexer: Arc<Lexer>,
     predictions: Interner<Prediction>,
+    shallow: Memo<SymbolId, Prediction>,
     groups: Memo<Rules, Vec<PredictionId>>,
 }
 
 impl Predictions {
-    pub fn new(binding: Arc<Binding>, usage: Arc<Usage>, lexer: Arc<Lexer>) -> Result<Self> {
-        let predictions = Interner::default();
-        predictions.intern(&[][..], || Ok(Prediction::default()))?;
-        Ok(Self { binding, usage, lexer, predictions, groups: Memo::default() })
+    pub fn new(binding: Arc<Binding>, usage: Arc<Usage>, lexer: Arc<Lexer>) -> Self {
+        let predictions = Interner::starting_with(Prediction::default());
+        Self {
+            binding,
+            usage,
+            lexer,
+            predictions,
+            shallow: Memo::default(),
+            groups: Memo::default(),
+        }
     }
 
     #[inline]
@@ -137,7 +150,13 @@ impl Predictions {
 
     /// The prediction for these sorted rules together.
     pub fn of(&self, roots: &[SymbolId]) -> Result<PredictionId> {
-        self.predictions.intern(roots, || self.predict(roots))
+        self.predictions.intern(roots, || self.predict(roots, Depth::Full))
+    }
+
+    /// A rule's prediction down to the rules that [stand alone](Self::stands_alone), which are among its
+    /// `others`. What a mask finds out about `expression` then serves every kind of statement.
+    pub fn shallow(&self, rule: SymbolId) -> Result<&Prediction> {
+        self.shallow.get(&rule, || self.predict(&[rule], Depth::Shallow))
     }
 
     /// Predictions whose roots, between them, are the `rules` that are waited for at one place.
@@ -147,6 +166,9 @@ impl Predictions {
     /// second statement then has the same frame as the first, whatever the first could go on with.
     pub fn group(&self, rules: &Rules) -> Result<&[PredictionId]> {
         let groups = self.groups.get(rules, || {
+            if rules.len() == 1 {
+                return Ok(vec![self.of(rules)?]);
+            }
             // Union-find over the indices of `rules`.
             let mut parents = Vec::from_iter(0..rules.len());
             let find = |parents: &mut [usize], mut index: usize| {
@@ -156,16 +178,23 @@ impl Predictions {
                 }
                 index
             };
-            let mut first_predictor = FxHashMap::default();
-            for (index, &rule) in rules.iter().enumerate() {
-                let alone = self.get(self.of(&[rule])?);
-                self.usage.spend_ticks(alone.symbols.len())?;
-                for &symbol in alone.symbols.keys().filter(|&&s| self.binding.graph().is_rule(s)) {
-                    let other = find(&mut parents, *first_predictor.entry(symbol).or_insert(index));
-                    let own = find(&mut parents, index);
-                    parents[own.max(other)] = own.min(other);
+            // Each rule is entered once, for the first of `rules` that reaches it.
+            let (graph, mut reached_from) = (self.binding.graph(), FxHashMap::default());
+            for (index, &root) in rules.iter().enumerate() {
+                let mut pending = vec![root];
+                while let Some(rule) = pending.pop() {
+                    if let Some(&other) = reached_from.get(&rule) {
+                        let (own, other) = (find(&mut parents, index), find(&mut parents, other));
+                        parents[own.max(other)] = own.min(other);
+                    } else {
+                        reached_from.insert(rule, index);
+                        let corners =
+                            self.own_first_calls(rule).into_iter().map(|call| call.symbol);
+                        pending.extend(corners.filter(|&corner| graph.is_rule(corner)));
+                    }
                 }
             }
+            self.usage.spend_ticks(4 * reached_from.len())?;
             let mut groups = vec![Rules::new(); rules.len()];
             for (index, &rule) in rules.iter().enumerate() {
                 groups[find(&mut parents, index)].push(rule);
@@ -176,11 +205,12 @@ impl Predictions {
         Ok(groups?)
     }
 
-    fn predict(&self, roots: &[SymbolId]) -> Result<Prediction> {
+    fn predict(&self, roots: &[SymbolId], depth: Depth) -> Result<Prediction> {
         let network = &self.binding.network;
-        let mut calls = self.first_calls(roots);
+        let (mut calls, entered) = self.first_calls(roots, depth);
         self.usage.spend_ticks(16 + calls.len() * (4 + roots.len()))?;
         calls.sort_unstable();
+        calls.dedup();
 
         let mut prediction = Prediction { roots: roots.into(), ..Prediction::default() };
         prediction.symbols.reserve(calls.len());
@@ -191,19 +221,20 @@ impl Predictions {
             let returns = start..prediction.returns.len() as u32;
             prediction.symbols.insert(symbol, Predicted { returns, first_way });
             match network.graph.symbol(symbol).kind {
-                Kind::Rule => {}
+                Kind::Rule if entered.contains(&symbol) => {}
                 // This terminal is always empty, and has been stepped over.
                 Kind::Text { .. } if network.facts(symbol).first.is_empty() => {}
                 Kind::Text { .. } => {
                     prediction.terminals.push(Start { symbol, state: self.lexer.start(symbol)? });
                 }
-                Kind::Tokens(_) | Kind::Embedded(_) => prediction.others.push(symbol),
+                _ => prediction.others.push(symbol),
             }
         }
         for &root in roots {
             let first_way = (prediction.symbols.len() * roots.len()) as u32;
             prediction.symbols.entry(root).or_insert(Predicted { returns: 0..0, first_way });
         }
+        prediction.terminals.sort_unstable_by_key(|start| start.state);
         prediction.ways = self.shortest_ways(&prediction, calls);
         self.usage.grow(
             size_of::<Prediction>() + 40 * prediction.returns.len() + 8 * prediction.ways.len(),
@@ -211,23 +242,58 @@ impl Predictions {
         Ok(prediction)
     }
 
-    /// The calls that can be reached from the starts of `roots` without reading anything.
-    fn first_calls(&self, roots: &[SymbolId]) -> Vec<PredictedCall> {
+    /// The calls that `roots` can reach without reading anything, and the rules entered on the way.
+    fn first_calls(
+        &self,
+        roots: &[SymbolId],
+        depth: Depth,
+    ) -> (Vec<PredictedCall>, FxHashSet<SymbolId>) {
+        let (mut calls, mut entered) = (Vec::new(), FxHashSet::from_iter(roots.iter().copied()));
+        let mut pending = roots.to_vec();
+        while let Some(rule) = pending.pop() {
+            for call in self.own_first_calls(rule) {
+                let enters = self.binding.graph().is_rule(call.symbol)
+                    && (depth == Depth::Full || !self.stands_alone(call.symbol, rule));
+                if enters && entered.insert(call.symbol) {
+                    pending.push(call.symbol);
+                }
+                calls.push(call);
+            }
+        }
+        (calls, entered)
+    }
+
+    /// Whether a shallow prediction of `rule` stops at `corner`, a rule that it starts with. That
+    /// pays if other rules share the corner, or if a token's first byte can rule it out. It does not
+    /// for the levels of precedence in an expression, which all start alike.
+    fn stands_alone(&self, corner: SymbolId, rule: SymbolId) -> bool {
+        let (network, corners) = (&self.binding.network, &self.binding.left_corners);
+        let is_narrower = network.facts(corner).first != network.facts(rule).first;
+        !corners.are_in_a_cycle(corner, rule) && (is_narrower || corners.users(corner) > 1)
+    }
+
+    /// The same within one rule's own nodes. Some may come twice.
+    fn own_first_calls(&self, rule: SymbolId) -> SmallVec<[PredictedCall; 8]> {
         let (network, graph) = (&self.binding.network, self.binding.graph());
-        let mut pending = Vec::from_iter(roots.iter().map(|&root| graph.symbol(root).start));
-        let (mut calls, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending = SmallVec::<[NodeId; 16]>::from_slice(&[graph.symbol(rule).start]);
+        let (mut calls, mut seen) = (SmallVec::new(), FxHashSet::default());
+        // The start is not counted as seen, so that most rules need no set at all.
+        let mut is_start = true;
         while let Some(node) = pending.pop() {
+            let mut is_new = || is_start || seen.insert(node);
             match *graph.node(node) {
-                _ if !seen.insert(node) => {}
                 Node::Call { symbol, next } => {
                     calls.push(PredictedCall { symbol, next });
-                    pending.extend(graph.is_rule(symbol).then(|| graph.symbol(symbol).start));
                     // A symbol that may be empty is stepped over at once (Aycock and Horspool), so
                     // nothing has to end at the place where it starts.
-                    pending.extend(network.facts(symbol).nullable.then_some(next));
+                    if network.facts(symbol).nullable && is_new() {
+                        pending.push(next);
+                    }
                 }
-                ref other => pending.extend_from_slice(other.successors()),
+                Node::Fork(ref branches) if is_new() => pending.extend_from_slice(branches),
+                _ => {}
             }
+            is_start = false;
         }
         calls
     }
@@ -250,7 +316,15 @@ impl Predictions {
                 let from_here = &calls[calls.partition_point(|call| caller(call) < symbol)..];
                 for call in from_here.iter().take_while(|call| caller(call) == symbol) {
                     let length = add(way.length, self.binding.distance(call.next));
-                    queue.push(Reverse((Way { length, next: call.next }, call.symbol)));
+                    let way = Way { length, next: call.next };
+                    if self.binding.graph().is_rule(call.symbol) {
+                        queue.push(Reverse((way, call.symbol)));
+                    } else {
+                        // Nothing starts inside a terminal, so it need not wait in the queue.
+                        let index =
+                            prediction.symbols[&call.symbol].first_way as usize + root_index;
+                        ways[index] = ways[index].min(way);
+                    }
                 }
             }
         }

@@ -5,6 +5,7 @@
 //! work out the same value, the first one's is kept.
 
 use std::hash::{BuildHasher, Hash};
+use std::result::Result as StdResult;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -40,6 +41,11 @@ struct Slot {
     hash: u32,
 }
 
+/// The table reads both the lowest and the highest bits of a hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
 impl<T> Default for Interner<T> {
     fn default() -> Self {
         Self { values: boxcar::Vec::new(), slots: Mutex::default() }
@@ -47,6 +53,15 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Keyed> Interner<T> {
+    /// With a first value, whose id is 0.
+    pub fn starting_with(first: T) -> Self {
+        let interner = Self::default();
+        let hash = FxBuildHasher.hash_one(first.key()) as u32;
+        let slot = Slot { id: interner.values.push(first) as u32, hash };
+        lock(&interner.slots).insert_unique(widen(hash), slot, |slot| widen(slot.hash));
+        interner
+    }
+
     #[inline]
     pub fn get(&self, id: u32) -> &T {
         &self.values[id as usize]
@@ -55,8 +70,15 @@ impl<T: Keyed> Interner<T> {
     /// The id of the value with this key. If there is none, `make` gives it.
     #[inline]
     pub fn intern(&self, key: &T::Key, make: impl FnOnce() -> Result<T>) -> Result<u32> {
-        // The table reads both the lowest and the highest bits of a hash.
-        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        self.intern_or_halt(key, make)
+    }
+
+    #[inline]
+    fn intern_or_halt<E>(
+        &self,
+        key: &T::Key,
+        make: impl FnOnce() -> StdResult<T, E>,
+    ) -> StdResult<u32, E> {
         let hash = FxBuildHasher.hash_one(key) as u32;
         let is_it = |slot: &Slot| slot.hash == hash && self.get(slot.id).key() == key;
         if let Some(known) = lock(&self.slots).find(widen(hash), is_it) {
@@ -95,7 +117,19 @@ impl<K: Clone + Hash + Eq, V> Memo<K, V> {
     /// `work_out` may itself ask this memo about other keys.
     #[inline]
     pub fn get(&self, key: &K, work_out: impl FnOnce() -> Result<V>) -> Result<&V> {
-        let id = self.0.intern(key, || Ok(Answer { value: work_out()?, key: key.clone() }))?;
+        self.get_or_halt(key, work_out)
+    }
+
+    /// [`Memo::get`] with any kind of error.
+    #[inline]
+    pub fn get_or_halt<E>(
+        &self,
+        key: &K,
+        work_out: impl FnOnce() -> StdResult<V, E>,
+    ) -> StdResult<&V, E> {
+        let id = self
+            .0
+            .intern_or_halt(key, || work_out().map(|value| Answer { key: key.clone(), value }))?;
         Ok(&self.0.get(id).value)
     }
 }

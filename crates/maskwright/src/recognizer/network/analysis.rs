@@ -210,6 +210,49 @@ fn propagate(sets: &mut [ByteSet], edges: &Edges, sources: Vec<u32>) {
     }
 }
 
+/// Which rules start with which.
+pub(crate) struct LeftCorners {
+    /// Rules have the same number if each can start with the other: that is left recursion.
+    cycles: Vec<u32>,
+    /// How many other rules can start with each one.
+    users: Vec<u32>,
+}
+
+impl LeftCorners {
+    pub fn new(graph: &Graph, is_nullable: impl Fn(SymbolId) -> bool) -> Self {
+        let mut corners = vec![Vec::new(); graph.symbols.len()];
+        let (mut users, mut seen) = (vec![0; corners.len()], vec![false; graph.nodes.len()]);
+        let mut pending = Vec::new();
+        for (rule, corners) in (0..).zip(&mut corners).filter(|(rule, _)| graph.is_rule(*rule)) {
+            pending.push(graph.symbol(rule).start);
+            while let Some(id) = pending.pop() {
+                match *graph.node(id) {
+                    _ if std::mem::replace(&mut seen[id as usize], true) => {}
+                    Node::Call { symbol, next } => {
+                        corners.extend((symbol != rule && graph.is_rule(symbol)).then_some(symbol));
+                        pending.extend(is_nullable(symbol).then_some(next));
+                    }
+                    ref node => pending.extend(node.successors()),
+                }
+            }
+            corners.sort_unstable();
+            corners.dedup();
+            corners.iter().for_each(|&corner| users[corner as usize] += 1);
+        }
+        Self { cycles: components(&corners), users }
+    }
+
+    /// Whether each of the two can start with the other.
+    pub fn are_in_a_cycle(&self, first: SymbolId, second: SymbolId) -> bool {
+        self.cycles[first as usize] == self.cycles[second as usize]
+    }
+
+    /// How many other rules can start with this one.
+    pub fn users(&self, rule: SymbolId) -> usize {
+        self.users[rule as usize] as usize
+    }
+}
+
 /// Tarjan's algorithm: the strongly connected component of each vertex, numbered so
 /// that no edge leads to a higher one.
 pub(crate) fn components(edges: &[Vec<u32>]) -> Vec<u32> {

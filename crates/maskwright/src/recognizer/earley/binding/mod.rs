@@ -19,7 +19,7 @@ use crate::Vocabulary;
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::recognizer::budget::Ending;
-use crate::recognizer::network::analysis::{Distances, NEVER};
+use crate::recognizer::network::analysis::{Distances, LeftCorners, NEVER};
 use crate::recognizer::network::embedded::{AnyReader, Edges};
 use crate::recognizer::network::{ASCII, Class, Graph, Kind, Network, Node, NodeId, SymbolId};
 use crate::vocabulary::trie::Trie;
@@ -40,6 +40,7 @@ pub(super) struct Binding {
     pub spelling: Vocabulary,
     pub named_tokens: NamedTokens,
     pub columns: Columns,
+    pub left_corners: LeftCorners,
     pub has_token_limits: bool,
     /// For each class that has many characters beyond ASCII.
     pub plain_subtrees: FxHashMap<u32, Arc<PlainSubtrees>>,
@@ -101,6 +102,7 @@ impl Binding {
         };
         Ok(Self {
             columns: Columns::new(graph),
+            left_corners: LeftCorners::new(graph, |symbol| network.facts(symbol).nullable),
             has_token_limits: has_token_limits && token_limits == TokenLimits::Enforced,
             plain_subtrees: VocabularyTables::of(vocabulary)
                 .for_classes(vocabulary, &graph.classes),

@@ -17,15 +17,19 @@ use crate::recognizer::earley::store::Usage;
 const WORDS_PER_BIT: usize = 16;
 /// Following a pointer to a part, which is seldom in the processor's cache.
 const COST_OF_A_PART: usize = 24;
+/// A union keeps no more tokens than this in a list of its own.
+const LONG_LIST: usize = 96;
+/// A union of more is merged at once, so that making further unions of it stays cheap.
+const MOST_PARTS: usize = 128;
 
 #[derive(Default)]
 pub(in crate::recognizer::earley) struct Allowed {
-    /// The costliest first, which tends to be a bitmask: the first one is copied, not added.
+    /// Each is a list or has a bitmask. Bitmasks come first: the first one is copied, not added.
     parts: Box<[Arc<Allowed>]>,
     tokens: Box<[TokenId]>,
     /// If it is there, it has the whole set.
     bitmask: OnceLock<Box<[u32]>>,
-    /// What writing it cost when it was made.
+    /// What writing it was expected to cost when it was made.
     cost: usize,
     /// What writing it has cost so far.
     paid: AtomicUsize,
@@ -45,7 +49,7 @@ impl Merger {
     /// The price rises with each merge. A small grammar soon has all its masks merged, and a large
     /// one does not fill its cache with them.
     fn price(&self, mask_words: usize) -> usize {
-        mask_words * (4 + self.merged.load(Relaxed) / 4)
+        mask_words * (4 + self.merged.load(Relaxed) / 8)
     }
 }
 
@@ -61,7 +65,7 @@ impl Allowed {
 
     /// Whether so many tokens are better kept as a bitmask.
     pub fn is_many(tokens: usize, mask_words: usize) -> bool {
-        tokens > mask_words / 2 + 8
+        tokens > mask_words / 4 + 8
     }
 
     pub fn of_bitmask(words: Vec<u32>) -> Arc<Self> {
@@ -72,41 +76,44 @@ impl Allowed {
     /// The union of some sets and some further tokens, or `None` if it is empty. Counts the memory
     /// that it adds.
     pub fn union(
-        mut parts: Vec<&Arc<Self>>,
+        mut sets: Vec<&Arc<Self>>,
         mut tokens: Vec<TokenId>,
         mask_words: usize,
         usage: &Usage,
     ) -> Option<Arc<Self>> {
-        parts.sort_unstable_by_key(|part| (std::cmp::Reverse(part.cost), Arc::as_ptr(part)));
-        parts.dedup_by_key(|part| Arc::as_ptr(part));
-        if parts.len() <= 1 && tokens.is_empty() {
-            return parts.pop().cloned();
+        sort_and_dedup(&mut sets);
+        if sets.len() <= 1 && tokens.is_empty() {
+            return sets.pop().cloned();
         }
-        // A short list is cheaper to copy than to point at.
-        let is_short = |part: &Self| {
-            part.cost <= COST_OF_A_PART && part.parts.is_empty() && !part.tokens.is_empty()
-        };
-        tokens.extend(parts.iter().filter(|part| is_short(part)).flat_map(|part| &part.tokens));
-        parts.retain(|part| !is_short(part));
+        // Unions are taken apart, or a list that many of them share would be written for each.
+        let mut parts = Vec::with_capacity(2 * sets.len());
+        for set in sets {
+            if set.bitmask.get().is_some() || set.parts.is_empty() && set.cost > COST_OF_A_PART {
+                parts.push(set);
+            } else {
+                parts.extend(&set.parts);
+                tokens.extend_from_slice(&set.tokens);
+            }
+        }
+        sort_and_dedup(&mut parts);
         tokens.sort_unstable();
         tokens.dedup();
-        let in_parts: usize = parts.iter().map(|part| COST_OF_A_PART + part.cost).sum();
-        let mut union = Self {
-            cost: in_parts + tokens.len(),
-            parts: parts.into_iter().cloned().collect(),
-            tokens: tokens.into(),
-            ..Self::default()
-        };
-        // Parts may share parts, so without this bound the cost could double at every level.
-        if union.cost > 4 * mask_words + 8 * COST_OF_A_PART {
-            union = Self {
-                bitmask: union.merged(mask_words).into(),
-                cost: mask_words / WORDS_PER_BIT,
-                ..Self::default()
-            };
+        let mut parts = Vec::from_iter(parts.into_iter().cloned());
+        // A long list becomes a part, which later unions point at and need not sort again.
+        if tokens.len() > LONG_LIST {
+            let list = Self::of(std::mem::take(&mut tokens), mask_words);
+            usage.grow(list.own_bytes());
+            parts.push(list);
         }
+        let cost =
+            tokens.len() + parts.iter().map(|part| COST_OF_A_PART + part.cost).sum::<usize>();
+        let union = Self { cost, parts: parts.into(), tokens: tokens.into(), ..Self::default() };
+        let union = match union.parts.len() > MOST_PARTS {
+            true => Self::of_bitmask(union.merged(mask_words).into()),
+            false => Arc::new(union),
+        };
         usage.grow(union.own_bytes());
-        Some(Arc::new(union))
+        Some(union)
     }
 
     pub fn own_bytes(&self) -> usize {
@@ -114,43 +121,50 @@ impl Allowed {
         size_of::<Self>() + 32 + size_of_val(&*self.parts) + size_of_val(&*self.tokens) + bitmask
     }
 
-    /// Adds the set to a mask.
-    #[inline]
-    pub fn write(&self, mask: &mut Mask<'_>, merger: &Merger) {
-        match self.bitmask.get() {
-            Some(words) => mask.allow_words(words),
-            None => _ = self.write_and_pay(mask, Some(merger)),
-        }
-    }
-
-    /// Gives what it cost.
-    fn write_and_pay(&self, mask: &mut Mask<'_>, merger: Option<&Merger>) -> usize {
-        if let Some(words) = self.bitmask.get() {
-            mask.allow_words(words);
-            return words.len() / WORDS_PER_BIT;
-        }
-        let mut cost = self.tokens.len();
-        for part in &self.parts {
-            cost += COST_OF_A_PART + part.write_and_pay(mask, merger);
-        }
-        mask.allow_all(&self.tokens);
-        let mask_words = mask.words().len();
-        if let Some(merger) = merger
-            && cost > mask_words / WORDS_PER_BIT + 2 * COST_OF_A_PART
-            && self.paid.fetch_add(cost, Relaxed) > merger.price(mask_words)
+    /// Counts a use as part of another set. One that many masks have is worth a bitmask too.
+    pub fn count_use(&self, mask_words: usize, merger: &Merger) {
+        let is_slow = self.cost > mask_words / WORDS_PER_BIT + 2 * COST_OF_A_PART;
+        if is_slow
+            && self.bitmask.get().is_none()
+            && self.paid.fetch_add(self.cost, Relaxed) > merger.price(mask_words)
             && self.bitmask.set(self.merged(mask_words)).is_ok()
         {
             merger.merged.fetch_add(1, Relaxed);
             merger.usage.grow(mask_words * size_of::<u32>());
         }
-        cost
+    }
+
+    /// Adds the set to a mask.
+    #[inline]
+    pub fn write(&self, mask: &mut Mask<'_>, merger: &Merger) {
+        if let Some(words) = self.bitmask.get() {
+            return mask.allow_words(words);
+        }
+        self.write_parts(mask);
+        self.count_use(mask.words().len(), merger);
+    }
+
+    fn write_parts(&self, mask: &mut Mask<'_>) {
+        for part in &self.parts {
+            match part.bitmask.get() {
+                Some(words) => mask.allow_words(words),
+                None => mask.allow_all(&part.tokens),
+            }
+        }
+        mask.allow_all(&self.tokens);
     }
 
     fn merged(&self, mask_words: usize) -> Box<[u32]> {
         let mut words = vec![0; mask_words];
-        self.write_and_pay(&mut Mask::new(&mut words), None);
+        self.write_parts(&mut Mask::new(&mut words));
         words.into()
     }
+}
+
+fn sort_and_dedup(sets: &mut Vec<&Arc<Allowed>>) {
+    // `tokens` never changes, whereas another thread may add a bitmask in the middle of a sort.
+    sets.sort_unstable_by_key(|set| (!set.tokens.is_empty(), Arc::as_ptr(set)));
+    sets.dedup_by_key(|set| Arc::as_ptr(set));
 }
 
 #[cfg(test)]
@@ -163,13 +177,13 @@ mod tests {
         let usage = Arc::new(Usage::new(0));
         let multiples = |step| Allowed::of((0..32 * WORDS as u32).step_by(step).collect(), WORDS);
         // A bitmask, a list that is pointed at, and one that is copied.
-        let parts = [multiples(7), multiples(60), multiples(1000)];
+        let parts = [multiples(7), multiples(100), multiples(1000)];
         let union = Allowed::union(parts.iter().collect(), vec![1], WORDS, &usage).unwrap();
         assert_eq!((union.parts.len(), union.tokens.len()), (2, 5));
 
-        let is_in = |token: u32| token == 1 || [7, 60, 1000].iter().any(|step| token % step == 0);
+        let is_in = |token: u32| token == 1 || [7, 100, 1000].iter().any(|step| token % step == 0);
         let (merger, mut row) = (Merger::new(usage), [u32::MAX; WORDS]);
-        for _ in 0..10 {
+        for _ in 0..20 {
             let mask = &mut Mask::new(&mut row);
             union.write(mask, &merger);
             assert!((0..32 * WORDS as u32).all(|token| mask.allows(token) == is_in(token)));

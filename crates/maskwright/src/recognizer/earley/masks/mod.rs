@@ -3,7 +3,7 @@
 //! | File | Its part of a mask | Remembered for each |
 //! |---|---|---|
 //! | [`scan`] | the tokens that stay inside one terminal, and what is left of the others | state of the lexer |
-//! | [`summary`] | what the rules of one frame do with what is left | prediction |
+//! | [`summary`], [`search`] | what the rules of one frame do with what is left | prediction |
 //! | [`plan`] | all that, along one stack | configuration |
 //! | [`tiers`] | the same near the limit on tokens, by how soon the output can finish | configuration |
 //! | [`crossing`] | the tokens that run out of an embedded language | what follows it |
@@ -18,6 +18,7 @@ mod plan;
 mod remainders;
 mod run;
 mod scan;
+mod search;
 mod summary;
 mod tiers;
 mod vocabulary;
@@ -130,6 +131,12 @@ pub(super) fn fill(
         }
     }
     Ok(())
+}
+
+/// Works out the plan of a position's configuration before its mask is asked for.
+pub(super) fn prepare(tables: &Generation, position: &Position) -> Result<()> {
+    let id = position.configuration;
+    tables.masks.plans.with(id, || Plan::new(tables, id), |_| ())
 }
 
 fn fill_embedded(

@@ -38,6 +38,7 @@ struct Gathered<'a> {
 impl<'a> Gathered<'a> {
     fn take_in(&mut self, tables: &Generation, frame: FrameId, summary: &'a Summary) {
         if let Some(allowed) = &summary.allowed {
+            allowed.count_use(tables.binding.vocabulary.mask_words(), tables.merger());
             self.allowed.push(allowed);
             let below = tables.configurations.frames.get(frame).longest_exit;
             self.bound = self.bound.max(add(summary.distance, below));

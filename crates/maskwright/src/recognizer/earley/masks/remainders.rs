@@ -10,6 +10,9 @@ use crate::vocabulary::trie::NodeIndex;
 
 pub(super) type RemaindersId = u32;
 
+/// In place of remainders: every text token, from its first byte.
+pub(super) const WHOLE_TOKENS: RemaindersId = 0;
+
 /// A set with more tokens than this is never merged with another. Walking it again as part of each
 /// new union would cost far more than keeping it apart.
 const LARGE: usize = 1500;
@@ -49,6 +52,11 @@ impl Keyed for Remainders {
 }
 
 impl Remainders {
+    /// What stands at [`WHOLE_TOKENS`]. It lists no members.
+    pub fn whole_tokens() -> Self {
+        Self { members: Box::default(), first_bytes: ByteSet::ALL, is_large: true }
+    }
+
     pub fn new(members: &[Remainder], vocabulary: &Vocabulary) -> Self {
         let tokens = members.iter().map(|m| vocabulary.trie().subtree_values(m.node).len());
         Self {

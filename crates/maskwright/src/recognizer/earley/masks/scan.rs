@@ -22,8 +22,8 @@ use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::base::mask::Mask;
 use crate::recognizer::earley::binding::Binding;
-use crate::recognizer::earley::lexer::{Lexer, LexerState};
-use crate::recognizer::earley::store::{Input, Tab, Usage};
+use crate::recognizer::earley::lexer::{Lexer, LexerId, LexerState};
+use crate::recognizer::earley::store::{Input, Memo, Tab, Usage};
 use crate::recognizer::earley::utf8::MOST_BYTES_LEFT;
 use crate::recognizer::network::ASCII;
 use crate::recognizer::network::analysis::add;
@@ -36,11 +36,26 @@ pub(super) struct Scanned {
     pub remainders: Vec<Remainder>,
 }
 
+/// What was found at and below a node of the trie, in a state of the lexer.
+///
+/// A terminal can have a hundred states that all lead to one loop, as a name that is not a keyword
+/// does. Their scans differ only in the first byte, so they share what lies below it.
+pub(super) type Subtrees = Memo<(NodeIndex, LexerId), Findings>;
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// Stretches of the trie's list of tokens, in which a subtree is one stretch.
+    allowed: Vec<Range<u32>>,
+    distance: u32,
+    remainders: Vec<Remainder>,
+}
+
 pub(super) struct Scan<'a> {
     binding: &'a Binding,
     lexer: &'a Lexer,
     trie: &'a Trie,
     usage: &'a Usage,
+    subtrees: &'a Subtrees,
     work: Tab<'a>,
     from: &'a LexerState,
     /// The bytes that may come after the terminal.
@@ -50,10 +65,7 @@ pub(super) struct Scan<'a> {
     start: usize,
     /// The places on the current path at which the terminal may have ended.
     ends: Vec<End>,
-    /// Stretches of the trie's list of tokens, in which a subtree is one stretch.
-    allowed: Vec<Range<usize>>,
-    distance: u32,
-    remainders: Vec<Remainder>,
+    found: Findings,
 }
 
 struct End {
@@ -66,6 +78,7 @@ impl<'a> Scan<'a> {
         binding: &'a Binding,
         lexer: &'a Lexer,
         usage: &'a Usage,
+        subtrees: &'a Subtrees,
         from: &'a LexerState,
     ) -> Self {
         Self {
@@ -73,14 +86,13 @@ impl<'a> Scan<'a> {
             lexer,
             trie: binding.vocabulary.trie(),
             usage,
+            subtrees,
             work: usage.tab(),
             from,
             follow: binding.network.facts(from.symbol).follow,
             start: 0,
             ends: Vec::new(),
-            allowed: Vec::new(),
-            distance: 0,
-            remainders: Vec::new(),
+            found: Findings::default(),
         }
     }
 
@@ -90,7 +102,7 @@ impl<'a> Scan<'a> {
             self.children(Trie::ROOT, 0, self.from, None)?;
             return self.finish(None);
         };
-        self.distance = run.distance;
+        self.found.distance = run.distance;
         self.children(Trie::ROOT, 0, self.from, Some(&run))?;
         let mut words = vec![0; self.binding.vocabulary.mask_words()];
         run.allow(self.binding, &mut Mask::new(&mut words))?;
@@ -108,7 +120,7 @@ impl<'a> Scan<'a> {
                 1 => std::slice::from_ref(&remainder.first_byte),
                 _ => &remainder.path(&self.binding.vocabulary)[self.start..],
             };
-            let mut state = self.from;
+            let (mut id, mut state) = (0, self.from);
             for (offset, &byte) in (self.start..).zip(bytes) {
                 if self.bytes_after_end(state, offset).contains(byte) {
                     self.ends.push(End { offset: offset as u16, next_byte: byte });
@@ -117,9 +129,9 @@ impl<'a> Scan<'a> {
                     self.leave_undecided(node, depth);
                     continue 'remainders;
                 };
-                state = self.lexer.state(next);
+                (id, state) = (next, self.lexer.state(next));
             }
-            self.visit(node, depth, state)?;
+            self.visit_once(node, depth, id)?;
         }
         self.finish(None)
     }
@@ -131,6 +143,27 @@ impl<'a> Scan<'a> {
             Some(unless) if offset > self.start => self.follow & !unless,
             _ => ByteSet::EMPTY,
         }
+    }
+
+    /// [`Scan::visit`], remembered for other scans if the subtree is large.
+    fn visit_once(&mut self, node: NodeIndex, depth: usize, id: LexerId) -> Result<()> {
+        const LARGE: usize = 16;
+        // If the terminal may have ended above the node, the remainders depend on where.
+        if !self.ends.is_empty() || self.trie.subtree_values(node).len() < LARGE {
+            return self.visit(node, depth, self.lexer.state(id));
+        }
+        let below = self.subtrees.get(&(node, id), || {
+            let so_far = std::mem::take(&mut self.found);
+            self.visit(node, depth, self.lexer.state(id))?;
+            self.work.pay()?;
+            let below = std::mem::replace(&mut self.found, so_far);
+            self.usage.grow(128 + 12 * (below.allowed.capacity() + below.remainders.capacity()));
+            Ok(below)
+        })?;
+        self.found.allowed.extend_from_slice(&below.allowed);
+        self.found.remainders.extend_from_slice(&below.remainders);
+        self.found.distance = self.found.distance.max(below.distance);
+        Ok(())
     }
 
     /// The bytes up to `node` have led to `state`.
@@ -187,10 +220,13 @@ impl<'a> Scan<'a> {
             if after_end.contains(byte) {
                 self.ends.push(End { offset: depth as u16, next_byte: byte });
             }
-            match self.lexer.step(state, Input::Text, byte)?.map(|next| self.lexer.state(next)) {
+            match self.lexer.step(state, Input::Text, byte)? {
                 None => self.leave_undecided(child, depth + 1),
-                Some(next) if run.is_some() => self.children(child, depth + 1, next, run)?,
-                Some(next) => self.visit(child, depth + 1, next)?,
+                Some(next) if run.is_some() => {
+                    self.children(child, depth + 1, self.lexer.state(next), run)?;
+                }
+                Some(next) if depth == 0 => self.visit_once(child, 1, next)?,
+                Some(next) => self.visit(child, depth + 1, self.lexer.state(next))?,
             }
             self.ends.truncate(ends_before);
         }
@@ -200,7 +236,7 @@ impl<'a> Scan<'a> {
     /// The terminal refuses the tokens at and below `node`, but may have ended on the way.
     #[inline]
     fn leave_undecided(&mut self, node: NodeIndex, depth: usize) {
-        self.remainders.extend(self.ends.iter().map(|end| Remainder {
+        self.found.remainders.extend(self.ends.iter().map(|end| Remainder {
             first_byte: end.next_byte,
             node,
             start: end.offset,
@@ -214,19 +250,24 @@ impl<'a> Scan<'a> {
         let Some(start) = tokens.first().and_then(|first| all.element_offset(first)) else {
             return;
         };
-        self.distance = self.distance.max(distance);
-        match self.allowed.last_mut() {
-            Some(last) if last.end == start => last.end += tokens.len(),
-            _ => self.allowed.push(start..start + tokens.len()),
+        self.found.distance = self.found.distance.max(distance);
+        let stretch = start as u32..(start + tokens.len()) as u32;
+        match self.found.allowed.last_mut() {
+            Some(last) if last.end == stretch.start => last.end = stretch.end,
+            _ => self.found.allowed.push(stretch),
         }
     }
 
     fn finish(mut self, bitmask_so_far: Option<Vec<u32>>) -> Result<Scanned> {
         let (vocabulary, all) = (&self.binding.vocabulary, self.trie.subtree_values(Trie::ROOT));
-        let count: usize = self.allowed.iter().map(Range::len).sum();
-        self.work.add_ticks(8 + self.remainders.len() + count / 64)?;
+        let count: usize = self.found.allowed.iter().map(Range::len).sum();
+        self.work.add_ticks(8 + self.found.remainders.len() + count / 64)?;
         self.work.pay()?;
-        let stretches = self.allowed.iter().map(|stretch| &all[stretch.clone()]);
+        let stretches = self
+            .found
+            .allowed
+            .iter()
+            .map(|stretch| &all[stretch.start as usize..stretch.end as usize]);
         let allowed = if count == 0 && bitmask_so_far.is_none() {
             None
         } else if bitmask_so_far.is_none() && count > all.len() / 2 {
@@ -239,21 +280,21 @@ impl<'a> Scan<'a> {
             Some(Allowed::of(stretches.flatten().copied().collect(), vocabulary.mask_words()))
         };
         self.usage.grow(allowed.as_ref().map_or(0, |allowed| allowed.own_bytes()));
-        Ok(Scanned { allowed, distance: self.distance, remainders: self.remainders })
+        Ok(Scanned { allowed, distance: self.found.distance, remainders: self.found.remainders })
     }
 
     /// PERF: inside a string nearly every token is allowed, and clearing the rest is quicker.
     fn all_but_the_gaps(&mut self) -> Vec<u32> {
         let all = self.trie.subtree_values(Trie::ROOT);
         let mut words = VocabularyTables::of(&self.binding.vocabulary).all_text.to_vec();
-        self.allowed.sort_unstable_by_key(|stretch| stretch.start);
-        self.allowed.push(all.len()..all.len());
+        self.found.allowed.sort_by_key(|stretch| stretch.start);
+        self.found.allowed.push(all.len() as u32..all.len() as u32);
         let mut covered = 0;
-        for stretch in &self.allowed {
-            for token in all.get(covered..stretch.start).unwrap_or_default() {
+        for stretch in &self.found.allowed {
+            for token in all.get(covered..stretch.start as usize).unwrap_or_default() {
                 words[(token >> 5) as usize] &= !(1 << (token & 31));
             }
-            covered = covered.max(stretch.end);
+            covered = covered.max(stretch.end as usize);
         }
         words
     }

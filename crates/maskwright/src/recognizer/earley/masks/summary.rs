@@ -14,20 +14,23 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::allowed::Allowed;
-use super::remainders::{Remainder, Remainders, RemaindersId};
-use super::scan::{Scan, Scanned};
-use crate::base::error::Result;
+use super::remainders::{Remainder, Remainders, RemaindersId, WHOLE_TOKENS};
+use super::scan::{Scan, Scanned, Subtrees};
+use super::search::Search;
+use crate::base::error::{Error, Result};
 use crate::base::work::announce_slow_work;
 use crate::recognizer::earley::binding::Binding;
 use crate::recognizer::earley::lexer::{Lexer, LexerId};
-use crate::recognizer::earley::prediction::{Prediction, PredictionId, Predictions};
-use crate::recognizer::earley::store::{Interner, Memo, Tab, Usage};
-use crate::recognizer::network::analysis::add;
-use crate::recognizer::network::{Kind, Node, NodeId, SymbolId};
+use crate::recognizer::earley::prediction::{PredictionId, Predictions};
+use crate::recognizer::earley::store::{Interner, Memo, Usage};
+use crate::recognizer::network::{Kind, NodeId, SymbolId};
+
+/// One summary is made from others, as deep as rules nest within the longest token. At this depth
+/// the thread's stack is unwound, and the deepest one is made first.
+const MOST_NESTED: usize = 48;
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -48,13 +51,28 @@ pub(super) struct Exit {
 
 /// What a summary is of.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Question {
+pub(super) enum Question {
     /// Whole tokens, from a state of a terminal to the terminal's end.
     Whole(LexerId),
     /// Remainders, from the start of a symbol to its end.
     Symbol { remainders: RemaindersId, symbol: SymbolId },
     /// Remainders, from a node of a rule that started in a frame with this prediction.
     Rest { remainders: RemaindersId, node: NodeId, prediction: PredictionId },
+}
+
+pub(super) type Attempt<T> = std::result::Result<T, Halt>;
+
+/// Why a summary could not be made.
+pub(super) enum Halt {
+    Failed(Error),
+    /// This one has to be answered first.
+    TooDeep(Question),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
 }
 
 /// The terminals that are open in one frame.
@@ -65,13 +83,14 @@ pub(super) struct OpenInFrame {
 }
 
 pub(in crate::recognizer::earley) struct Summaries {
-    binding: Arc<Binding>,
-    usage: Arc<Usage>,
+    pub(super) binding: Arc<Binding>,
+    pub(super) usage: Arc<Usage>,
     lexer: Arc<Lexer>,
     predictions: Arc<Predictions>,
-    remainders: Interner<Remainders>,
+    pub(super) remainders: Interner<Remainders>,
     answers: Memo<Question, Summary>,
     open_in_frames: Memo<OpenInFrame, Summary>,
+    subtrees: Subtrees,
 }
 
 impl Summaries {
@@ -86,9 +105,10 @@ impl Summaries {
             usage,
             lexer,
             predictions,
-            remainders: Interner::default(),
+            remainders: Interner::starting_with(Remainders::whole_tokens()),
             answers: Memo::default(),
             open_in_frames: Memo::default(),
+            subtrees: Memo::default(),
         }
     }
 
@@ -96,90 +116,123 @@ impl Summaries {
     pub(super) fn of_open_terminals(&self, open: &OpenInFrame) -> Result<&Summary> {
         self.open_in_frames.get(open, || {
             self.usage.grow(size_of_val(open) + size_of_val(&open.states[..]));
-            let mut search = Search::new(self, open.prediction);
-            for &id in &open.states {
-                let inside = self.answer(Question::Whole(id))?;
-                search.end_with(self.lexer.state(id).symbol, inside)?;
-            }
-            search.finish()
+            let prediction = self.predictions.get(open.prediction);
+            let starts = prediction.terminals.iter().map(|start| &start.state);
+            self.with_room_to_nest(|| {
+                let mut search = Search::new(self, prediction, 0);
+                if starts.clone().eq(&open.states) {
+                    // Nothing has been read in this frame, so its rules' own summaries serve.
+                    for &root in &prediction.roots {
+                        search.start_whole_root(root)?;
+                    }
+                } else {
+                    for &id in &open.states {
+                        let inside = self.answer(Question::Whole(id), 0)?;
+                        search.end_with(self.lexer.state(id).symbol, inside)?;
+                    }
+                }
+                search.finish()
+            })
         })
     }
 
     /// Of an exit's remainders, from the `node` at which an item goes on. `prediction` is that of
     /// the item's origin.
+    #[inline]
     pub(super) fn of_rest(
         &self,
         remainders: RemaindersId,
         node: NodeId,
         prediction: PredictionId,
     ) -> Result<&Summary> {
-        self.answer(Question::Rest { remainders, node, prediction })
+        self.with_room_to_nest(|| self.answer(Question::Rest { remainders, node, prediction }, 0))
     }
 
-    /// A question leads only to questions about shorter remainders, or to those about a symbol and
-    /// then a terminal. So this recurses no deeper than twice the longest token.
-    fn answer(&self, question: Question) -> Result<&Summary> {
-        self.answers.get(&question, || match question {
-            Question::Whole(id) => {
-                announce_slow_work();
-                let state = self.lexer.state(id);
-                let scan = Scan::new(&self.binding, &self.lexer, &self.usage, state);
-                self.summarise(state.symbol, scan.whole_tokens()?)
+    /// Tries again and again, each time after answering the question that lay too deep.
+    #[inline]
+    fn with_room_to_nest<T>(&self, attempt: impl Fn() -> Attempt<T>) -> Result<T> {
+        let mut postponed = Vec::new();
+        loop {
+            let halt = match postponed.last() {
+                None => match attempt() {
+                    Ok(value) => return Ok(value),
+                    Err(halt) => Some(halt),
+                },
+                Some(&question) => self.answer(question, 0).err(),
+            };
+            match halt {
+                None => _ = postponed.pop(),
+                Some(Halt::TooDeep(question)) => postponed.push(question),
+                Some(Halt::Failed(error)) => return Err(error),
             }
-            Question::Symbol { remainders, symbol } => self.of_symbol(remainders, symbol),
+        }
+    }
+
+    /// No question leads back to itself: the next is about shorter remainders, or about a symbol
+    /// that cannot start with this one.
+    fn answer(&self, question: Question, depth: usize) -> Attempt<&Summary> {
+        self.answers.get_or_halt(&question, || match question {
+            _ if depth > MOST_NESTED => Err(Halt::TooDeep(question)),
+            Question::Whole(id) => Ok(self.of_whole_tokens(id)?),
+            Question::Symbol { remainders, symbol } if self.binding.graph().is_rule(symbol) => {
+                let prediction = self.predictions.shallow(symbol)?;
+                let mut search = Search::new(self, prediction, depth + 1);
+                let terminals = prediction.terminals.iter().map(|start| start.symbol);
+                for first in terminals.chain(prediction.others.iter().copied()) {
+                    search.start(first, remainders)?;
+                }
+                search.finish()
+            }
+            Question::Symbol { remainders, symbol } => Ok(self.of_terminal(remainders, symbol)?),
             Question::Rest { remainders, node, prediction } => {
-                let mut search = Search::new(self, prediction);
-                search.pending.push(Place { remainders, node });
+                let mut search = Search::new(self, self.predictions.get(prediction), depth + 1);
+                search.go_on(remainders, node);
                 search.finish()
             }
         })
     }
 
-    fn of_symbol(&self, id: RemaindersId, symbol: SymbolId) -> Result<Summary> {
-        let remainders = self.remainders.get(id);
-        match self.binding.graph().symbol(symbol).kind {
-            Kind::Rule => {
-                let prediction = self.predictions.of(&[symbol])?;
-                let mut search = Search::new(self, prediction);
-                let terminals = search.prediction.terminals.iter().map(|start| start.symbol);
-                search.work.add_ticks(terminals.len() / 4)?;
-                for first in terminals.chain(search.prediction.others.iter().copied()) {
-                    if let Some(inside) = self.of_symbol_if_it_starts(id, first)? {
-                        search.end_with(first, inside)?;
-                    }
-                }
-                search.finish()
-            }
-            Kind::Text { .. } => {
-                if remainders.is_large {
-                    announce_slow_work();
-                }
-                let start = self.lexer.state(self.lexer.start(symbol)?);
-                let scan = Scan::new(&self.binding, &self.lexer, &self.usage, start);
-                self.summarise(
-                    symbol,
-                    scan.remainders(remainders.starting_with(&start.next_bytes))?,
-                )
-            }
-            // A whole token cannot start inside another, so this leaves embedded languages.
-            _ => {
-                let first_bytes = self.binding.embedded(symbol).map(|e| e.edges.first_bytes);
-                let entering = remainders.starting_with(&first_bytes.unwrap_or_default()).copied();
-                Ok(self
-                    .counted(Summary { into_embedded: entering.collect(), ..Summary::default() }))
-            }
-        }
-    }
-
-    #[inline]
-    fn of_symbol_if_it_starts(
+    /// Of some remainders, from the start of a symbol to its end.
+    pub(super) fn of_symbol(
         &self,
         remainders: RemaindersId,
         symbol: SymbolId,
-    ) -> Result<Option<&Summary>> {
-        let first = &self.binding.network.facts(symbol).first;
-        let starts = self.remainders.get(remainders).may_start_with(first);
-        starts.then(|| self.answer(Question::Symbol { remainders, symbol })).transpose()
+        depth: usize,
+    ) -> Attempt<&Summary> {
+        let question = match self.binding.graph().symbol(symbol).kind {
+            Kind::Text { .. } if remainders == WHOLE_TOKENS => {
+                Question::Whole(self.lexer.start(symbol)?)
+            }
+            _ => Question::Symbol { remainders, symbol },
+        };
+        self.answer(question, depth)
+    }
+
+    #[inline(never)]
+    fn of_whole_tokens(&self, id: LexerId) -> Result<Summary> {
+        announce_slow_work();
+        let state = self.lexer.state(id);
+        let scan = Scan::new(&self.binding, &self.lexer, &self.usage, &self.subtrees, state);
+        self.summarise(state.symbol, scan.whole_tokens()?)
+    }
+
+    #[inline(never)]
+    fn of_terminal(&self, id: RemaindersId, symbol: SymbolId) -> Result<Summary> {
+        let remainders = self.remainders.get(id);
+        if !matches!(self.binding.graph().symbol(symbol).kind, Kind::Text { .. }) {
+            // A whole token cannot start inside another, so this leaves embedded languages.
+            let first_bytes = self.binding.embedded(symbol).map(|bound| bound.edges.first_bytes);
+            let entering = remainders.starting_with(&first_bytes.unwrap_or_default()).copied();
+            return Ok(
+                self.counted(Summary { into_embedded: entering.collect(), ..Summary::default() })
+            );
+        }
+        if remainders.is_large {
+            announce_slow_work();
+        }
+        let start = self.lexer.state(self.lexer.start(symbol)?);
+        let scan = Scan::new(&self.binding, &self.lexer, &self.usage, &self.subtrees, start);
+        self.summarise(symbol, scan.remainders(remainders.starting_with(&start.next_bytes))?)
     }
 
     fn summarise(&self, terminal: SymbolId, scanned: Scanned) -> Result<Summary> {
@@ -189,14 +242,14 @@ impl Summaries {
         Ok(self.counted(Summary { allowed, distance, exits, ..Summary::default() }))
     }
 
-    fn counted(&self, summary: Summary) -> Summary {
+    pub(super) fn counted(&self, summary: Summary) -> Summary {
         let owned = size_of_val(&summary.exits[..]) + size_of_val(&*summary.into_embedded);
         self.usage.grow(size_of::<Summary>() + 40 + owned);
         summary
     }
 
     /// `None` for no remainders.
-    fn intern(&self, mut members: Vec<Remainder>) -> Result<Option<RemaindersId>> {
+    pub(super) fn intern(&self, mut members: Vec<Remainder>) -> Result<Option<RemaindersId>> {
         if members.is_empty() {
             return Ok(None);
         }
@@ -207,133 +260,5 @@ impl Summaries {
             Ok(Remainders::new(&members, &self.binding.vocabulary))
         });
         id.map(Some)
-    }
-}
-
-/// Some remainders have come as far as a node.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Place {
-    remainders: RemaindersId,
-    node: NodeId,
-}
-
-/// Follows remainders through the rules that started in one frame, and makes their summary.
-struct Search<'a> {
-    summaries: &'a Summaries,
-    prediction: &'a Prediction,
-    work: Tab<'a>,
-    pending: Vec<Place>,
-    seen: FxHashSet<Place>,
-    allowed: Vec<&'a Arc<Allowed>>,
-    distance: u32,
-    exits: Vec<Exit>,
-    into_embedded: Vec<Remainder>,
-}
-
-impl<'a> Search<'a> {
-    fn new(summaries: &'a Summaries, prediction: PredictionId) -> Self {
-        Self {
-            summaries,
-            prediction: summaries.predictions.get(prediction),
-            work: summaries.usage.tab(),
-            pending: Vec::new(),
-            seen: FxHashSet::default(),
-            allowed: Vec::new(),
-            distance: 0,
-            exits: Vec::new(),
-            into_embedded: Vec::new(),
-        }
-    }
-
-    /// Takes in what happens `inside` a symbol that started in the frame itself.
-    fn end_with(&mut self, symbol: SymbolId, inside: &'a Summary) -> Result<()> {
-        self.take_in(inside, symbol, 0)?;
-        inside.exits.iter().for_each(|exit| self.end(symbol, exit.remainders));
-        Ok(())
-    }
-
-    /// `rest` is the way from the end of what `inside` is about to the end of `symbol`.
-    fn take_in(&mut self, inside: &'a Summary, symbol: SymbolId, rest: u32) -> Result<()> {
-        if let Some(allowed) = &inside.allowed {
-            self.allowed.push(allowed);
-            let distance = add(add(inside.distance, rest), self.prediction.distance(symbol));
-            self.distance = self.distance.max(distance);
-        }
-        self.into_embedded.extend_from_slice(&inside.into_embedded);
-        self.work.add_ticks(2 + inside.into_embedded.len())
-    }
-
-    /// A symbol that started in the frame ends, and these remainders are left.
-    fn end(&mut self, symbol: SymbolId, remainders: RemaindersId) {
-        let follow = &self.summaries.binding.network.facts(symbol).follow;
-        if !self.summaries.remainders.get(remainders).may_start_with(follow) {
-            return;
-        }
-        if self.prediction.is_waited_for(symbol) {
-            self.exits.push(Exit { symbol, remainders });
-        }
-        let returns = self.prediction.returns(symbol).iter();
-        self.pending.extend(returns.map(|&node| Place { remainders, node }));
-    }
-
-    fn finish(mut self) -> Result<Summary> {
-        let (summaries, binding) = (self.summaries, &*self.summaries.binding);
-        while let Some(place @ Place { remainders, node }) = self.pending.pop() {
-            self.work.add_ticks(1)?;
-            let rule = binding.graph().owner(node);
-            match *binding.graph().node(node) {
-                _ if !self.seen.insert(place) => {}
-                Node::Fork(ref branches) => {
-                    self.pending.extend(branches.iter().map(|&node| Place { remainders, node }));
-                }
-                Node::Call { symbol, next } => {
-                    if binding.network.facts(symbol).nullable {
-                        self.pending.push(Place { remainders, node: next });
-                    }
-                    if let Some(inside) = summaries.of_symbol_if_it_starts(remainders, symbol)? {
-                        self.take_in(inside, rule, binding.distance(next))?;
-                        let exits = inside.exits.iter();
-                        self.pending
-                            .extend(exits.map(|e| Place { remainders: e.remainders, node: next }));
-                    }
-                }
-                _ => self.end(rule, remainders),
-            }
-        }
-        let exits = self.merged_exits()?;
-        self.work.add_ticks(8)?;
-        self.work.pay()?;
-        self.into_embedded.sort_unstable();
-        self.into_embedded.dedup();
-        let mask_words = binding.vocabulary.mask_words();
-        Ok(summaries.counted(Summary {
-            allowed: Allowed::union(self.allowed, Vec::new(), mask_words, &summaries.usage),
-            distance: self.distance,
-            exits,
-            into_embedded: self.into_embedded.into(),
-        }))
-    }
-
-    /// Joins the small sets that exit by one symbol, so that they go down the stack together.
-    fn merged_exits(&mut self) -> Result<SmallVec<[Exit; 1]>> {
-        let (summaries, mut merged) = (self.summaries, SmallVec::new());
-        let remainders = |exit: &Exit| summaries.remainders.get(exit.remainders);
-        self.exits.sort_unstable();
-        self.exits.dedup();
-        for exits in self.exits.chunk_by(|a, b| a.symbol == b.symbol) {
-            let small = exits.iter().filter(|exit| !remainders(exit).is_large);
-            if small.clone().count() <= 1 {
-                merged.extend_from_slice(exits);
-                continue;
-            }
-            merged.extend(exits.iter().copied().filter(|exit| remainders(exit).is_large));
-            let symbol = exits[0].symbol;
-            let follow = &summaries.binding.network.facts(symbol).follow;
-            let members = small.flat_map(|exit| remainders(exit).starting_with(follow));
-            let members = Vec::from_iter(members.copied());
-            self.work.add_ticks(members.len())?;
-            merged.extend(summaries.intern(members)?.map(|remainders| Exit { symbol, remainders }));
-        }
-        Ok(merged)
     }
 }
