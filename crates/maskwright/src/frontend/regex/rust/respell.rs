@@ -11,8 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Spellings;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::work::Work;
-use crate::frontend::regex::backreference;
 use crate::frontend::regex::tree::Lookaround;
+use crate::frontend::regex::{backreference, malformed};
 
 #[derive(Default)]
 pub(super) struct Respelled {
@@ -77,7 +77,7 @@ pub(super) enum Context {
     Class,
 }
 
-/// It finds no syntax errors itself: what it does not understand it copies, for the parser to judge.
+/// What it does not understand it copies, for the parser to judge.
 pub(super) struct Scanner<'a> {
     pattern: &'a str,
     pub at: usize,
@@ -180,10 +180,9 @@ impl<'a> Scanner<'a> {
                 .with_span(span(3))
                 .with_help("use a plain group, with a lookahead for what must not follow it"));
         }
-        if self.takes_python
-            && rest.starts_with("(?#")
-            && let Some(end) = rest.find(')')
-        {
+        if self.takes_python && rest.starts_with("(?#") {
+            let end =
+                rest.find(')').ok_or_else(|| malformed("this comment is never closed", span(3)))?;
             self.replace(end + 1, "");
             return Ok(());
         }

@@ -43,6 +43,7 @@ fn whole_pattern_refusals_name_their_place() {
             (r"{a}(?<=a)\<(b)\1", Unsupported, r"\1"),
             (r"(?P<x>a)(?P=x)", Unsupported, "(?P="),
             (r"\N{EM DASH}", Unsupported, r"\N{EM DASH}"),
+            (r"a(?#b", Syntax, "(?#"),
             (r"[~&][~-#]", Syntax, "~-#"),
             (r"a{,2}b{3,1}", Syntax, "{3,1}"),
             (r"a(b", Syntax, "("),
