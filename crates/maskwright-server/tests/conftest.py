@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 import openai
 import pytest
+from browsing import browser, page  # noqa: F401 (fixtures)
 from running import Server, serve
 
 

@@ -1,136 +1,82 @@
-"""The playground in Chromium, on the real server and model.
-
-Set MASKWRIGHT_SCREENSHOTS to a folder to keep a picture of each view, in each theme and width.
-"""
+"""The playground's episodes in Chromium, on the real server and model."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import jsonschema
 import pytest
-from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+from browsing import PHONE, button, figure, look, number, on_screen, press, settle, tokens
+from playwright.sync_api import Page, expect
 from running import MODEL, Server, serve
 
-DESKTOP: Any = {"width": 1280, "height": 800}
-PHONE: Any = {"width": 375, "height": 740}
-PATIENCE_MS = 120_000
-# Chromium would otherwise call its makers at every start.
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-POSITION = "token => [...token.parentNode.children].indexOf(token)"
+
+def column(page: Page, index: int, rows: str = "tr") -> list[float]:
+    cells = page.locator(f".bars tbody {rows} td:nth-child({index})").all()
+    return [0 if "<" in cell.inner_text() else number(cell) for cell in cells]
 
 
-@pytest.fixture(scope="module")
-def browser() -> Iterator[Browser]:
-    path = os.environ.get("MASKWRIGHT_CHROMIUM") or shutil.which("chromium")
-    assert path, "install Chromium, or set MASKWRIGHT_CHROMIUM to its path"
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
-
-
-@pytest.fixture
-def page(browser: Browser) -> Iterator[Page]:
-    """Fails the test if the page throws, breaks its security policy or asks another host."""
-    faults: list[str] = []
-    permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_context(
-        viewport=DESKTOP, permissions=permissions, reduced_motion="reduce"
-    ) as context:
-        page = context.new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda line: faults.append(line.text))
-        page.on("request", lambda sent: faults.extend(re.findall(r"//(?!127\.).*", sent.url)))
-        yield page
-    assert [fault for fault in faults if "Failed to load resource" not in fault] == []
-
-
-def button(page: Page, name: str) -> Locator:
-    return page.get_by_role("button", name=re.compile(f"^{name}"))
-
-
-def figure(page: Page, label: str) -> Locator:
-    return page.locator(".figures > div", has_text=label).locator("dd")
-
-
-def number(element: Locator) -> float:
-    found = re.search(r"[\d,.]+", element.inner_text())
-    assert found
-    return float(found[0].replace(",", ""))
-
-
-def settle(page: Page) -> None:
-    """Waits for the work in progress, which must not fail."""
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-    assert "".join(page.get_by_role("alert").all_inner_texts()) == ""
-
-
-def press(page: Page, name: str) -> None:
-    button(page, name).click()
-    settle(page)
-
-
-def look(page: Page, name: str) -> None:
-    """Checks that the view fits each width, in each theme."""
-    for theme, other in (("light", "Dark"), ("dark", "Light")):
-        for width, size in (("phone", PHONE), ("desktop", DESKTOP)):
-            page.set_viewport_size(size)
-            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
-            if folder := os.environ.get("MASKWRIGHT_SCREENSHOTS"):
-                page.evaluate("scrollTo(0, 0)")
-                page.screenshot(path=Path(folder, f"{name}-{theme}-{width}.png"), full_page=True)
-        background = "getComputedStyle(document.body).backgroundColor"
-        before = page.evaluate(background)
-        button(page, f"{other} theme").click()
-        assert page.evaluate(background) != before
-
-
-def test_the_mask(page: Page, server: Server) -> None:
+def test_the_opening_shows_what_a_token_is(page: Page, server: Server) -> None:
     page.goto(server.url)
     expect(page.locator("#model")).to_have_text(MODEL)
     settle(page)
-    assert number(figure(page, "Mass kept")) > 25
-    after = page.locator(".bars tr:not(.is-masked) td:nth-child(3)")
-    assert sum(number(cell) for cell in after.all()) == pytest.approx(100, abs=1)
+    look(page, "start")
+    page.get_by_label("Text").fill("tea\n\n🫖")
+    pieces = page.get_by_role("listitem")
+    expect(pieces.last).to_contain_text("part of a character: ")
+    shown = "|".join(pieces.all_inner_texts())
+    assert "line break" in shown and "\N{REPLACEMENT CHARACTER}" not in shown
+    page.get_by_role("link", name="Next").press("Enter")
+    expect(page.get_by_role("heading", name="The mask")).to_be_focused()
+
+
+def test_the_masks_rows_cover_the_whole_vocabulary(page: Page, server: Server) -> None:
+    page.goto(f"{server.url}/#mask")
+    settle(page)
+    assert number(figure(page, "Chance kept")) > 50
+    expect(page.locator(".bars tbody tr").first).not_to_have_class("is-masked")
+
+    page.get_by_role("radio", name="Letters").check()
+    settle(page)
+    expect(page.locator(".bars tbody tr").first).to_contain_text("Yes")
+    expect(page.locator(".bars tbody tr").first).not_to_have_class("is-masked")
+    assert sum(column(page, 2)) == pytest.approx(100, abs=1)
+    assert sum(column(page, 3, "tr:not(.is-masked)")) == pytest.approx(100, abs=1)
 
     press(page, "A bad case")
     look(page, "mask")
-    assert number(figure(page, "Mass kept")) < 5
+    assert number(figure(page, "Chance kept")) < 5
     allowed = page.locator(".bars tbody tr:not(.is-masked) .token").all_inner_texts()
     assert allowed and all(token.isdigit() for token in allowed)
     expect(page.locator(".bars tbody tr").first).to_have_class("is-masked")
 
-    page.get_by_role("radio", name="None").check()
-    expect(figure(page, "Mass kept")).to_contain_text("100%")
     page.get_by_label("The rule, as a regex").fill("(Yes")
     expect(page.get_by_role("alert")).to_contain_text("unclosed")
-    page.get_by_role("link", name="Next").press("Enter")
-    expect(page.get_by_role("heading", name="The automaton")).to_be_focused()
+    expect(page.locator(".bars")).to_be_hidden()
 
 
-def test_the_automaton(page: Page, server: Server) -> None:
+def test_token_by_token(page: Page, server: Server) -> None:
     page.goto(f"{server.url}/#automaton")
     settle(page)
+    written = page.get_by_label("Your JSON", exact=True)
     expect(page.locator(".bars button:disabled").first).to_be_visible()
     expect(page.locator(".expected")).to_contain_text("{")
     page.locator(".bars button:enabled").first.focus()
     page.keyboard.press("Enter")
-    expect(page.locator(".tape > span")).to_have_count(1)
+    expect(written).not_to_be_empty()
     expect(page.locator(".bars button:focus")).to_be_enabled()
     press(page, "Undo")
-    expect(page.locator(".tape > span")).to_have_count(0)
+    assert written.text_content() == ""
+    expect(button(page, "Undo")).to_be_focused()
+
+    place, expectations = button(page, "Take the likeliest").bounding_box(), set()
     for _ in range(40):
-        if "age" in page.get_by_label("Stack").inner_text():
+        if "age" in page.get_by_label("Place").inner_text():
             break
         press(page, "Take the likeliest")
-    assert page.get_by_label("Stack").locator("li").all_inner_texts() == ["root", "age"]
+        expectations.add(page.locator(".expected").inner_text())
+    assert page.get_by_label("Place").locator("li").all_inner_texts() == ["the answer", "age"]
+    assert "Next must come any text, or a closing quote" in expectations
+    assert button(page, "Take the likeliest").bounding_box() == place
     look(page, "automaton")
 
     press(page, "A bad case")
@@ -139,179 +85,156 @@ def test_the_automaton(page: Page, server: Server) -> None:
             break
         press(page, "Take the likeliest")
     expect(page.get_by_text("Finished.")).to_be_visible()
-    text = page.locator(".tape").inner_text().replace("↵", "")
-    jsonschema.validate(json.loads(text), json.loads(page.locator("pre.well").inner_text()))
+    expect(button(page, "Take the likeliest")).to_be_focused()
+    schema = json.loads(page.locator("pre.well").last.inner_text())
+    jsonschema.validate(json.loads(written.inner_text()), schema)
 
 
-def test_prayer_against_lock(page: Page, server: Server) -> None:
+def test_asking_against_forcing(page: Page, server: Server) -> None:
     page.goto(f"{server.url}/#validity")
-    page.get_by_label("Requests in each lane").fill("4")
+    expect(page.locator("pre", has_text="IMPORTANT: Reply")).to_have_count(3)
+    page.get_by_label("Answers for each").fill("4")
     press(page, "A bad case")
-    assert [number(count) for count in figure(page, "Requests").all()] == [4, 4, 4]
+    assert [number(count) for count in figure(page, "Answers").all()] == [4, 4, 4]
     bare, _, constrained = (number(rate) for rate in figure(page, "Valid").all())
     assert bare < constrained == 100
-    schema = json.loads(page.get_by_label("Schema").input_value())
-    lanes = page.locator(".even > .panel")
-    for lane in (lanes.first, lanes.last):
-        lane.locator("summary").first.click()
-        expect(lane.locator("pre").first).to_be_visible()
-    for text in lanes.last.locator("pre").all_inner_texts():
+    for summary in page.locator("summary").all():
+        summary.click()
+    schema = json.loads(page.get_by_role("textbox", name="Schema").input_value())
+    for text in page.locator(".lane").last.locator("pre").all_inner_texts():
         jsonschema.validate(json.loads(text), schema)
+    mismatches = page.locator("details", has_text="but not the schema").locator(".samples > div")
+    assert mismatches.count() > 0
+    for mismatch in mismatches.all():
+        value, _ = json.JSONDecoder().raw_decode(mismatch.locator("pre").inner_text().strip())
+        assert not jsonschema.Draft202012Validator(schema).is_valid(value)
+        expect(mismatch).to_contain_text("there had to be")
     look(page, "validity")
 
+    page.get_by_role("textbox", name="Schema").fill('{"type": "object", "requird": ["a"]}')
+    expect(page.locator("summary")).to_have_count(0)
+    expect(page.get_by_label("Grammar check")).to_contain_text("requird")
+
     abandoned = server.metric("requests_abandoned_total")
-    page.get_by_label("Requests in each lane").fill("500")
+    page.get_by_label("Answers for each").fill("500")
     button(page, "A good case").click()
-    expect(page.get_by_role("status")).to_contain_text("of 1500 requests")
+    expect(page.locator(".activity")).to_contain_text("of 1500 answers")
     press(page, "Stop")
+    expect(button(page, "Stop")).to_be_focused()
     server.wait_for("requests_abandoned_total", abandoned + 1)
 
 
 def test_the_tokenizer_trap(page: Page, server: Server) -> None:
     page.goto(f"{server.url}/#tokenizer")
-    page.get_by_label("Outputs").fill("2")
+    page.get_by_label("Outputs for each").fill("2")
     press(page, "A good case")
-    tokens = page.locator(".tape > span")
-    assert any('":' in token for token in tokens.all_inner_texts())
-    page.get_by_role("radio", name="Naive").check()
-    assert tokens.count() and not any('":' in token for token in tokens.all_inner_texts())
-    aware, naive = (number(surprise) for surprise in figure(page, "Nats a byte").all())
+    assert any('":' in token for token in tokens(page).all_inner_texts())
+    press(page, "A bad case")
+    assert tokens(page).count()
+    assert not any('":' in token for token in tokens(page).all_inner_texts())
+    aware, naive = (number(surprise) for surprise in figure(page, "Surprise").all())
     assert naive > aware
+    tokens(page).first.click()
+    expect(page.locator(".readout").first).to_contain_text("a chance of")
     look(page, "tokenizer")
 
+    page.get_by_label("Outputs for each").fill("1")
+    page.get_by_role("textbox", name="Schema").fill('{"type": "string", "minLength": 9000}')
+    expect(tokens(page)).to_have_count(0)
+    press(page, "Generate")
+    expect(page.get_by_text("stopped after 64 tokens")).to_be_visible()
+    expect(page.get_by_text("0 of 1 outputs finished")).to_have_count(2)
 
-def test_the_reasoning_tax(page: Page, server: Server) -> None:
+
+def test_locks_are_compared_on_the_same_problems(page: Page, server: Server) -> None:
+    def rows() -> list[list[str]]:
+        return [row.locator("td").all_inner_texts() for row in page.locator("tbody tr").all()]
+
     page.goto(f"{server.url}/#reasoning")
     page.get_by_label("Problems").fill("2")
     press(page, "A bad case")
-    page.get_by_label("When to lock").focus()
-    for _ in range(4):
-        page.keyboard.press("ArrowRight")
-    press(page, "Solve")
-    rows = [row.locator("td").all_inner_texts() for row in page.locator("tbody tr").all()]
-    locks = ["At once", "After 32 tokens", "Never: free text"]
-    assert [row[0].split("\n\n") for row in rows] == [[lock, "2 tried"] for lock in locks]
-    assert [row[2] for row in rows[:2]] == ["100%"] * 2
+    at_once = rows()[0]
+    expect(page.get_by_role("heading", name="locked at once")).to_be_visible()
+    for summary in page.locator("summary").all_inner_texts():
+        assert re.search(r"✓ It said \d+\.$|✗ It said \S+; the answer is \d+\.$", summary)
     page.locator("summary").first.click()
     expect(page.locator("pre").first).to_contain_text('{"answer": ')
+
+    page.get_by_label("When to lock").fill("32")
+    expect(page.locator("summary")).to_have_count(0)
+    page.get_by_label("Problems").fill("1")
+    press(page, "Solve")
+    assert [row[0] for row in rows()] == ["At once", "After 32 tokens", "Never"]
+    assert [row[2] for row in rows()[:2]] == ["100%"] * 2
     look(page, "reasoning")
+    page.get_by_label("Problems").fill("2")
+    assert rows()[:2] == [at_once, ["After 32 tokens", "only 1 of 2 solved", ""]]
 
 
-def output(page: Page) -> str:
-    texts = page.get_by_role("listbox").get_by_role("option").all_inner_texts()
-    return "".join(texts[:-1]).replace("↵", "")
-
-
-def test_the_workbench_generates_and_branches(page: Page, server: Server) -> None:
-    page.goto(f"{server.url}/#workbench")
-    schema = json.loads(page.get_by_role("textbox", name="Grammar").input_value())
-    press(page, "Generate")
-    first = output(page)
-    jsonschema.validate(json.loads(first), schema)
-
-    tokens = page.get_by_role("listbox").get_by_role("option")
-    page.locator("[role=option][title$='at /climate']").first.click()
-    page.keyboard.press("ArrowRight")
-    settle(page)
-    look(page, "workbench")
-    texts = tokens.all_inner_texts()
-    picked = texts[: int(page.locator("[aria-selected=true]").evaluate(POSITION))]
-    other = page.locator(".bars button:enabled").nth(1)
-    other_text = other.inner_text().replace("␣", " ")
-    other.click()
-    settle(page)
-    assert tokens.all_inner_texts()[: len(picked) + 1] == [*picked, other_text]
-    jsonschema.validate(json.loads(output(page)), schema)
-
-
-def test_the_workbench_says_when_the_limit_closed_an_output(page: Page, server: Server) -> None:
-    page.goto(f"{server.url}/#workbench")
-    page.get_by_role("radio", name="Regex").check()
-    page.get_by_label("Temperature").fill("0")
-    for regex, is_closed in (("[A-Za-z ]+!", True), ("No!", False)):
-        page.get_by_role("textbox", name="Grammar").fill(regex)
-        page.get_by_label("Max tokens").fill("4")
-        press(page, "Generate")
-        assert output(page).endswith("!")
-        expect(page.get_by_text("Closed early")).to_have_count(int(is_closed))
+def test_masking_moves_the_capital_and_exact_sampling_does_not(page: Page, server: Server) -> None:
+    page.goto(f"{server.url}/#bias")
+    page.get_by_label("Answers for each").fill("6")
+    press(page, "Compare")
+    expect(page.locator("pre.well")).to_contain_text("Paris")
+    masked, exact = page.locator("table").all()
+    assert number(masked.locator("tr", has_text="The Hague").locator(".gauge")) > 50
+    assert number(exact.locator("tr", has_text="Paris").locator(".gauge")) == 100
+    look(page, "bias")
+    page.get_by_label("Prompt").fill("Name a city.")
+    expect(page.locator("table")).to_have_count(0)
 
 
 @pytest.mark.parametrize(
-    ("syntax", "method", "pattern", "broken", "marked"),
+    ("view", "control", "effect"),
     [
-        ("Regex", "smc", r"\d{4}-\d\d-\d\d", "é[z-a]", "z-a"),
-        ("GBNF", "beam", r"(- [A-Z][a-z]+\n){3}", 'root ::= "é"\n  | missing', "missing"),
-        ("Lark", "speculative", r"[\d()+* ]+", 'start: "é" missing', "missing"),
+        ("mask", ".case", ".bars tbody tr"),
+        ("automaton", "button.primary", ".bars tbody tr"),
+        ("validity", "button.primary", ".lane .meter"),
+        ("tokenizer", "button.primary", ".empty"),
+        ("reasoning", "input[type=range]", ".empty"),
+        ("bias", "button.primary", ".empty"),
+        ("workbench", "button.primary", ".empty"),
     ],
 )
-def test_the_workbench_takes_each_syntax(
-    page: Page, server: Server, syntax: str, method: str, pattern: str, broken: str, marked: str
+def test_a_phone_shows_a_control_with_its_effect(
+    page: Page, server: Server, view: str, control: str, effect: str
 ) -> None:
-    page.goto(f"{server.url}/#workbench")
-    page.get_by_role("radio", name=syntax).check()
-    page.get_by_label("Method").select_option(method)
-    page.get_by_label("Max tokens").fill("20")
-    press(page, "Generate")
-    assert re.fullmatch(pattern, output(page))
-    page.get_by_role("textbox", name="Grammar").fill(broken)
-    expect(page.get_by_label("Grammar check")).to_contain_text("Error at line")
-    assert page.locator(".editor mark").inner_text() == marked
-
-
-def test_the_workbench_measures(page: Page, server: Server) -> None:
-    page.goto(f"{server.url}/#workbench")
-    schema = {"properties": {"city": {"enum": ["Lima", "Oslo"]}}, "required": ["city"]}
-    closed = {"type": "object", **schema, "additionalProperties": False}
-    page.get_by_role("textbox", name="Grammar").fill(json.dumps(closed, indent=2))
-    page.get_by_label("Prompt").fill('Ada lives in London. Give her "city" in JSON.')
-    page.get_by_label("Max tokens").fill("16")
-    press(page, "Doctor")
-    expect(page.get_by_text("Grammar-dominated.")).to_be_visible()
-    expect(page.locator("tr.bad", has_text="/city")).to_be_visible()
-    look(page, "doctor")
-
-    press(page, "Pressure")
-    assert number(figure(page, "Push")) > 1
-    assert page.locator("svg .curve").count() == 2
-    page.get_by_role("textbox", name="Grammar").fill('{"items": {"pattern": "(.)\\\\1"}}')
-    expect(page.get_by_label("Grammar check")).to_contain_text("#/items/pattern")
-    look(page, "pressure")
-
-
-def test_text_stays_text_in_the_page_the_link_and_the_snippets(page: Page, server: Server) -> None:
-    awkward = "<b>$(echo) `x` '''é\"</b>&a=1#"
-    page.goto(f"{server.url}/#workbench")
-    page.get_by_role("radio", name="GBNF").check()
-    grammar = f"# it's a comment\nroot ::= {json.dumps(awkward, ensure_ascii=False)}"
-    page.get_by_role("textbox", name="Grammar").fill(grammar)
-    page.get_by_label("Prompt").fill(f"{awkward}\nJSON\n\\")
-
-    def copy(name: str) -> str:
-        button(page, name).click()
-        expect(page.get_by_text("Copied.")).to_be_visible()
-        return str(page.evaluate("navigator.clipboard.readText()"))
-
-    def run(*command: str) -> str:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-    reply = json.loads(run("sh", "-c", copy("Copy as curl")))
-    assert reply["choices"][0]["message"]["content"] == awkward
-    assert run(sys.executable, "-c", copy("Copy as Python")) == f"{awkward}\n"
-
-    link = copy("Copy link")
-    page.goto("about:blank")
-    page.goto(link)
-    expect(page.get_by_label("Prompt")).to_have_value(f"{awkward}\nJSON\n\\")
-    page.get_by_label("Prompt").press("Control+Enter")
+    page.set_viewport_size(PHONE)
+    page.goto(f"{server.url}/#{view}")
     settle(page)
-    assert output(page) == awkward and page.locator("main b").count() == 0
+    page.locator(control).first.evaluate("element => element.scrollIntoView()")
+    assert on_screen(page, page.locator(effect).first)
+    assert page.locator("main [title]").count() == 0, "a title shows only on hover"
 
 
-def test_the_page_asks_for_the_key_and_notices_a_lost_server(page: Page) -> None:
+def test_an_episode_keeps_what_was_typed(page: Page, server: Server) -> None:
+    page.goto(f"{server.url}/#mask")
+    prompt, rule = page.get_by_label("Prompt"), page.get_by_label("The rule, as a regex")
+    prompt.fill("Name a colour.")
+    rule.fill("Red|Blue")
+    page.reload()
+    expect(rule).to_have_value("Red|Blue")
+    press(page, "A bad case")
+    press(page, "A good case")
+    page.reload()
+    press(page, "Bring back my text")
+    assert (prompt.input_value(), rule.input_value()) == ("Name a colour.", "Red|Blue")
+    page.get_by_role("radio", name="Digits").check()
+    press(page, "Bring back my text")
+    expect(rule).to_have_value("Red|Blue")
+
+
+def test_a_wrong_key_and_a_lost_server_say_what_to_do(page: Page) -> None:
     with serve("--api-key", "open sesame") as server:
-        page.goto(server.url)
-        page.get_by_label("API key", exact=True).fill("open sesame")
+        page.goto(f"{server.url}/#mask")
+        key, refusal = page.get_by_label("API key", exact=True), page.locator("#key-refused")
+        expect(key).to_be_visible()
+        expect(refusal).to_be_hidden()
+        key.fill("open barley")
         page.keyboard.press("Enter")
-        expect(figure(page, "Mass kept")).to_be_visible()
+        expect(refusal).to_be_visible()
+        key.fill("open sesame")
+        page.keyboard.press("Enter")
+        expect(figure(page, "Chance kept")).to_be_visible()
     button(page, "A bad case").click()
-    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.get_by_role("alert")).to_contain_text("Start maskwright serve again")

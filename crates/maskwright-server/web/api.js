@@ -11,6 +11,26 @@ export class ServerError extends Error {
   }
 }
 
+const UNREACHABLE =
+  "The server does not answer. Start `maskwright serve` again; what you typed is kept.";
+
+/**
+ * The JSON of a request. Its `tools` are the text that was typed, so that an error's span points
+ * into that text, and so that no long number is rounded on the way.
+ * @param {{tools?: string}} request
+ * @param {number} [indent]
+ */
+export function requestText({ tools, ...others }, indent) {
+  const text = JSON.stringify(others, null, indent);
+  if (!tools) return text;
+  try {
+    JSON.parse(tools);
+  } catch (error) {
+    throw new Error(`The tools are not JSON: ${/** @type {Error} */ (error).message}`);
+  }
+  return `{${indent ? "\n  " : ""}"tools": ${tools},${text.slice(1)}`;
+}
+
 /** The key that was entered in this tab, if any was. */
 export function apiKey() {
   return sessionStorage.getItem("api-key");
@@ -24,6 +44,7 @@ function askForKey() {
   const dialog = /** @type {HTMLDialogElement} */ (byId("key-dialog"));
   asking ??= new Promise((resolve) => {
     dialog.returnValue = "";
+    byId("key-refused").hidden = !apiKey();
     dialog.onclose = () => {
       asking = undefined;
       const entered = dialog.returnValue === "entered";
@@ -45,11 +66,19 @@ function askForKey() {
 async function send(path, body, signal) {
   const headers = new Headers({ "Content-Type": "application/json" });
   if (apiKey()) headers.set("Authorization", `Bearer ${apiKey()}`);
-  const options = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal };
+  const options = {
+    method: body ? "POST" : "GET",
+    body: body && requestText(body),
+    headers,
+    signal,
+  };
   const response = await fetch(path, options).catch(() => {
-    throw new Error("The server does not answer. Is `maskwright serve` still running?");
+    throw new Error(UNREACHABLE);
   });
-  if (response.status === 401 && (await askForKey())) return send(path, body, signal);
+  if (response.status === 401) {
+    if (await askForKey()) return send(path, body, signal);
+    throw new Error("This server needs its API key. Try again, and enter the key when asked.");
+  }
   if (!response.ok) throw new ServerError((await response.json()).error);
   return response;
 }
@@ -76,8 +105,9 @@ export async function ask(path, body, signal) {
 export async function stream(path, body, signal, receive) {
   const response = await send(path, body, signal);
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  const next = () => reader?.read().catch(() => undefined);
   let pending = "";
-  for (let read = await reader?.read(); read?.value; read = await reader?.read()) {
+  for (let read = await next(); read?.value; read = await next()) {
     const lines = (pending + read.value).split("\n");
     pending = lines.pop() ?? "";
     for (const line of lines.filter((line) => line.startsWith("data: "))) {
@@ -87,7 +117,7 @@ export async function stream(path, body, signal, receive) {
       receive(event);
     }
   }
-  throw new Error("The connection broke before the end.");
+  throw new Error(UNREACHABLE);
 }
 
 /** The field of `structured_outputs` that takes each syntax. */

@@ -31,13 +31,15 @@ export function interval({ low, high }, format) {
 }
 
 /**
- * A token with its whitespace made visible.
- * @param {string} text
+ * A share with its 95% Wilson interval.
+ * @param {boolean[]} outcomes at least one
+ * @returns {Estimate}
  */
-export function visible(text) {
-  return text
-    .replaceAll(" ", "␣")
-    .replaceAll("\n", "↵")
-    .replaceAll("\r", "␍")
-    .replaceAll("\t", "→");
+export function shareOf(outcomes) {
+  const [count, z] = [outcomes.length, 1.96];
+  const value = outcomes.filter(Boolean).length / count;
+  const centre = value + z ** 2 / (2 * count);
+  const reach = z * Math.sqrt((value * (1 - value)) / count + z ** 2 / (4 * count ** 2));
+  const scale = 1 + z ** 2 / count;
+  return { value, low: (centre - reach) / scale, high: (centre + reach) / scale };
 }

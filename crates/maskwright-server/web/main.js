@@ -4,19 +4,23 @@
 import { ask } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 import { automaton } from "./views/automaton.js";
+import { bias } from "./views/bias.js";
 import { mask } from "./views/mask.js";
 import { reasoning } from "./views/reasoning.js";
+import { start } from "./views/start.js";
 import { tokenizer } from "./views/tokenizer.js";
 import { validity } from "./views/validity.js";
 import { workbench } from "./views/workbench.js";
 
 /** @type {{name: string, sign: string, title: string, create: () => View, view?: View}[]} */
 const VIEWS = [
+  { name: "start", sign: "0", title: "Start here", create: start },
   { name: "mask", sign: "1", title: "The mask", create: mask },
-  { name: "automaton", sign: "2", title: "The automaton", create: automaton },
-  { name: "validity", sign: "3", title: "Prayer against lock", create: validity },
+  { name: "automaton", sign: "2", title: "Token by token", create: automaton },
+  { name: "validity", sign: "3", title: "Asking against forcing", create: validity },
   { name: "tokenizer", sign: "4", title: "The tokenizer trap", create: tokenizer },
-  { name: "reasoning", sign: "5", title: "The reasoning tax", create: reasoning },
+  { name: "reasoning", sign: "5", title: "Room to think", create: reasoning },
+  { name: "bias", sign: "6", title: "Valid, but wrong", create: bias },
   { name: "workbench", sign: "+", title: "Workbench", create: workbench },
 ];
 
@@ -45,7 +49,10 @@ function show() {
   const next = VIEWS[index + 1];
   const onward = next && h("a.onward", { href: `#${next.name}` }, `Next: ${next.title} →`);
   fill(byId("view"), entry.view.element, onward);
-  if (shown) heading.focus();
+  if (shown) {
+    heading.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
   shown?.leave();
   shown = entry.view;
   shown.enter?.(new URLSearchParams(query));

@@ -23,6 +23,7 @@ export interface Warning {
 export interface Candidate {
   token: number;
   text: string;
+  bytes: number[];
   is_end: boolean;
   log_probability: number | null;
   is_allowed: boolean;
@@ -47,14 +48,27 @@ export interface Step {
 export interface Chunk {
   maskwright?: { seed: number };
   choices: {
-    delta: { content?: string; reasoning_content?: string };
     finish_reason: string | null;
+    delta: {
+      content?: string;
+      reasoning_content?: string;
+      tool_calls?: { index: number; function: { name?: string; arguments?: string } }[];
+    };
     maskwright?: {
       budget_shaped: boolean;
       exact?: boolean;
+      draft?: string;
       trace: Step[];
       statistics: { seconds: number; mask_seconds: number };
     };
+  }[];
+}
+
+export interface Completion {
+  choices: {
+    message: { content: string };
+    finish_reason: string;
+    maskwright: { exact?: boolean; trace: Step[] };
   }[];
 }
 
@@ -69,6 +83,7 @@ export interface ValidityTrial {
   arm: string;
   text: string;
   failure: string | null;
+  reason: string | null;
 }
 export interface ValidityReport {
   arms: { arm: string; requests: number; valid: Estimate }[];
@@ -76,6 +91,8 @@ export interface ValidityReport {
 
 export interface TokenizerTrial {
   arm: string;
+  text: string;
+  cut_off: boolean;
   tokens: { text: string; surprise: number }[];
 }
 export interface TokenizerReport {
@@ -84,6 +101,7 @@ export interface TokenizerReport {
 
 export interface Attempt {
   text: string;
+  answer: string | null;
   valid: boolean;
   correct: boolean;
 }
@@ -92,14 +110,6 @@ export interface ReasoningTrial {
   expected: string | number;
   free: Attempt;
   locked: Attempt[];
-}
-export interface ReasoningRow {
-  lock: number | null;
-  accuracy: Estimate;
-  valid: Estimate;
-}
-export interface ReasoningReport {
-  rows: ReasoningRow[];
 }
 
 export interface Diagnosis {

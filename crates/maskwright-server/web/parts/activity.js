@@ -3,7 +3,8 @@
 /** @import { Update } from "../types.js" */
 import { stream } from "../api.js";
 import { fill, h } from "../dom.js";
-import { callout, prose } from "./layout.js";
+import { action, callout, prose } from "./layout.js";
+import { inPageTerms } from "./wording.js";
 
 export class Activity {
   #bar = h("progress", { ariaLabel: "Progress" });
@@ -11,7 +12,15 @@ export class Activity {
   #error = h("div", { role: "alert" });
   #controller = new AbortController();
   element = h("div.activity", {}, this.#bar, this.#status, this.#error);
-  stopButton = h("button", { disabled: true, onclick: () => this.stop() }, "Stop");
+  stopButton = action("button", "Stop", () => this.stop());
+
+  constructor() {
+    this.#show(false, "");
+  }
+
+  get isBusy() {
+    return this.element.ariaBusy === "true";
+  }
 
   /**
    * Starts `work` in place of what was running. What it returns is left as the status.
@@ -31,9 +40,10 @@ export class Activity {
     } catch (error) {
       if (signal.aborted) return;
       this.#show(false, "");
+      const message = inPageTerms(error instanceof Error ? error.message : `${error}`);
       fill(
         this.#error,
-        callout("bad", "That failed.", prose(error instanceof Error ? error.message : `${error}`)),
+        callout("bad", "That failed.", prose(message.replace("; help: ", ". To mend it, "))),
       );
     }
   }
@@ -62,9 +72,16 @@ export class Activity {
   }
 
   stop() {
-    if (this.stopButton.disabled) return;
+    if (!this.isBusy) return;
     this.#controller.abort();
     this.#show(false, "Stopped.");
+  }
+
+  /** Stops, and forgets the last status and error, since the inputs have changed. */
+  reset() {
+    this.#controller.abort();
+    this.#show(false, "");
+    fill(this.#error);
   }
 
   /**
@@ -73,7 +90,7 @@ export class Activity {
    */
   #show(isBusy, status) {
     this.element.ariaBusy = String(isBusy);
-    this.stopButton.disabled = !isBusy;
+    this.stopButton.ariaDisabled = String(!isBusy);
     fill(this.#status, status);
   }
 }

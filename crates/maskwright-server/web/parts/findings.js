@@ -6,8 +6,13 @@ import { decimal, percent } from "../format.js";
 import { estimated, figures, gauge, row, table } from "./figures.js";
 import { callout, prose } from "./layout.js";
 import { plot } from "./plot.js";
+import { inPageTerms } from "./wording.js";
 
 const PLACES_SHOWN = 8;
+/** In nats. Past this, masking's outputs differ enough from exact ones to change an answer. */
+const LARGE_BIAS = 1;
+const PUSH_AND_BIAS =
+  "A nat is a unit of surprise: each one makes something 2.7 times rarer. Push is how hard the grammar steers the model in all. Bias is the part that masking does unfairly, as in episode 6. The small figures are 95% intervals.";
 
 /** @param {Diagnosis | Pressure} report */
 function pushAndBias({ push, bias }) {
@@ -23,13 +28,13 @@ export function diagnosis(report) {
     report.verdict === "model_dominated"
       ? callout(
           "good",
-          "Model-dominated.",
-          "For a typical value, the grammar keeps most of the model’s mass.",
+          "The model chooses the values.",
+          "For a typical value, the grammar keeps most of the model’s chance.",
         )
       : callout(
           "bad",
-          "Grammar-dominated.",
-          "For a typical value, the grammar keeps under half of the model’s mass.",
+          "The grammar chooses the values.",
+          "For a typical value, the grammar keeps under half of the model’s chance.",
         );
   const places = report.places
     .slice(0, PLACES_SHOWN)
@@ -45,9 +50,15 @@ export function diagnosis(report) {
     });
   return [
     verdict,
-    figures(estimated("Mass kept for a value", report.value_mass, percent), ...pushAndBias(report)),
-    ...report.advice.map(({ message }) => callout("middling", "Advice.", prose(message))),
-    table(["Place, worst first", "Part", "Mass kept", "Nats"], places),
+    ...report.advice.map(({ message }) =>
+      callout("middling", "Advice.", prose(inPageTerms(message))),
+    ),
+    table(["Place, worst first", "Part", "Chance kept", "Nats lost"], places),
+    figures(
+      estimated("Chance kept for a value", report.value_mass, percent),
+      ...pushAndBias(report),
+    ),
+    h("p.note", {}, PUSH_AND_BIAS),
   ];
 }
 
@@ -55,13 +66,36 @@ export function diagnosis(report) {
 export function pressure(report) {
   const curve = (/** @type {"pressure" | "curvature"} */ key) =>
     report.points.map((point) => ({ x: point.beta, y: point[key] }));
+  const verdict =
+    (report.bias.value ?? 0) < LARGE_BIAS
+      ? callout(
+          "good",
+          "Masking looks fair here.",
+          "These outputs were all steered about equally, so an exact method would give much the same answers.",
+        )
+      : callout(
+          "bad",
+          "Masking is biased here.",
+          "Some beginnings lead the model into a corner. Press Doctor to find where, or set “Method” to exact or smc.",
+        );
   return [
+    verdict,
     figures(...pushAndBias(report), estimated("log P(valid)", report.log_valid, decimal)),
-    h("div.even", {}, plot("Λ(β)", "β", curve("pressure")), plot("Λ″(β)", "β", curve("curvature"))),
     h(
       "p.note",
       {},
-      `β = 0 is masking, and β = 1 is exact sampling. This is an estimate from ${report.samples} outputs, with 95% bands, and it reads low.`,
+      `${PUSH_AND_BIAS} P(valid) is the chance that the model would follow your grammar unaided.`,
+    ),
+    h(
+      "div.even",
+      {},
+      plot("Pressure, Λ(β)", "β", curve("pressure")),
+      plot("Its bend, Λ″(β)", "β", curve("curvature")),
+    ),
+    h(
+      "p.note",
+      {},
+      `The plots run from masking, at β = 0, to exact sampling, at β = 1. A straight line on the left means that your grammar costs every output the same, which is harmless. A bend, which is a peak on the right, means that it favours some outputs over others. This is an estimate from ${report.samples} outputs, with 95% bands, and it can miss a rare good output.`,
     ),
   ];
 }

@@ -6,11 +6,50 @@ import { h } from "../dom.js";
 /**
  * A view, whose title is filled in when it is shown.
  * @param {string} introduction
+ * @param {Record<string, string>} terms the words that first appear here, with their meanings
  * @param {Child[]} children
  */
-export function page(introduction, ...children) {
-  const header = h("header.intro", {}, h("h1"), h("p", {}, introduction));
+export function page(introduction, terms, ...children) {
+  const entries = Object.entries(terms).map(([term, meaning]) =>
+    h("div", {}, h("dt", {}, term), " ", h("dd", {}, meaning)),
+  );
+  const glossary = entries.length > 0 && h("dl.terms", {}, ...entries);
+  const header = h("header.intro", {}, h("h1"), h("p", {}, introduction), glossary);
   return h("section", {}, header, h("div.stack", {}, ...children));
+}
+
+/**
+ * A button that `ariaDisabled` turns off. One that is `disabled` would drop the keyboard's focus.
+ * @param {"button" | `button.${string}`} selector
+ * @param {string} label
+ * @param {() => void} act
+ */
+export function action(selector, label, act) {
+  const button = h(selector, {}, label);
+  button.onclick = () => button.ariaDisabled === "true" || act();
+  return button;
+}
+
+/**
+ * The controls that start and stop an episode's run, with its progress. They stand above its
+ * results, so that they stay put and, on a phone, on the same screen.
+ * @param {HTMLElement} size how much to run
+ * @param {string} label
+ * @param {() => void} start
+ * @param {{element: HTMLElement, stopButton: HTMLElement}} activity
+ */
+export function runBar(size, label, start, activity) {
+  const button = h("button.primary", { onclick: start }, label);
+  const controls = h("div.row.fields", {}, size, button, activity.stopButton);
+  return h("div.run", {}, controls, activity.element);
+}
+
+/**
+ * What the reader should take from an episode.
+ * @param {string} text
+ */
+export function lesson(text) {
+  return h("p.lesson", {}, h("strong", {}, "The lesson."), " ", text);
 }
 
 /**
@@ -62,7 +101,7 @@ export function callout(tone, title, ...children) {
 }
 
 /**
- * An episode's good and bad case. They only set its inputs.
+ * An episode's good and bad case. They only set its inputs, and `mark` shows which is in place.
  * @template {{summary: string}} Case
  * @param {{good: Case, bad: Case}} both
  * @param {(chosen: Case) => void} choose
@@ -71,10 +110,7 @@ export function cases(both, choose) {
   const buttons = /** @type {const} */ (["good", "bad"]).map((tone) => {
     const title = h("strong", {}, `A ${tone} case`);
     const button = h(`button.case.${tone}`, {}, title, both[tone].summary);
-    button.onclick = () => {
-      mark(both[tone]);
-      choose(both[tone]);
-    };
+    button.onclick = () => choose(both[tone]);
     return button;
   });
   /** @param {Case | undefined} chosen */

@@ -1,48 +1,30 @@
-// A finished output, coloured by Z, whose tokens can be picked with the mouse or the arrow keys.
+// An output as the text that it is: nothing added, and a button that copies it.
 
-/** @import { Step } from "../types.js" */
-import { percent, visible } from "../format.js";
-import { tape } from "./tokens.js";
+import { fill, h } from "../dom.js";
 
 /**
- * @param {Step[]} trace
- * @param {(index: number) => void} pick
+ * Copies text, and says in `status` whether that worked.
+ * @param {string} text
+ * @param {HTMLElement} status
  */
-export function tracedOutput(trace, pick) {
-  // A character that spans tokens is shown in the last of them.
-  const decoder = new TextDecoder();
-  const element = tape(
-    trace.map(({ bytes, log_z, place }) => ({
-      text: decoder.decode(Uint8Array.from(bytes), { stream: true }) || "…",
-      nats: -log_z,
-      title: `Z = ${percent(Math.exp(log_z))}${place && ` at ${place}`}`,
-    })),
-  );
-  Object.assign(element, { role: "listbox", ariaLabel: "Tokens", ariaOrientation: "horizontal" });
-  const tokens = /** @type {HTMLElement[]} */ ([...element.children]);
-
-  /** @param {number} chosen */
-  function select(chosen) {
-    tokens.forEach((token, index) => {
-      token.ariaSelected = String(index === chosen);
-      token.tabIndex = index === chosen ? 0 : -1;
-    });
-    tokens[chosen].focus();
-    pick(chosen);
+export async function copy(text, status) {
+  try {
+    await navigator.clipboard.writeText(text);
+    fill(status, "Copied.");
+  } catch {
+    fill(status, "This browser does not let the page copy. Select the text instead.");
   }
+}
 
-  tokens.forEach((token, index) => {
-    const ariaLabel = `${visible(trace[index].text)}, ${token.title}`;
-    Object.assign(token, { role: "option", ariaLabel, tabIndex: index === 0 ? 0 : -1 });
-    token.onclick = () => select(index);
-    token.onkeydown = (event) => {
-      const target = { ArrowLeft: index - 1, ArrowRight: index + 1, Enter: index, " ": index }[
-        event.key
-      ];
-      if (target === undefined || !tokens[target]) return;
-      event.preventDefault();
-      select(target);
-    };
-  });
-  return element;
+/**
+ * A labelled text that can grow.
+ * @param {string} label
+ */
+export function outputText(label) {
+  const text = h("pre.well.output", { ariaLabel: label, tabIndex: 0, role: "document" });
+  const status = h("span.note", { role: "status" });
+  const onclick = () => copy(text.textContent ?? "", status);
+  const button = h("button.quiet", { ariaLabel: `Copy ${label.toLowerCase()}`, onclick }, "Copy");
+  const head = h("div.row.spread", {}, h("span.note", {}, label), h("div.row", {}, status, button));
+  return { element: h("div.labelled", {}, head, text), text };
 }

@@ -1,77 +1,120 @@
-// The workbench's form: a grammar that is checked as it is typed, a prompt and a method.
+// The workbench's form: a grammar that is checked as it is typed, a prompt, tools and a method.
 
-/** @import { Syntax, Warning } from "../types.js" */
-import { ask, chatRequest, ServerError } from "../api.js";
-import { afterPause, fill, h } from "../dom.js";
+/** @import { Syntax } from "../types.js" */
+/** @import { Values } from "./saved.js" */
+import { chatRequest } from "../api.js";
+import { afterPause, h } from "../dom.js";
+import { Checker } from "./checker.js";
 import { editor } from "./editor.js";
-import { callout, choice, count, field, panel, prose } from "./layout.js";
+import { EXAMPLE_TOOLS, EXAMPLES } from "./examples.js";
+import { action, choice, count, field, panel } from "./layout.js";
+import { SavedInputs } from "./saved.js";
 
 const SYNTAXES = { schema: "JSON Schema", regex: "Regex", gbnf: "GBNF", lark: "Lark" };
-const METHODS = ["mask", "beam", "speculative", "exact", "asap", "smc", "draft", "repair"];
-
-const EXAMPLES = {
-  schema: {
-    prompt: "Describe in JSON the city of Paris: its name, country, climate and one sight.",
-    source: `{
-  "type": "object",
-  "properties": {
-    "name": {"type": "string"},
-    "country": {"type": "string"},
-    "climate": {"enum": ["polar", "arid"]},
-    "sight": {"type": "string", "maxLength": 40}
-  },
-  "required": [
-    "name", "country", "climate", "sight"
-  ],
-  "additionalProperties": false
-}`,
-  },
-  regex: { prompt: "When did people first land on the Moon?", source: "\\d{4}-\\d{2}-\\d{2}" },
-  gbnf: {
-    prompt: "List three fruits.",
-    source: 'root ::= item item item\nitem ::= "- " [A-Z] [a-z]{2,12} "\\n"',
-  },
-  lark: {
-    prompt: "Write three times the sum of four and five, in symbols.",
-    source:
-      'start: term (OP term)*\nterm: NUMBER | "(" start ")"\nOP: " + " | " * "\nNUMBER: /[0-9]{1,3}/',
-  },
+const METHODS = {
+  mask: "Masks each token: the quickest.",
+  beam: "Searches for the likeliest whole output.",
+  speculative: "The same outputs as mask, in fewer passes of the model.",
+  exact: "Samples with no bias, as in episode 6.",
+  asap: "Comes nearer to exact with each output.",
+  smc: "Weighs several outputs at once, to come near exact.",
+  draft: "Lets the model answer freely, and then again under the mask.",
+  repair: "Keeps the valid part of a free answer, and masks the rest.",
 };
+/** A link of version 1 lacks the fields from `tools` on, and was made for keys in this order. */
+const VERSION_1 = { key_order: "schema" };
+
+/** @param {string[]} values */
+function menu(...values) {
+  return h("select", {}, ...values.map((value) => h("option", {}, value)));
+}
+
+/**
+ * @param {number} min
+ * @param {number} max
+ * @param {string} placeholder what an empty field means
+ */
+function optionalCount(min, max, placeholder) {
+  return Object.assign(count(min, min, max), { required: false, placeholder, value: "" });
+}
+
+/** @param {HTMLInputElement} input */
+function numberIn(input) {
+  return input.value ? input.valueAsNumber : undefined;
+}
 
 export class Settings {
-  /** @type {Syntax} */
-  #syntax = "schema";
-  /** What was typed under each syntax, so that switching loses nothing. */
-  #drafts = structuredClone(EXAMPLES);
+  /** Each syntax has a source of its own, so that switching loses nothing. */
+  #sources = {
+    schema: editor("Grammar", EXAMPLES.schema.source),
+    regex: editor("Grammar", EXAMPLES.regex.source),
+    gbnf: editor("Grammar", EXAMPLES.gbnf.source),
+    lark: editor("Grammar", EXAMPLES.lark.source),
+  };
   #syntaxes = choice("Syntax", SYNTAXES, (syntax) => this.#switchTo(syntax));
-  #source = editor(
-    "Grammar",
-    afterPause(() => this.#check()),
-  );
-  #verdict = h("div.stack", { role: "status", ariaLabel: "Grammar check" });
-  #checking = new AbortController();
   #showsGrammar = h("input", { type: "checkbox" });
   #inputs = {
-    prompt: h("textarea", { rows: 2 }),
-    method: h("select", {}, ...METHODS.map((method) => h("option", {}, method))),
+    syntax: { value: "schema" },
+    show: { value: "false" },
+    prompt: h("textarea", { rows: 2, value: EXAMPLES.schema.prompt }),
+    method: menu(...Object.keys(METHODS)),
     temperature: Object.assign(count(0.7, 0, 2), { step: "any" }),
     max_tokens: count(96, 1, 4096),
-    seed: Object.assign(count(1, 0, 2 ** 32), { required: false, placeholder: "random" }),
+    seed: Object.assign(optionalCount(0, Number.MAX_SAFE_INTEGER, "random"), { value: "1" }),
+    tools: editor("Tools", ""),
+    tool_choice: menu("auto", "required"),
+    thinking: optionalCount(1, 4096, "none"),
+    key_order: menu("relaxed", "schema", "any"),
+    whitespace: menu("bounded", "any", "compact"),
   };
+  #defaults = this.#values();
+  #methodNote = h("p.note");
+  #checker = new Checker();
+  #saved;
+  #onChange;
 
-  /** @param {HTMLElement[]} actions */
-  constructor(...actions) {
-    const { prompt, method, temperature, max_tokens, seed } = this.#inputs;
-    method.onchange = () => {
-      temperature.disabled = method.value === "beam";
-    };
+  /**
+   * @param {() => void} onChange called at each change that could alter an output
+   * @param {HTMLElement[]} footer
+   */
+  constructor(onChange, ...footer) {
+    this.#onChange = onChange;
+    const controls = { ...this.#inputs, ...this.#sources };
+    this.#saved = new SavedInputs("workbench", controls, () => this.#refresh());
+    const { prompt, method, temperature, max_tokens, seed, tools } = this.#inputs;
+    const { tool_choice, thinking, key_order, whitespace } = this.#inputs;
+    const exampleTool = action("button.quiet", "Use an example tool", () =>
+      this.#saved.replace({ tools: EXAMPLE_TOOLS }),
+    );
+    this.toolsSection = h(
+      "details",
+      { open: Boolean(tools.value || thinking.value) },
+      h("summary", {}, "Tools and thinking"),
+      h(
+        "div.stack",
+        {},
+        h(
+          "p.note",
+          {},
+          "Tools are functions that the model may call, as a JSON list. With a grammar as well, the model calls a tool or answers under the grammar.",
+        ),
+        tools.element,
+        h("div.row", {}, exampleTool),
+        h(
+          "div.row.fields",
+          {},
+          field("Tool choice", tool_choice),
+          field("Thinking tokens", thinking),
+        ),
+      ),
+    );
     this.element = panel(
       null,
-      this.#syntaxes.element,
-      this.#source.element,
-      this.#verdict,
+      h("div.row.spread", {}, this.#syntaxes.element, this.#saved.restoreButton),
+      h("div", {}, ...Object.values(this.#sources).map((source) => source.element)),
+      this.#checker.element,
       field("Prompt", prompt),
-      h("label.row.note", {}, this.#showsGrammar, "Show the grammar to the model"),
+      h("label.row.note", {}, this.#showsGrammar, "Describe the grammar to the model"),
       h(
         "div.row.fields",
         {},
@@ -80,92 +123,125 @@ export class Settings {
         field("Max tokens", max_tokens),
         field("Seed", seed),
       ),
-      ...actions,
+      this.#methodNote,
+      h("div.row.fields", {}, field("Key order", key_order), field("Whitespace", whitespace)),
+      this.toolsSection,
+      ...footer,
     );
-    [this.#source.value, prompt.value] = [EXAMPLES.schema.source, EXAMPLES.schema.prompt];
+    const checkSoon = afterPause(() => this.#check());
+    this.element.oninput = ({ target }) => {
+      if (target instanceof HTMLInputElement && target.type === "radio") return;
+      this.#inputs.show.value = String(this.#showsGrammar.checked);
+      this.#saved.save();
+      this.#draw();
+      this.#onChange();
+      if (!(target instanceof Element && target.closest(".editor"))) return;
+      this.#checker.clear();
+      checkSoon();
+    };
+    this.#draw();
   }
 
   /** The request that the form describes, or nothing if the browser has pointed out a bad number. */
   request() {
-    const { prompt, method, temperature, max_tokens, seed } = this.#inputs;
-    if (![temperature, max_tokens, seed].every((input) => input.reportValidity())) return undefined;
-    const extension = { method: method.value, show_grammar: this.#showsGrammar.checked };
+    const { prompt, method, temperature, max_tokens, seed, thinking } = this.#inputs;
+    const numbers = [temperature, max_tokens, seed, thinking];
+    if (!numbers.every((input) => input.reportValidity())) return undefined;
+    const extension = {
+      method: method.value,
+      show_grammar: this.#showsGrammar.checked,
+      thinking_budget: numberIn(thinking),
+    };
     return {
-      ...chatRequest(prompt.value, this.#syntax, this.#source.value, extension),
+      ...this.#grammarRequest(prompt.value, extension),
       temperature: method.value === "beam" ? undefined : temperature.valueAsNumber,
       max_tokens: max_tokens.valueAsNumber,
-      seed: seed.value ? seed.valueAsNumber : undefined,
+      seed: numberIn(seed),
     };
-  }
-
-  toQuery() {
-    const values = Object.entries(this.#inputs).map(([name, input]) => [name, input.value]);
-    const grammar = {
-      version: "1",
-      syntax: this.#syntax,
-      source: this.#source.value,
-      show: `${this.#showsGrammar.checked}`,
-    };
-    return new URLSearchParams([...Object.entries(grammar), ...values]);
   }
 
   /**
-   * Fills the form from a shared link, if the query is one.
+   * The query of a link to this form.
+   * @param {Values} changes
+   */
+  toQuery(changes) {
+    const source = this.#source.value;
+    return new URLSearchParams({ version: "2", ...this.#values(), source, ...changes });
+  }
+
+  /**
+   * Fills the form from a link, and says whether the query is one.
    * @param {URLSearchParams} query
    */
   load(query) {
-    const syntax = query.get("syntax") ?? "";
-    if (query.get("version") === "1" && Object.hasOwn(SYNTAXES, syntax)) {
-      this.#syntax = /** @type {Syntax} */ (syntax);
-      this.#syntaxes.mark(syntax);
-      this.#source.value = query.get("source") ?? "";
-      this.#showsGrammar.checked = query.get("show") === "true";
-      for (const [name, input] of Object.entries(this.#inputs))
-        input.value = query.get(name) ?? input.value;
-      this.#inputs.method.dispatchEvent(new Event("change"));
+    const [version, syntax] = [query.get("version") ?? "", query.get("syntax") ?? ""];
+    if (!["1", "2"].includes(version) || !Object.hasOwn(SYNTAXES, syntax)) {
+      this.#check();
+      return false;
     }
-    this.#check();
+    const defaults = Object.entries({ ...this.#defaults, ...(version === "1" && VERSION_1) });
+    const values = defaults.map(([name, value]) => [name, query.get(name) ?? value]);
+    this.#saved.replace({ ...Object.fromEntries(values), [syntax]: query.get("source") ?? "" });
+    return true;
+  }
+
+  get #syntax() {
+    return /** @type {Syntax} */ (this.#inputs.syntax.value);
+  }
+
+  get #source() {
+    return this.#sources[this.#syntax];
+  }
+
+  /** @returns {Values} */
+  #values() {
+    const entries = Object.entries(this.#inputs);
+    return Object.fromEntries(entries.map(([name, input]) => [name, input.value]));
+  }
+
+  /**
+   * @param {string} prompt
+   * @param {Record<string, unknown>} [extension]
+   */
+  #grammarRequest(prompt, extension) {
+    const { tools, tool_choice, key_order, whitespace } = this.#inputs;
+    const spelling = { key_order: key_order.value, whitespace: whitespace.value };
+    const hasTools = tools.value.trim() !== "";
+    return {
+      ...chatRequest(prompt, this.#syntax, this.#source.value, { ...extension, ...spelling }),
+      tools: hasTools ? tools.value : undefined,
+      tool_choice: hasTools ? tool_choice.value : undefined,
+    };
   }
 
   /** @param {Syntax} syntax */
   #switchTo(syntax) {
     const { prompt } = this.#inputs;
-    this.#drafts[this.#syntax] = { source: this.#source.value, prompt: prompt.value };
-    this.#syntax = syntax;
-    [this.#source.value, prompt.value] = [this.#drafts[syntax].source, this.#drafts[syntax].prompt];
+    // An example's prompt goes with its grammar, but a prompt of the reader's own stays.
+    if (prompt.value === EXAMPLES[this.#syntax].prompt) prompt.value = EXAMPLES[syntax].prompt;
+    this.#inputs.syntax.value = syntax;
+    this.#saved.save();
+    this.#refresh();
+  }
+
+  #refresh() {
+    this.toolsSection.open ||= Boolean(this.#inputs.tools.value || this.#inputs.thinking.value);
+    this.#draw();
+    this.#onChange();
     this.#check();
   }
 
-  async #check() {
-    this.#checking.abort();
-    this.#checking = new AbortController();
-    const [{ signal }, source] = [this.#checking, this.#source.value];
-    try {
-      /** @type {{warnings: Warning[]}} */
-      const { warnings } = await ask(
-        "playground/check",
-        chatRequest("", this.#syntax, source),
-        signal,
-      );
-      const notes = warnings.map(({ pointer, message }) =>
-        callout("middling", "Warning.", prose(`${pointer}: ${message}`)),
-      );
-      const summary = source ? "✓ It compiles." : "No grammar: the model writes freely.";
-      fill(this.#verdict, ...notes, notes.length === 0 && h("p.note", {}, summary));
-    } catch (error) {
-      if (signal.aborted || source !== this.#source.value || !(error instanceof Error)) return;
-      const details = error instanceof ServerError ? error.fault.maskwright : undefined;
-      const place = [this.#source.mark(details?.span), details?.pointer].filter(Boolean).join(", ");
-      const help = details?.help && h("p.note", {}, prose(details.help));
-      fill(
-        this.#verdict,
-        callout(
-          "bad",
-          place ? `Error at ${place}:` : "Error:",
-          prose(details?.cause ?? error.message),
-          help,
-        ),
-      );
-    }
+  #draw() {
+    const { method, temperature, show } = this.#inputs;
+    this.#syntaxes.mark(this.#syntax);
+    for (const source of Object.values(this.#sources))
+      source.element.hidden = source !== this.#source;
+    this.#showsGrammar.checked = show.value === "true";
+    temperature.disabled = method.value === "beam";
+    this.#methodNote.textContent = METHODS[/** @type {keyof typeof METHODS} */ (method.value)];
+  }
+
+  #check() {
+    this.#checker.check(this.#grammarRequest(""), this.#source, this.#inputs.tools);
   }
 }

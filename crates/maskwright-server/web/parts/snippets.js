@@ -1,6 +1,6 @@
 // A request as a command or a program. Whatever was typed stays inside a quoted string.
 
-import { apiKey } from "../api.js";
+import { apiKey, requestText } from "../api.js";
 
 /**
  * @param {string} base the API's address
@@ -12,7 +12,7 @@ export function asCurl(base, request) {
     `curl '${base.replaceAll("'", "%27")}/chat/completions' \\`,
     ...(apiKey() ? ['  -H "Authorization: Bearer $MASKWRIGHT_API_KEY" \\'] : []),
     "  -H 'Content-Type: application/json' --data-binary @- <<'JSON'",
-    JSON.stringify(request, null, 2),
+    requestText(request, 2),
     "JSON",
     "",
   ].join("\n");
@@ -22,13 +22,14 @@ export function asCurl(base, request) {
  * @param {string} base the API's address
  * @param {Record<string, unknown>} request
  */
-export function asPython(base, { structured_outputs, maskwright, ...standard }) {
+export function asPython(base, { structured_outputs, maskwright, tools, ...standard }) {
   const fields = Object.entries({
     model: "local",
     ...standard,
     extra_body: { structured_outputs, maskwright },
   });
   return [
+    ...(tools ? ["import json"] : []),
     "import os",
     "",
     "from openai import OpenAI",
@@ -38,10 +39,11 @@ export function asPython(base, { structured_outputs, maskwright, ...standard }) 
     ...fields
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `    ${name}=${literal(value, "    ")},`),
+    ...(tools ? [`    tools=json.loads(${literal(tools)}),`] : []),
     ")",
-    "print(completion.choices[0].message.content)",
     'if completion.choices[0].finish_reason == "length":',
     '    raise SystemExit("the token limit ended the output early: raise max_tokens")',
+    `print(completion.choices[0].message${tools ? "" : ".content"})`,
     "",
   ].join("\n");
 }

@@ -1,99 +1,92 @@
-// Tokens on show: the bars of the next one, and the tape of those so far.
+// Tokens on show: one token's name, and a row of them that can be picked by tap, click or arrow key.
 
-/** @import { Candidate, Next } from "../types.js" */
-import { h } from "../dom.js";
-import { percent, visible, whole } from "../format.js";
-import { figures, gauge, row, table } from "./figures.js";
+import { fill, h } from "../dom.js";
+
+/** @typedef {{text: string, bytes?: number[], is_end?: boolean}} Token */
 
 /** The surprise, in nats, at which a token is as red as it gets. */
 const HOTTEST = Math.log(1000);
 
+/** @type {Record<string, string>} */
+const BLANKS = { " ": "space", "\n": "line break", "\r": "carriage return", "\t": "tab" };
+
+/** @param {string} character one that would show as nothing */
+function nameOf(character) {
+  const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+  return BLANKS[character] ?? `U+${code}`;
+}
+
+/** @param {Token} token */
+function isPartOfCharacter({ text, bytes }) {
+  if (!text.includes("\uFFFD")) return false;
+  // A token may also be the replacement character itself.
+  return !bytes || `${new TextEncoder().encode(text)}` !== `${bytes}`;
+}
+
 /**
- * The model's favourites and the likeliest allowed tokens, before and after the mask.
- * @param {Next} next
- * @param {(candidate: Candidate) => void} [choose] makes each allowed token a button
+ * A token as its visible text, and with words in place of whatever would not show.
+ * @param {Token} token
+ * @returns {(HTMLElement | string)[]}
  */
-export function bars(next, choose) {
-  const listed = new Set(next.likeliest.map((candidate) => candidate.token));
-  const others = next.likeliest_allowed.filter((candidate) => !listed.has(candidate.token));
-  const rows = [...next.likeliest, ...others].map((candidate) => {
-    const logarithm = candidate.log_probability ?? -Infinity;
-    const after = candidate.is_allowed ? Math.exp(logarithm - next.log_z) : 0;
-    const text = candidate.is_end ? "(end)" : visible(candidate.text);
-    const token = choose
-      ? h(
-          "button.token",
-          { disabled: !candidate.is_allowed, onclick: () => choose(candidate) },
-          text,
-        )
-      : h("code.token", {}, text);
-    const masked = gauge({ value: after }, candidate.is_allowed ? undefined : "masked");
-    const line = row(token, gauge({ value: Math.exp(logarithm) }), masked);
-    line.dataset.token = `${candidate.token}`;
-    line.classList.toggle("is-masked", !candidate.is_allowed);
-    return line;
+export function spelt(token) {
+  if (token.is_end) return [h("i", {}, "end")];
+  if (isPartOfCharacter(token)) {
+    const bytes = token.bytes?.map((byte) => byte.toString(16).toUpperCase()).join(" ");
+    return [h("i", {}, bytes ? `part of a character: ${bytes}` : "part of a character")];
+  }
+  const isBlank = token.text.trim() === "";
+  const pieces = token.text.match(/([\s\p{C}])\1*|[^\s\p{C}]+/gu) ?? [];
+  return pieces.map((piece) => {
+    const [first, ...repeats] = piece;
+    if (!/[\s\p{C}]/u.test(first)) return piece;
+    // Most words start with a space, which a small mark shows better than its name would.
+    if (piece === " " && !isBlank) return h("span.space", {}, " ");
+    return h("i", {}, repeats.length ? `${repeats.length + 1} × ${nameOf(first)}` : nameOf(first));
   });
-  const element = table(["Token", "Model wants", "After the mask"], rows);
-  element.classList.add("bars");
-  return element;
 }
 
 /**
- * Shows new bars, each growing or shrinking from where the same token's was.
- * @param {HTMLElement} parent
- * @param {HTMLElement} next
+ * Tokens in a row, each the redder the more nats it cost. Picking one shows its `detail` below.
+ * @param {(Token & {nats: number, detail: string})[]} tokens
+ * @param {(index: number) => void} [pick]
  */
-export function replaceBars(parent, next) {
-  const meters = (/** @type {Element} */ root) =>
-    /** @type {HTMLElement[]} */ ([...root.querySelectorAll(".meter")]);
-  const key = (/** @type {HTMLElement} */ meter) =>
-    `${meter.closest("tr")?.dataset.token} ${meter.closest("td")?.cellIndex}`;
-  const shareOf = (/** @type {HTMLElement} */ meter) => meter.style.getPropertyValue("--share");
-  const before = new Map(meters(parent).map((meter) => [key(meter), shareOf(meter)]));
-  const targets = meters(next).map((meter) => ({ meter, share: shareOf(meter) }));
-  for (const { meter } of targets)
-    meter.style.setProperty("--share", before.get(key(meter)) ?? "0");
-  parent.replaceChildren(next);
-  // A transition starts only from a width that has been laid out.
-  next.getBoundingClientRect();
-  for (const { meter, share } of targets) meter.style.setProperty("--share", share);
-}
-
-/** @param {Next} next */
-export function maskFigures(next) {
-  const z = Math.exp(next.log_z);
-  const tone = z >= 0.5 ? "good" : z >= 0.05 ? "middling" : "bad";
-  return figures(
-    {
-      label: "Mass kept, Z",
-      value: percent(z),
-      detail: `−log Z = ${Math.max(0, -next.log_z).toFixed(2)} nats`,
-      tone,
-    },
-    {
-      label: "Tokens allowed",
-      value: whole(next.allowed_tokens),
-      detail: `of ${whole(next.vocabulary_size)}`,
-    },
-  );
-}
-
-/**
- * Tokens in a row, each the redder the more nats it cost.
- * @param {{text: string, nats: number, title?: string}[]} tokens
- */
-export function tape(tokens) {
-  const spans = tokens.map(({ text, nats, title }) => {
-    const warmth = `${Math.min(1, Math.max(0, nats / HOTTEST))}`;
-    return h("span", { title: title ?? "", "--warmth": warmth }, text.replaceAll("\n", "↵\n"));
+export function tokenRow(tokens, pick) {
+  const readout = h("p.note.readout", { role: "status" }, "Pick a token to see its figure.");
+  const options = tokens.map((token, index) => {
+    const warmth = `${Math.min(1, Math.max(0, token.nats / HOTTEST))}`;
+    const properties = { role: "option", tabIndex: index === 0 ? 0 : -1, "--warmth": warmth };
+    const option = h("span", { ...properties, "aria-description": token.detail }, ...spelt(token));
+    option.onclick = () => select(index);
+    option.onkeydown = (event) => {
+      const targets = { ArrowLeft: index - 1, ArrowRight: index + 1, Enter: index, " ": index };
+      const target = targets[/** @type {keyof typeof targets} */ (event.key)];
+      if (!options[target]) return;
+      event.preventDefault();
+      select(target);
+    };
+    return option;
   });
-  return h("div.tape", {}, ...spans);
+
+  /** @param {number} chosen */
+  function select(chosen) {
+    options.forEach((option, index) => {
+      option.ariaSelected = String(index === chosen);
+      option.tabIndex = index === chosen ? 0 : -1;
+    });
+    options[chosen].focus();
+    fill(readout, tokens[chosen].detail);
+    pick?.(chosen);
+  }
+
+  const list = { role: "listbox", ariaLabel: "Tokens", ariaOrientation: "horizontal" };
+  return h("div", {}, h("div.tokens", list, ...options), readout);
 }
 
 /**
+ * What the colours of a row of tokens mean.
  * @param {string} cool
  * @param {string} hot
  */
 export function legend(cool, hot) {
-  return h("p.note", {}, cool, h("span.scale"), hot);
+  return h("p.note.legend", {}, h("span", {}, cool), h("span.scale"), h("span", {}, hot));
 }

@@ -1,24 +1,26 @@
 // Episode 5: accuracy against the number of free tokens that come before the constraint.
+//
+// Every run meets the same problems in the same order, and decodes greedily. So an attempt is kept
+// by its lock and its problem's number, and a row is shown only once it has all the problems asked for.
 
-/** @import { Attempt, ReasoningReport, ReasoningRow, ReasoningTrial, Update, View } from "../types.js" */
+/** @import { Attempt, ReasoningTrial, Update, View } from "../types.js" */
 import { fill, h } from "../dom.js";
+import { shareOf } from "../format.js";
 import { Activity } from "../parts/activity.js";
 import { gauge, row, table } from "../parts/figures.js";
-import { cases, count, field, page, panel } from "../parts/layout.js";
+import { cases, count, field, lesson, page, panel, runBar } from "../parts/layout.js";
+import { SavedInputs } from "../parts/saved.js";
 
 const LATEST_LOCK = 96;
 
 const CASES = {
-  good: {
-    summary: "The model works the problem out in its own words, and then the lock closes.",
-    lock: 64,
-  },
-  bad: { summary: "The lock closes at once, so the answer comes before any thought.", lock: 0 },
+  good: { summary: "The model works the problem out first.", lock: 64 },
+  bad: { summary: "The model must answer at once.", lock: 0 },
 };
 
-/** @param {number | null} lock */
+/** @param {number} lock */
 function describe(lock) {
-  return lock === null ? "Never: free text" : lock === 0 ? "At once" : `After ${lock} tokens`;
+  return lock === 0 ? "At once" : `After ${lock} tokens`;
 }
 
 /**
@@ -30,100 +32,128 @@ function transcript(title, { text, correct, valid }) {
   return h("div", {}, h("p.note", {}, verdict), h("pre.well", {}, text));
 }
 
+/** @param {ReasoningTrial} trial */
+function problem({ question, expected, free, locked: [attempt] }) {
+  const verdict = attempt.correct
+    ? h("b.good", {}, `✓ It said ${expected}.`)
+    : h("b.bad", {}, `✗ It said ${attempt.answer ?? "nothing"}; the answer is ${expected}.`);
+  const both = [transcript("With the lock", attempt), transcript("Without", free)];
+  return h("details", {}, h("summary", {}, question, " ", verdict), h("div.even", {}, ...both));
+}
+
+/**
+ * @param {string} name
+ * @param {Attempt[]} attempts
+ * @param {number} wanted how many problems the rows are compared on
+ */
+function scores(name, attempts, wanted) {
+  if (attempts.length < wanted)
+    return row(name, h("span.note", {}, `only ${attempts.length} of ${wanted} solved`), "");
+  const compared = attempts.slice(0, wanted);
+  return row(
+    name,
+    gauge(shareOf(compared.map((attempt) => attempt.correct))),
+    gauge(shareOf(compared.map((attempt) => attempt.valid))),
+  );
+}
+
 /** @returns {View} */
 export function reasoning() {
   const activity = new Activity();
-  const lock = h("input", {
-    type: "range",
-    min: "0",
-    max: `${LATEST_LOCK}`,
-    step: "8",
-    value: `${CASES.good.lock}`,
-  });
+  const range = { min: "0", max: `${LATEST_LOCK}`, step: "8", value: `${CASES.good.lock}` };
+  const lock = h("input", { type: "range", ...range });
   const reading = h("output");
   const problems = count(12, 1, 300);
-  const [results, log] = [h("div"), h("div")];
-  /** Each lock that has been tried, on the same problems. @type {Map<number | null, ReasoningRow & {done: number}>} */
-  const rows = new Map();
+  const saved = new SavedInputs("reasoning", { lock, problems }, draw);
+  const [results, heading, log] = [h("div"), h("h2"), h("div")];
+  /** For each lock that has been tried, by the problem's number. @type {Map<number, ReasoningTrial[]>} */
+  const trials = new Map();
+
+  function drawTable() {
+    const wanted = problems.checkValidity() ? problems.valueAsNumber : 0;
+    const locks = wanted ? [...trials].sort(([a], [b]) => a - b) : [];
+    if (locks.length === 0)
+      return fill(results, h("p.empty", {}, "Each lock that you try adds a row."));
+    const rows = locks.map(([tokens, own]) =>
+      scores(
+        describe(tokens),
+        own.map((trial) => trial.locked[0]),
+        wanted,
+      ),
+    );
+    const longest = locks.map(([, own]) => own).reduce((a, b) => (b.length > a.length ? b : a));
+    rows.push(
+      scores(
+        "Never",
+        longest.map((trial) => trial.free),
+        wanted,
+      ),
+    );
+    const note = `Every row is for the same problems: the first ${wanted}. While the thin lines overlap, try more problems before you conclude anything.`;
+    return fill(
+      results,
+      table(["Lock", "Right answer", "Valid form"], rows),
+      h("p.note", {}, note),
+    );
+  }
 
   function draw() {
     lock.ariaValueText = describe(lock.valueAsNumber);
     fill(reading, lock.ariaValueText);
     presets.mark(Object.values(CASES).find((one) => one.lock === lock.valueAsNumber));
-    const sorted = [...rows.values()].sort((a, b) => (a.lock ?? Infinity) - (b.lock ?? Infinity));
-    const lines = sorted.map((one) =>
-      row(
-        h("div", {}, describe(one.lock), h("p.note", {}, `${one.done} tried`)),
-        gauge(one.accuracy),
-        gauge(one.valid),
-      ),
-    );
-    fill(
-      results,
-      lines.length
-        ? table(["Lock", "Right", "Valid"], lines)
-        : h("p.empty", {}, "Each lock that you try adds a row."),
-    );
+    drawTable();
+    const own = trials.get(lock.valueAsNumber)?.slice(0, problems.valueAsNumber) ?? [];
+    fill(heading, own.length > 0 && `The problems, locked ${lock.ariaValueText.toLowerCase()}`);
+    fill(log, ...own.map(problem));
   }
 
   function solve() {
     if (!problems.reportValidity()) return;
-    fill(log);
     const body = { lock: lock.valueAsNumber, count: problems.valueAsNumber };
-    /** @param {Update<ReasoningTrial, ReasoningReport>} update */
-    const receive = ({ item, report, done }) => {
-      for (const one of done > 0 && report ? report.rows : []) rows.set(one.lock, { ...one, done });
-      if (item) {
-        const summary = h(
-          "summary",
-          {},
-          `${item.locked[0].correct ? "✓" : "✗"} ${item.question} Answer: ${item.expected}.`,
-        );
-        log.append(
-          h(
-            "details",
-            {},
-            summary,
-            h("div.even", {}, transcript("Locked", item.locked[0]), transcript("Free", item.free)),
-          ),
-        );
-      }
-      draw();
+    /** @param {Update<ReasoningTrial, unknown>} update */
+    const receive = ({ item, done }) => {
+      const own = trials.get(body.lock) ?? [];
+      if (!item || done <= own.length) return;
+      trials.set(body.lock, [...own, item]);
+      // Appending leaves open whatever the reader is reading.
+      if (own.length === 0) return draw();
+      log.append(problem(item));
+      drawTable();
     };
     activity.measure("reasoning", body, "problems", receive);
   }
 
+  function onEdit() {
+    saved.save();
+    activity.reset();
+    draw();
+  }
+
   const presets = cases(CASES, (chosen) => {
     lock.valueAsNumber = chosen.lock;
-    draw();
+    onEdit();
     solve();
   });
-  lock.oninput = draw;
-  const start = h("button.primary", { onclick: solve }, "Solve");
+  lock.oninput = problems.oninput = onEdit;
   draw();
 
   const element = page(
-    "A constraint that starts at the first token leaves a model no room to work. Choose how long it may write freely before the lock, and see what that does to its answers on word problems.",
+    "A model thinks by writing. If the mask demands the answer from the first token, it has no room to work a sum out. Choose how long it may write freely, and see what that does to its answers to small word problems.",
+    {
+      "The lock":
+        'is the moment when the mask switches on. From then on the model can only write the form {"answer": 42}, with a number of its own.',
+    },
     presets.element,
-    h(
-      "div.columns",
-      {},
-      panel(
-        null,
-        h("div", {}, field("When to lock", lock), reading),
-        h("div.row.fields", {}, field("Problems", problems), start, activity.stopButton),
-        activity.element,
-      ),
-      panel(
-        "Accuracy and validity",
-        results,
-        h(
-          "p.note",
-          {},
-          "The thin lines are 95% intervals. While they overlap, run more problems before you conclude anything.",
-        ),
-        log,
-      ),
+    panel(
+      null,
+      h("div", {}, field("When to lock", lock), reading),
+      runBar(field("Problems", problems), "Solve", solve, activity),
+      results,
+      heading,
+      log,
+    ),
+    lesson(
+      "Constrain the answer and not the thinking. A late lock keeps the form valid, and leaves the model the room that it needs to be right.",
     ),
   );
   return { element, leave: () => activity.stop() };

@@ -2,25 +2,20 @@
 
 /** @import { TokenizerReport, TokenizerTrial, Update, View } from "../types.js" */
 import { fill, h } from "../dom.js";
-import { decimal } from "../format.js";
+import { decimal, percent } from "../format.js";
 import { Activity } from "../parts/activity.js";
+import { editor } from "../parts/editor.js";
 import { estimated, figures, meter } from "../parts/figures.js";
-import { cases, choice, count, field, page, panel, titleBar } from "../parts/layout.js";
-import { legend, tape } from "../parts/tokens.js";
+import { callout, cases, count, field, lesson, page, panel, runBar } from "../parts/layout.js";
+import { SavedInputs } from "../parts/saved.js";
+import { legend, tokenRow } from "../parts/tokens.js";
 
 /** @type {Record<string, string>} */
-const MASKS = { aware: "Token-aware", naive: "Naive" };
+const MASKS = { aware: "Token-aware mask", naive: "Naive mask" };
 
 const CASES = {
-  good: {
-    summary:
-      "A token-aware mask lets one token, such as a quote with its colon, cross a boundary of the grammar.",
-    arm: "aware",
-  },
-  bad: {
-    summary: "A naive mask forbids that, and forces spellings that the model never saw.",
-    arm: "naive",
-  },
+  good: { summary: 'A token-aware mask allows a token such as ": whole.', arm: "aware" },
+  bad: { summary: 'A naive mask wants the " and the : one at a time.', arm: "naive" },
 };
 
 const PROMPT = "Ada is 36 and lives in London. Describe her in JSON, with her name, age and city.";
@@ -35,104 +30,113 @@ const SCHEMA = `{
   "additionalProperties": false
 }`;
 
+/** @param {TokenizerTrial} trial */
+function output({ tokens, cut_off }) {
+  const row = tokenRow(
+    tokens.map(({ text, surprise }) => ({
+      text,
+      is_end: text === "",
+      nats: surprise,
+      detail: `The model gave this token a chance of ${percent(Math.exp(-surprise))}, a surprise of ${decimal(surprise)} nats.`,
+    })),
+  );
+  const unfinished = `It was stopped after ${tokens.length} tokens, so it is not valid JSON.`;
+  return h("div", {}, row, cut_off && callout("bad", "Unfinished.", unfinished));
+}
+
 /** @returns {View} */
 export function tokenizer() {
   const activity = new Activity();
   const prompt = h("textarea", { rows: 2, value: PROMPT });
-  const schema = h("textarea.code", { rows: 10, value: SCHEMA, spellcheck: false });
+  const schema = editor("Schema", SCHEMA);
   const samples = count(3, 1, 50);
-  const [meters, tapes] = [h("div.even"), h("div.stack")];
+  const saved = new SavedInputs("tokenizer", { prompt, schema, samples }, clear);
+  const [meters, heading, outputs] = [h("div.even.pair"), h("h2"), h("div.stack")];
   let arm = CASES.good.arm;
   /** @type {TokenizerTrial[]} */
   let trials = [];
-  /** @type {TokenizerReport["arms"]} */
-  let arms = [];
 
-  function draw() {
-    masks.mark(arm);
-    presets.mark(Object.values(CASES).find((one) => one.arm === arm));
+  /** @param {TokenizerReport["arms"]} arms */
+  function drawMeters(arms) {
     const full = Math.max(
       ...arms.map(({ surprise_per_byte: { value, high } }) => high ?? value ?? 0),
     );
-    const shownArms = arms.map((one) => {
-      const surprise = estimated("Nats a byte", one.surprise_per_byte, decimal);
-      const size = { label: "Bytes a token", value: decimal(one.bytes_per_token.value) };
+    const lanes = arms.map((one) => {
+      const finished = trials.filter((trial) => trial.arm === one.arm && !trial.cut_off).length;
       return h(
         `div.stack.${one.arm === "aware" ? "good" : "bad"}`,
         {},
         h("h3", {}, MASKS[one.arm]),
-        figures(surprise, size),
+        figures(estimated("Surprise, in nats a byte", one.surprise_per_byte, decimal)),
         meter(one.surprise_per_byte, full),
+        h("p.note", {}, `${finished} of ${one.outputs} outputs finished.`),
       );
     });
-    fill(meters, ...shownArms);
-    const outputs = trials
-      .filter((trial) => trial.arm === arm)
-      .map(({ tokens }) =>
-        tape(
-          tokens.map(({ text, surprise }) => ({
-            text,
-            nats: surprise,
-            title: `${decimal(surprise)} nats`,
-          })),
-        ),
-      );
-    fill(
-      tapes,
-      ...outputs,
-      outputs.length === 0 &&
-        h("p.empty", {}, "The tokens that the model chooses will appear here."),
-    );
+    fill(meters, ...lanes);
+  }
+
+  function drawOutputs() {
+    presets.mark(Object.values(CASES).find((one) => one.arm === arm));
+    fill(heading, `Outputs under the ${MASKS[arm].toLowerCase()}`);
+    const shown = trials.filter((trial) => trial.arm === arm).map(output);
+    const empty = h("p.empty", {}, "Press Generate to see the tokens that the model writes.");
+    fill(outputs, ...shown, shown.length === 0 && !activity.isBusy && empty);
+  }
+
+  function clear() {
+    activity.reset();
+    trials = [];
+    drawMeters([]);
+    drawOutputs();
   }
 
   function generate() {
     if (!samples.reportValidity()) return;
-    [trials, arms] = [[], []];
-    draw();
+    clear();
     const body = { prompt: prompt.value, schema: schema.value, count: samples.valueAsNumber };
     /** @param {Update<TokenizerTrial, TokenizerReport>} update */
     const receive = ({ item, report }) => {
-      if (item) trials.push(item);
-      arms = report?.arms.filter((one) => one.outputs > 0) ?? arms;
-      draw();
+      if (!item || !report) return;
+      trials.push(item);
+      drawMeters(report.arms.filter((one) => one.outputs > 0));
+      // Appended, since drawing them all again would drop the focus from a picked token.
+      if (item.arm === arm) outputs.append(output(item));
     };
     activity.measure("tokenizer", body, "outputs", receive);
+    drawOutputs();
   }
 
-  /** @param {string} other */
-  function show(other) {
-    arm = other;
-    if (trials.length === 0 && activity.stopButton.disabled) generate();
-    draw();
-  }
-
-  const masks = choice("Mask", MASKS, show);
-  const presets = cases(CASES, (chosen) => show(chosen.arm));
-  const start = h("button.primary", { onclick: generate }, "Generate");
-  draw();
+  const presets = cases(CASES, (chosen) => {
+    arm = chosen.arm;
+    if (trials.length === 0 && !activity.isBusy) generate();
+    drawOutputs();
+  });
+  clear();
 
   const element = page(
-    "A model’s tokens do not stop where a grammar’s symbols do. Both masks here give valid JSON, but one makes the model spell it in pieces that it finds surprising.",
+    "A model’s tokens do not stop where the pieces of JSON do: it has one token for a quote and the colon after it. A naive mask, which checks one piece at a time, forbids such tokens. The same text can still be written, but only in a way that the model has never seen.",
+    {
+      Surprise:
+        "is how unlikely the model found a token that it had to write. It is counted in nats: 0 is certain, 2.3 is one chance in ten, and 6.9 is one in a thousand.",
+      "Nats a byte": "is the surprise of a whole text, divided by its length.",
+    },
     presets.element,
-    h(
-      "div.columns",
-      {},
-      panel(
-        null,
-        field("Prompt", prompt),
-        field("Schema", schema),
-        h("div.row.fields", {}, field("Outputs", samples), start, activity.stopButton),
-        activity.element,
-      ),
-      panel(
-        null,
-        h("h2", {}, "The model’s surprise"),
-        meters,
-        titleBar("The tokens chosen", masks.element),
-        tapes,
-        legend("expected", "one in a thousand"),
-      ),
+    panel(
+      null,
+      runBar(field("Outputs for each", samples), "Generate", generate, activity),
+      meters,
+      heading,
+      legend("expected", "one in a thousand, or rarer"),
+      outputs,
+    ),
+    panel(null, field("Prompt", prompt), h("span.note", {}, "Schema"), schema.element),
+    lesson(
+      "A surprised model is off its habits, and more apt to write nonsense. A mask must allow every token that fits, even one that spans two pieces of JSON. Maskwright’s do.",
     ),
   );
+  element.oninput = () => {
+    saved.save();
+    clear();
+  };
   return { element, leave: () => activity.stop() };
 }

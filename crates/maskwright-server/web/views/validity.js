@@ -1,25 +1,29 @@
 // Episode 3: how often asking, insisting and constraining each give valid JSON.
 
 /** @import { Update, ValidityReport, ValidityTrial, View } from "../types.js" */
-import { fill, h } from "../dom.js";
+import { ask, chatRequest } from "../api.js";
+import { afterPause, fill, h } from "../dom.js";
 import { percent } from "../format.js";
 import { Activity } from "../parts/activity.js";
+import { Checker } from "../parts/checker.js";
+import { editor } from "../parts/editor.js";
 import { estimated, figures, meter } from "../parts/figures.js";
-import { cases, count, field, page, panel } from "../parts/layout.js";
+import { cases, count, field, lesson, page, panel, prose, runBar } from "../parts/layout.js";
+import { SavedInputs } from "../parts/saved.js";
 
 const ARMS = {
-  bare: ["Bare prompt", "Sends the prompt as it is."],
-  stern: ["Stern prompt", "Adds strict orders and examples."],
-  constrained: ["Constraint", "The bare prompt, under the mask."],
+  bare: ["Asking", "The prompt as it is, and no mask."],
+  stern: ["Insisting", "The stern prompt below, and no mask."],
+  constrained: ["Forcing", "The prompt as it is, under the mask."],
 };
 
 /** @type {Record<string, string>} */
 const FAILURES = {
-  fence: "In a code fence",
-  preamble: "Talk before it",
-  trailing_comma: "Trailing comma",
-  cut_off: "Cut off",
-  trailing_text: "Talk after it",
+  fence: "Wrapped in Markdown’s ``` marks",
+  preamble: "Starts with talk, not JSON",
+  trailing_comma: "A comma too many",
+  cut_off: "Unfinished",
+  trailing_text: "Talk after the JSON",
   syntax: "Not JSON",
   mismatch: "JSON, but not the schema’s",
 };
@@ -30,7 +34,7 @@ const ASK_ORDER =
 
 const CASES = {
   good: {
-    summary: "One field. If praying ever works, it works here.",
+    summary: "One field. If asking ever works, it works here.",
     prompt: `Name the capital of France, ${ASK_CAPITAL}`,
     schema: `{
   "type": "object",
@@ -43,7 +47,7 @@ const CASES = {
     ],
   },
   bad: {
-    summary: "A nested list, an enum and a pattern: many ways to slip.",
+    summary: "A list with strict fields: many ways to slip.",
     prompt: `${ASK_ORDER} a dozen big teas and a little one, for table b4.`,
     schema: `{"type": "object", "required": ["table", "items"],
  "properties": {
@@ -72,7 +76,13 @@ function lane([title, note]) {
   /** @type {Map<string | null, {summary: HTMLElement, samples: HTMLElement}>} */
   const groups = new Map();
   return {
-    element: panel(null, h("div", {}, h("h2", {}, title), h("p.note", {}, note)), rate, outputs),
+    element: h(
+      "div.stack.lane",
+      {},
+      h("div", {}, h("h2", {}, title), h("p.note", {}, note)),
+      rate,
+      outputs,
+    ),
     /** @param {ValidityReport["arms"][number]} [arm] */
     rate(
       { valid, requests } = { arm: "", requests: 0, valid: { value: null, low: null, high: null } },
@@ -80,19 +90,20 @@ function lane([title, note]) {
       const known = requests > 0 ? valid : { value: null, low: null, high: null };
       fill(
         rate,
-        figures(estimated("Valid", known, percent), { label: "Requests", value: `${requests}` }),
+        figures(estimated("Valid", known, percent), { label: "Answers", value: `${requests}` }),
         meter(known),
       );
     },
     /** @param {ValidityTrial} trial */
-    add({ failure, text }) {
+    add({ failure, text, reason }) {
       const group = groups.get(failure) ?? {
         summary: h("summary"),
         samples: h("div.samples", { tabIndex: 0 }),
       };
       if (!groups.has(failure)) outputs.append(h("details", {}, group.summary, group.samples));
       groups.set(failure, group);
-      group.samples.append(h("pre.well", {}, text));
+      const why = reason && h("p.note", {}, prose(reason));
+      group.samples.append(h("div", {}, h("pre.well", {}, text), why));
       fill(
         group.summary,
         `${failure ? (FAILURES[failure] ?? failure) : "Valid"} (${group.samples.childElementCount})`,
@@ -101,15 +112,55 @@ function lane([title, note]) {
   };
 }
 
+/** @param {{prompt: string, schema: string}} example */
+function inputsOf({ prompt, schema }) {
+  return { prompt, schema };
+}
+
 /** @returns {View} */
 export function validity() {
-  const activity = new Activity();
-  const prompt = h("textarea", { rows: 3, value: CASES.good.prompt });
-  const schema = h("textarea.code", { rows: 7, value: CASES.good.schema, spellcheck: false });
+  const [activity, checker] = [new Activity(), new Checker()];
+  const prompt = h("textarea", { rows: 2, value: CASES.good.prompt });
+  const schema = editor("Schema", CASES.good.schema);
   const requests = count(20, 1, 500);
-  const track = h("div.even");
+  const saved = new SavedInputs("validity", { prompt, schema, requests }, () => {
+    clear();
+    check();
+  });
+  const [track, stern] = [h("div.even"), h("div.stack")];
+  let orders = "";
+
+  const examples = () => Object.values(CASES).find((one) => one.schema === schema.value)?.examples;
+  const check = () => checker.check(chatRequest("", "schema", schema.value), schema);
+
+  function showSternPrompt() {
+    const turns = examples()?.map(({ question, answer }) =>
+      h(
+        "pre.well",
+        {},
+        `User: ${orders}
+
+${question}
+
+Model: ${answer}`,
+      ),
+    );
+    const ownExamples =
+      "First come two examples. For a schema of your own, they are the model’s masked answers to this same question, which flatters the stern prompt.";
+    const last = h(
+      "pre.well",
+      {},
+      `User: ${orders}
+
+${prompt.value}`,
+    );
+    fill(stern, ...(turns ?? [h("p.note", {}, ownExamples)]), last);
+  }
 
   function clear() {
+    activity.reset();
+    presets.mark(Object.values(CASES).find((one) => saved.holds(inputsOf(one))));
+    showSternPrompt();
     const lanes = new Map(
       Object.entries(ARMS).map(([arm, description]) => [arm, lane(description)]),
     );
@@ -121,11 +172,10 @@ export function validity() {
   function race() {
     if (!requests.reportValidity()) return;
     const lanes = clear();
-    const examples = Object.values(CASES).find((one) => one.schema === schema.value)?.examples;
     const body = {
       prompt: prompt.value,
       schema: schema.value,
-      examples,
+      examples: examples(),
       count: requests.valueAsNumber,
     };
     /** @param {Update<ValidityTrial, ValidityReport>} update */
@@ -133,47 +183,53 @@ export function validity() {
       if (item) lanes.get(item.arm)?.add(item);
       for (const arm of report?.arms ?? []) lanes.get(arm.arm)?.rate(arm);
     };
-    activity.measure("validity", body, "requests", receive);
+    activity.measure("validity", body, "answers", receive);
+  }
+
+  async function enter() {
+    await check();
+    // If the server is away, the check has just said so.
+    const wording = await ask("playground/stern").catch(() => undefined);
+    orders = wording?.orders ?? "";
+    showSternPrompt();
   }
 
   const presets = cases(CASES, (chosen) => {
-    [prompt.value, schema.value] = [chosen.prompt, chosen.schema];
+    saved.replace(inputsOf(chosen));
     race();
   });
-  prompt.oninput = schema.oninput = () => presets.mark(undefined);
-  const start = h("button.primary", { onclick: race }, "Race");
-  clear();
-
+  const checkSoon = afterPause(check);
   const element = page(
-    "Three ways to get JSON: ask for it, insist on it, or mask everything else. Each lane sends real requests, and the line on its bar is a 95% interval.",
+    "Do we need a mask at all? Here are three ways to get JSON: ask for it, insist on it, or force it. Each way is tried many times, and every answer is checked against the schema. Open a group to read its answers.",
+    {
+      "A 95% interval":
+        "is the range in which the true share probably lies. It is the thin line on a bar, and more answers narrow it.",
+    },
     presets.element,
-    panel(
-      null,
-      h(
-        "div.columns",
-        {},
-        h(
-          "div.stack",
-          {},
-          field("Prompt", prompt),
-          h(
-            "div.row.fields",
-            {},
-            field("Requests in each lane", requests),
-            start,
-            activity.stopButton,
-          ),
-        ),
-        field("Schema", schema),
-      ),
-      activity.element,
-    ),
-    track,
+    panel(null, runBar(field("Answers for each", requests), "Run", race, activity), track),
     h(
-      "p.note",
+      "div.columns.halves",
       {},
-      "For a schema of your own, the stern prompt’s examples are the model’s masked answers to the same question, which flatters it.",
+      panel(
+        null,
+        field("Prompt", prompt),
+        h("span.note", {}, "Schema"),
+        schema.element,
+        saved.restoreButton,
+        checker.element,
+      ),
+      panel("The stern prompt", stern),
+    ),
+    lesson(
+      "Stern words and examples can raise the share of valid answers, but only the mask makes every one valid.",
     ),
   );
-  return { element, leave: () => activity.stop() };
+  element.oninput = () => {
+    saved.save();
+    clear();
+    checker.clear();
+    checkSoon();
+  };
+  clear();
+  return { element, enter, leave: () => activity.stop() };
 }

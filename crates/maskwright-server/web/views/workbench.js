@@ -1,16 +1,18 @@
 // The workbench: generate under your own grammar, see where it overruled the model, and take it away.
 
-/** @import { Chunk, Next, Step, Update, View } from "../types.js" */
+/** @import { Chunk, Completion, Next, Step, Update, View } from "../types.js" */
 import { ask, stream } from "../api.js";
 import { fill, h } from "../dom.js";
-import { visible } from "../format.js";
+import { percent } from "../format.js";
 import { Activity } from "../parts/activity.js";
+import { bars, barsLegend, maskFigures } from "../parts/bars.js";
 import { diagnosis, pressure } from "../parts/findings.js";
 import { callout, page, panel, titleBar } from "../parts/layout.js";
-import { tracedOutput } from "../parts/output.js";
+import { copy, outputText } from "../parts/output.js";
+import { ReplyView } from "../parts/reply.js";
 import { Settings } from "../parts/settings.js";
 import { asCurl, asPython } from "../parts/snippets.js";
-import { bars, legend, maskFigures } from "../parts/tokens.js";
+import { legend, spelt, tokenRow } from "../parts/tokens.js";
 
 /** @typedef {NonNullable<ReturnType<Settings["request"]>>} Request */
 
@@ -18,77 +20,120 @@ const DOCTOR_SAMPLES = 8;
 const PRESSURE_SAMPLES = 16;
 
 /**
- * On a narrow screen, results appear below the form that asked for them.
- * @param {HTMLElement} element
+ * The request that goes on from these tokens. Only masking can start in the middle of an output.
+ * @param {Request} request
+ * @param {number[]} output_prefix
  */
-function reveal(element) {
-  element.scrollIntoView({ block: "nearest" });
+function branch(request, output_prefix) {
+  return { ...request, maskwright: { ...request.maskwright, method: "mask", output_prefix } };
+}
+
+/**
+ * The trace of an output as the prompt alone would have led to it. A drafted output's own trace is
+ * for a context with the draft in it, whereas alternatives and branches start from the prompt.
+ * @param {Request} request
+ * @param {Step[]} trace
+ * @param {AbortSignal} signal
+ */
+async function withoutDraft(request, trace, signal) {
+  const replay = branch(
+    request,
+    trace.map((step) => step.token),
+  );
+  const body = { ...replay, maskwright: { ...replay.maskwright, trace: true } };
+  /** @type {Completion} */
+  const { choices } = await ask("v1/chat/completions", body, signal);
+  return choices[0].maskwright.trace;
+}
+
+/** @param {Chunk["choices"][number]} choice its last chunk */
+function caveats({ finish_reason, maskwright: ending }) {
+  const closed = "It is valid, but data may be missing or invented. Raise “Max tokens”.";
+  const atLimit = ending?.budget_shaped
+    ? callout("bad", "Closed early at the token limit.", closed)
+    : callout("bad", "Cut off at the token limit.", "Raise “Max tokens”.");
+  return [
+    finish_reason === "length" && atLimit,
+    ending?.exact === false &&
+      callout("middling", "Not an exact sample.", "It is valid, but the attempts ran out."),
+  ];
 }
 
 /** @returns {View} */
 export function workbench() {
   const [activity, inspection, examination] = [new Activity(), new Activity(), new Activity()];
-  const output = h(
-    "div.stack",
-    {},
-    h(
-      "p.empty",
-      {},
-      "Generate to see the output, coloured by the mass that the grammar kept at each token.",
-    ),
-  );
-  const [alternatives, findings, exported] = [h("div.stack"), h("div.stack"), h("div.stack")];
-
+  const [output, alternatives] = [h("div.stack"), h("div.stack")];
+  const [findings, exported] = [h("div.stack"), h("div.stack")];
   /**
-   * @param {Request} request
-   * @param {number[]} [output_prefix] the tokens that a branch starts with
+   * The request behind the output on show, with its seed and its branch, for copying.
+   * @type {Request | undefined}
    */
-  function generate(request, output_prefix) {
-    const branch = output_prefix && { method: "mask", output_prefix };
-    const body = {
-      ...request,
-      stream: true,
-      maskwright: { ...request.maskwright, ...branch, trace: true },
-    };
-    const text = h("div.tape");
-    fill(output, text);
-    inspection.stop();
-    fill(alternatives);
-    reveal(output);
+  let shown;
+
+  function clear() {
+    for (const work of [activity, inspection, examination]) work.reset();
+    for (const outdated of [alternatives, findings, exported]) fill(outdated);
+    fill(output, h("p.empty", {}, "Press Generate to see an output for these inputs."));
+    shown = undefined;
+  }
+
+  /** @param {Request} request */
+  function generate(request) {
+    const reply = new ReplyView();
+    inspection.reset();
+    fill(output, reply.element);
+    examination.reset();
+    for (const outdated of [alternatives, findings, exported]) fill(outdated);
+    // The output's panel starts with its buttons, which on a phone may lie below the screen.
+    activity.element.scrollIntoView({ block: "nearest" });
+    shown = undefined;
     activity.run("Generating…", async (signal) => {
-      let [seed, summary] = [0, ""];
+      let seed = request.seed;
+      /** @type {Chunk["choices"]} */
+      const choices = [];
       /** @param {Chunk} chunk */
-      const receive = ({ maskwright, choices: [{ delta, finish_reason, maskwright: ending }] }) => {
-        seed = maskwright?.seed ?? seed;
-        text.append(delta.reasoning_content ?? "", delta.content ?? "");
-        if (!ending) return;
-        const { trace, statistics, budget_shaped, exact } = ending;
-        fill(
-          output,
-          tracedOutput(trace, (index) => inspect(request, trace, index)),
-          h(
-            "div.row.spread",
-            {},
-            legend("Z = 100%", "0.1% or less"),
-            h("p.note", {}, "Pick a token to see its alternatives."),
-          ),
-          budget_shaped &&
-            callout(
-              "bad",
-              "Closed early at the token limit.",
-              "It is valid, but data may be missing or invented. Raise Max tokens.",
-            ),
-          finish_reason === "length" &&
-            !budget_shaped &&
-            callout("bad", "Cut off at the token limit.", "Raise Max tokens."),
-          exact === false &&
-            callout("middling", "Not an exact sample.", "It is valid, but the attempts ran out."),
-        );
-        const masks = (1000 * statistics.mask_seconds).toFixed(1);
-        summary = `${trace.length} tokens in ${statistics.seconds.toFixed(1)} s, of which masks took ${masks} ms. Seed ${seed}.`;
+      const receive = (chunk) => {
+        seed = chunk.maskwright?.seed ?? seed;
+        choices.push(chunk.choices[0]);
+        reply.add(chunk.choices[0].delta);
       };
-      await stream("v1/chat/completions", body, signal, receive);
-      return summary;
+      const maskwright = { ...request.maskwright, trace: true };
+      await stream(
+        "v1/chat/completions",
+        { ...request, stream: true, maskwright },
+        signal,
+        receive,
+      );
+      const last = choices.findLast((choice) => choice.maskwright);
+      if (!last?.maskwright) return;
+      shown = { ...request, seed };
+
+      const { statistics, draft } = last.maskwright;
+      let { trace } = last.maskwright;
+      if (draft !== undefined) {
+        const { element, text } = outputText("Draft");
+        fill(text, draft);
+        const note = "The figures below are for the prompt alone, without the draft.";
+        output.append(element, h("p.note", {}, note));
+        trace = await withoutDraft(request, trace, signal);
+      }
+      const hasEnded = last.finish_reason !== "length" || last.maskwright.budget_shaped;
+      const tokens = trace.map((step, index) => ({
+        ...step,
+        is_end: hasEnded && index === trace.length - 1,
+        nats: -step.log_z,
+        detail: `Z = ${percent(Math.exp(step.log_z))}${step.place && ` at ${step.place}`}`,
+      }));
+      const inspectToken = (/** @type {number} */ index) => inspect(request, tokens, index);
+      fill(
+        output,
+        ...output.children,
+        ...caveats(last),
+        legend("Z = 100%", "Z = 0.1% or less: the grammar overruled the model"),
+        tokenRow(tokens, inspectToken),
+      );
+      const masks = (1000 * statistics.mask_seconds).toFixed(1);
+      return `${trace.length} tokens in ${statistics.seconds.toFixed(1)} s, of which masks took ${masks} ms. Seed ${seed}.`;
     });
   }
 
@@ -98,21 +143,19 @@ export function workbench() {
    * @param {number} index
    */
   function inspect(request, trace, index) {
-    const output_prefix = trace.slice(0, index).map((step) => step.token);
-    if (!alternatives.firstChild) fill(alternatives, panel(null, inspection.element));
+    const before = trace.slice(0, index).map((step) => step.token);
+    const title = h("h2", {}, "Instead of ", h("code.token", {}, ...spelt(trace[index])));
+    const choices = h("div.stack");
+    fill(alternatives, panel(null, title, choices, inspection.element));
     inspection.run("Asking the model…", async (signal) => {
-      const body = { ...request, maskwright: { ...request.maskwright, output_prefix } };
       /** @type {Next} */
-      const next = await ask("playground/next", body, signal);
-      const title = h(
-        "h2",
-        {},
-        "Instead of ",
-        h("code.token", {}, visible(trace[index].text)),
-        next.place && ` at ${next.place}`,
-      );
-      const branches = bars(next, ({ token }) => generate(request, [...output_prefix, token]));
-      fill(alternatives, panel(null, title, maskFigures(next), branches, inspection.element));
+      const next = await ask("playground/next", branch(request, before), signal);
+      const branches = bars(next, ({ token }) => {
+        // The button that was pressed is about to go.
+        start.focus();
+        generate(branch(request, [...before, token]));
+      });
+      fill(choices, maskFigures(next), branches, barsLegend());
       return "Pick an allowed token to branch from it, under the mask method.";
     });
   }
@@ -127,11 +170,8 @@ export function workbench() {
   function examine(name, title, n, draw) {
     return withRequest((request) => {
       const found = h("div.stack");
-      fill(
-        findings,
-        panel(null, titleBar(title, examination.stopButton), found, examination.element),
-      );
-      reveal(findings);
+      output.querySelector(".empty")?.remove();
+      fill(findings, titleBar(title, examination.stopButton), examination.element, found);
       /** @param {Update<unknown, Report>} update */
       const receive = ({ report }) => report && fill(found, ...draw(report));
       // Both measure plain masking at temperature 1, whatever the form says.
@@ -153,79 +193,90 @@ export function workbench() {
    * @param {(api: string, request: Request) => string} write
    */
   function copyButton(label, write) {
-    const onclick = withRequest(async (request) => {
-      const text = write(new URL("v1", location.href).href, request);
+    const onclick = withRequest((request) => {
       const status = h("p.note", { role: "status" });
-      fill(
-        exported,
-        h("textarea.export", { ariaLabel: "Copied text", rows: 8, readOnly: true, value: text }),
-        status,
-      );
       try {
-        await navigator.clipboard.writeText(text);
-        fill(status, "Copied.");
-      } catch {
-        fill(status, "This browser does not let the page copy. Select the text above.");
+        const value = write(new URL("v1", location.href).href, shown ?? request);
+        const box = h("textarea.export", {
+          ariaLabel: "Copied text",
+          rows: 8,
+          readOnly: true,
+          value,
+        });
+        fill(exported, box, status);
+        copy(value, status);
+      } catch (error) {
+        fill(exported, callout("bad", "Not copied.", /** @type {Error} */ (error).message));
       }
     });
     return h("button.quiet", { onclick }, label);
   }
 
-  const start = h(
-    "button.primary",
-    { onclick: withRequest((request) => generate(request)) },
-    "Generate",
+  /**
+   * @param {string} _api
+   * @param {Request} request
+   */
+  function asLink(_api, { seed, maskwright: { output_prefix } }) {
+    const query = settings.toQuery({ seed: `${seed ?? ""}` });
+    if (output_prefix) query.set("branch", `${output_prefix}`);
+    return new URL(`#workbench?${query}`, location.href).href;
+  }
+
+  /** @param {URLSearchParams} query */
+  function enter(query) {
+    if (!settings.load(query)) return;
+    // Otherwise a reload, or Back, would put the link's inputs over later edits.
+    history.replaceState(null, "", "#workbench");
+    const tokens = query.get("branch")?.split(",").map(Number);
+    if (tokens) withRequest((request) => generate(branch(request, tokens)))();
+  }
+
+  const start = h("button.primary", { onclick: withRequest(generate) }, "Generate");
+  const doctor = examine("doctor", "The doctor", DOCTOR_SAMPLES, diagnosis);
+  const measure = examine("pressure", "Pressure", PRESSURE_SAMPLES, pressure);
+  const actions = h(
+    "div.row",
+    {},
+    start,
+    activity.stopButton,
+    h("button", { onclick: doctor }, "Doctor"),
+    h("button", { onclick: measure }, "Pressure"),
   );
   /** @type {Settings} */
   const settings = new Settings(
-    h(
-      "div.row",
-      {},
-      start,
-      h(
-        "button",
-        { onclick: examine("doctor", "The doctor", DOCTOR_SAMPLES, diagnosis) },
-        "Doctor",
-      ),
-      h(
-        "button",
-        { onclick: examine("pressure", "Pressure", PRESSURE_SAMPLES, pressure) },
-        "Pressure",
-      ),
-    ),
+    clear,
     h(
       "div.row",
       {},
       copyButton("Copy as curl", asCurl),
       copyButton("Copy as Python", asPython),
-      copyButton(
-        "Copy link",
-        () => new URL(`#workbench?${settings.toQuery()}`, location.href).href,
-      ),
+      copyButton("Copy link", asLink),
     ),
     exported,
   );
   settings.element.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) start.click();
   };
+  clear();
 
   const element = page(
-    "Try your own grammar, and see where it overrules the model.",
+    "Try your own grammar, which is any rule for the answer’s form, and see where it overrules the model.",
+    {
+      Doctor:
+        "finds the places where your grammar and the model disagree, and says what to change.",
+      Pressure: "measures whether masking is biased under your grammar.",
+      Temperature: "is how freely tokens are drawn: 0 always takes the likeliest.",
+      Seed: "fixes the draws, so that an output can be repeated.",
+    },
     h(
       "div.columns.halves",
       {},
       settings.element,
-      h(
-        "div.stack",
-        {},
-        panel(null, titleBar("Output", activity.stopButton), output, activity.element),
-        alternatives,
-        findings,
-      ),
+      h("div.stack", {}, panel(null, actions, activity.element, findings, output), alternatives),
     ),
   );
   const leave = () => {
     for (const work of [activity, inspection, examination]) work.stop();
   };
-  return { element, enter: (query) => settings.load(query), leave };
+  return { element, enter, leave };
 }
