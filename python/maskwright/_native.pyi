@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any, Literal, SupportsIndex, TypedDict, Unpack, final, type_check_only
 
 from .errors import GrammarWarning, Mismatch
+from .replies import Event
 
 __all__ = [
     "Decoder",
@@ -12,10 +13,12 @@ __all__ = [
     "Limits",
     "Matcher",
     "Measurement",
+    "ReplyParser",
     "Thinking",
     "ToolFormat",
     "Vocabulary",
     "__version__",
+    "end_of_turn_tokens",
     "fill_bitmasks",
     "fill_draft_bitmasks",
     "instruction",
@@ -48,6 +51,7 @@ class Options(LimitKeywords, total=False):
     resources: Mapping[str, Any] | None
     limits: Limits | None
 
+def end_of_turn_tokens(names: Sequence[str]) -> list[int]: ...
 def instruction(schema: str, options: dict[str, Any]) -> str: ...
 def option_names() -> list[tuple[str, bool]]: ...
 
@@ -165,7 +169,32 @@ class Thinking:
 @final
 class ToolFormat:
     def __new__(cls, format: str | dict[str, Any]) -> ToolFormat: ...
-    def split(self, output: str) -> tuple[str, list[tuple[str, str]]]: ...
+    @staticmethod
+    def from_chat_template(text: str) -> ToolFormat: ...
+    @staticmethod
+    def from_pretrained(
+        name_or_path: str | PathLike[str], *, revision: str | None = None
+    ) -> ToolFormat: ...
+    @staticmethod
+    def preset_names() -> list[str]: ...
+    def to_json(self) -> str: ...
+    def render(self, calls: Iterable[tuple[str, str | Mapping[str, Any]]]) -> str: ...
+    def split(self, output: str, tools: Any = None) -> tuple[str, list[tuple[str, str]]]: ...
+    def parser(
+        self,
+        tools: Any = None,
+        *,
+        choice: Literal["auto", "required", "none"] | dict[str, Any] | None = None,
+        answer: Grammar | None = None,
+        thinking: Thinking | None = None,
+    ) -> ReplyParser: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class ReplyParser:
+    def push(self, chunk: str | bytes) -> list[Event]: ...
+    def finish(self) -> list[Event]: ...
 
 @final
 class Matcher:
@@ -187,6 +216,7 @@ class Matcher:
     def __deepcopy__(self, _memo: object) -> Matcher: ...
     def fork(self) -> Matcher: ...
     def forced_tokens(self) -> list[int]: ...
+    def captures(self) -> list[tuple[str, str]]: ...
     @property
     def is_complete(self) -> bool: ...
     @property

@@ -4,6 +4,7 @@ import json
 import shutil
 from importlib.resources import files
 from pathlib import Path
+from types import SimpleNamespace
 
 import gguf
 import pytest
@@ -176,3 +177,43 @@ def test_what_is_not_a_model_is_refused(folder):
             Vocabulary.from_pretrained(folder / path)
     with pytest.raises(TypeError, match="from_bytes"):
         Vocabulary.from_tokenizer(MODEL)
+
+
+def added(content, special):
+    return SimpleNamespace(content=content, special=special)
+
+
+def test_a_tiktoken_encoding_inside_a_wrapper_with_markers_of_its_own():
+    encoding = Llama3Tokenizer.get_instance().model
+    markers = {128256: added("<|turn|>", True), 128257: added("<b>", False), 128258: added("x", 1)}
+    wrapper = SimpleNamespace(model=encoding, eos_token_id=128256, added_tokens_decoder=markers)
+    vocabulary = Vocabulary.from_tokenizer(wrapper, size=128258)
+    assert text_tokens(vocabulary) == text_tokens(
+        Vocabulary.from_tokenizer(encoding, eos_token_ids=[128009])
+    ) | {128257: b"<b>"}
+    assert (vocabulary.eos_token_ids, vocabulary.token_bytes(128256)) == ([128256], b"<|turn|>")
+
+
+@pytest.mark.parametrize(("attribute", "shift"), [("sp_model", 0), ("sp", 3)])
+def test_a_slow_sentencepiece_tokenizer_keeps_its_own_ids(attribute, shift):
+    model = sentencepiece.SentencePieceProcessor(str(SENTENCEPIECE))
+    count = model.GetPieceSize()
+    ids = {model.IdToPiece(token): token + shift for token in range(count)}
+    ids |= {f"<lang{token}>": token for token in range(shift)} | {"<|end|>": count + shift}
+    slow = SimpleNamespace(
+        get_vocab=lambda: ids,
+        added_tokens_decoder={count + shift: added("<|end|>", True)},
+        eos_token_id=count + shift,
+        **{attribute: model},
+    )
+    vocabulary, own = Vocabulary.from_tokenizer(slow), text_tokens(Vocabulary.from_tokenizer(model))
+    assert text_tokens(vocabulary) == {token + shift: text for token, text in own.items()}
+    assert vocabulary.eos_token_ids == [2 + shift, count + shift]
+
+
+def test_a_gguf_file_ends_turns_by_name_and_may_hold_plain_text(tmp_path):
+    tokens = ["Ġa", "<a>", "<b>", "<|end|>", "<|user|>", "\u200d🙂é"]
+    types = [gguf.TokenType.NORMAL, *[gguf.TokenType.CONTROL] * 4, gguf.TokenType.NORMAL]
+    vocabulary = Vocabulary.from_pretrained(write_gguf(tmp_path / "a.gguf", "gpt2", tokens, types))
+    assert vocabulary.eos_token_ids == [1, 2, 3]
+    assert text_tokens(vocabulary) == {0: b" a", 5: "\u200d🙂é".encode()}

@@ -26,6 +26,7 @@ mod answer;
 mod chat;
 mod end_tokens;
 mod error;
+mod inference;
 mod outline;
 mod plan;
 mod reply;

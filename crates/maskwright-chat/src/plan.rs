@@ -3,16 +3,12 @@
 //! The three are decided together, so they agree: the grammar starts where the prompt ends, and
 //! holds the model to the format that the prompt shows and the parser reads.
 
-use std::sync::Arc;
-
 use maskwright::{Grammar, Thinking, ThinkingMode, ToolChoice, ToolFormat, ToolOptions, Warning};
 use serde_json::Value;
 
-use crate::reply::Layout;
+use crate::inference::Markers;
 use crate::{Answer, Chat, ChatTemplate, Error, Reply, ReplyParser, Result, Tools, tools};
 
-const OPEN_THOUGHT: &str = "<think>";
-const CLOSE_THOUGHT: &str = "</think>";
 /// The format that the prompt teaches a model whose template has none.
 const TAUGHT_FORMAT: &str = "hermes";
 
@@ -50,13 +46,13 @@ pub struct Plan {
     pub tool_warnings: Vec<Warning>,
     /// What was decided that the user could not have known, in a sentence each.
     pub notes: Vec<String>,
-    layout: Arc<Layout>,
+    parser: ReplyParser,
 }
 
 impl Plan {
     /// A parser for one output, to be fed as it grows.
     pub fn parser(&self) -> ReplyParser {
-        ReplyParser::new(Arc::clone(&self.layout))
+        self.parser.clone()
     }
 
     /// The parts of a whole output. Special tokens must be written as their names.
@@ -78,52 +74,33 @@ impl Turn {
         let format = format.transpose()?.flatten();
         let tools = tools.zip(format.as_ref());
 
-        let prompt = template.map(|template| self.prompt(template, tools));
-        // A fault in the definitions is best explained by the engine, which knows its place.
-        if let (Some(Err(_)), Some((tools, format))) = (&prompt, tools) {
-            self.grammar_with_tools(tools, format, None)?;
-        }
-        let (chat, thinking) = match prompt.transpose()? {
-            Some(Prompt { chat, thinking }) => (chat, thinking),
-            None => (
-                self.chat.clone(),
-                self.thinking(self.wants_thought().then_some(ThinkingMode::Required)),
-            ),
+        let Prompt { chat, thinking } = match template {
+            Some(template) => self.prompt(template, tools)?,
+            None => {
+                let mode = self.wants_thought().then_some(ThinkingMode::Required);
+                Prompt { chat: self.chat.clone(), thinking: self.thinking(None, mode) }
+            }
         };
 
-        let grammar = match tools {
-            Some((tools, format)) => {
-                Some(self.grammar_with_tools(tools, format, thinking.as_ref())?)
+        let (grammar, parts) = match (tools, template.and_then(format_with_channels)) {
+            (Some((tools, format)), _) => self.in_format(tools, format, thinking.as_ref())?,
+            (None, Some(format)) => {
+                self.in_format(&Tools::new("[]"), &format, thinking.as_ref())?
             }
-            None => self.grammar_without_tools(thinking.as_ref()).map_err(Error::Grammar)?,
+            (None, None) => self.bare(template, thinking.as_ref())?,
         };
         let answer = self.answer.as_ref().map(|answer| answer.grammar.clone());
         let warnings = grammar.iter().flat_map(Grammar::warnings);
         let tool_warnings = warnings.filter(|warning| warning.message().starts_with("tool `"));
-        let names = |tools: &Tools| {
-            let definitions = tools.definitions().unwrap_or_default();
-            definitions
-                .iter()
-                .filter_map(|tool| Some(tool["function"]["name"].as_str()?.into()))
-                .collect()
-        };
-        let layout = Layout {
-            thinking: thinking.clone(),
-            tools: tools
-                .filter(|(tools, _)| tools.choice != ToolChoice::None)
-                .map(|(tools, format)| (format.clone(), names(tools))),
-            answer: answer.clone(),
-            stops: self.stops.clone(),
-        };
         Ok(Plan {
             chat,
             tool_warnings: tool_warnings.cloned().collect(),
+            parser: ReplyParser::new(parts, answer.clone(), &self.stops),
             grammar,
             answer,
             thinking,
             tool_format: format,
             notes,
-            layout: Arc::new(layout),
         })
     }
 
@@ -131,8 +108,12 @@ impl Turn {
         self.thinking_budget.is_some_and(|budget| budget > 0)
     }
 
-    fn thinking(&self, mode: Option<ThinkingMode>) -> Option<Thinking> {
-        let thinking = Thinking::default().markers(OPEN_THOUGHT, CLOSE_THOUGHT).mode(mode?);
+    /// Without `markers` of the template's, those of the tool format apply, or else the usual ones.
+    fn thinking(&self, markers: Option<&Markers>, mode: Option<ThinkingMode>) -> Option<Thinking> {
+        let mut thinking = Thinking::default().mode(mode?);
+        if let Some(Markers { open, close }) = markers {
+            thinking = thinking.markers(open, close);
+        }
         Some(self.thinking_budget.into_iter().fold(thinking, Thinking::max_tokens))
     }
 
@@ -142,7 +123,8 @@ impl Turn {
         tools: Option<(&Tools, &ToolFormat)>,
     ) -> Result<Prompt> {
         let (mut chat, habits) = (self.chat.clone(), template.habits());
-        let reasons = [OPEN_THOUGHT, CLOSE_THOUGHT].iter().any(|it| template.source().contains(it));
+        let own_markers = habits.markers.thought.as_ref();
+        let markers = own_markers.cloned().unwrap_or_else(Markers::think);
 
         // A model that is shown tools wants to call them, and writes nonsense when it cannot.
         if let Some((tools, format)) = tools.filter(|(tools, _)| tools.choice != ToolChoice::None) {
@@ -150,7 +132,7 @@ impl Turn {
             if habits.shows_tools {
                 chat.variables.entry("tools").or_insert(definitions.into());
             } else {
-                chat.add_to_system(&tools::describe(&definitions, format, tools));
+                chat.add_to_system(&tools::describe(&definitions, format, tools)?);
             }
         }
         if let Some(instruction) = self.answer.as_ref().and_then(|it| it.instruction.as_ref()) {
@@ -159,40 +141,45 @@ impl Turn {
         if self.thinking_budget.is_some() {
             chat.variables.entry("enable_thinking").or_insert(self.wants_thought().into());
         }
-        if self.wants_thought() && !reasons {
-            let invitation =
-                format!("First think step by step, between {OPEN_THOUGHT} and {CLOSE_THOUGHT}.");
-            chat.add_to_question(&invitation);
+        if self.wants_thought() && own_markers.is_none() {
+            let Markers { open, close } = &markers;
+            chat.add_to_question(&format!("First think step by step, between {open} and {close}."));
         }
 
         // This comes after the instructions, since it turns tools' results into a user's words.
         let history_format = match tools {
             Some((_, format)) => Some(format.clone()),
-            None => tools::needs_format_for_history(&chat, habits).then(taught_format),
+            None if tools::needs_format_for_history(&chat, habits) => {
+                let given = self.tools.as_ref().and_then(|tools| tools.format.clone());
+                Some(given.or_else(|| template.tool_format().ok()).unwrap_or_else(taught_format))
+            }
+            None => None,
         };
-        tools::adapt_history(&mut chat, habits, history_format.as_ref());
+        tools::adapt_history(&mut chat, habits, history_format.as_ref())?;
         if !habits.shows_system {
             chat.fold_system_into_user();
         }
 
         // A template may open the thought itself, whatever it was asked, or close it unused.
         let text = template.render(&chat)?;
-        let ends_with = |marker| text.trim_end().ends_with(marker);
         let mode = match self.thinking_budget {
-            _ if ends_with(OPEN_THOUGHT) => Some(ThinkingMode::Opened),
+            _ if markers.is_opened_by(&text) => Some(ThinkingMode::Opened),
             Some(1..) => Some(ThinkingMode::Required),
-            None if reasons && !ends_with(CLOSE_THOUGHT) => Some(ThinkingMode::Optional),
+            None if own_markers.is_some() && !markers.is_closed_by(&text) => {
+                Some(ThinkingMode::Optional)
+            }
             Some(0) | None => None,
         };
-        Ok(Prompt { chat, thinking: self.thinking(mode) })
+        Ok(Prompt { chat, thinking: self.thinking(own_markers, mode) })
     }
 
-    fn grammar_with_tools(
+    /// The grammar and the parser of a turn that is written in a tool format.
+    fn in_format(
         &self,
         tools: &Tools,
         format: &ToolFormat,
         thinking: Option<&Thinking>,
-    ) -> Result<Grammar> {
+    ) -> Result<(Option<Grammar>, maskwright::ReplyParser)> {
         let mut options = ToolOptions::new(format.clone())
             .choice(tools.choice.clone())
             .parallel(tools.parallel)
@@ -203,17 +190,26 @@ impl Turn {
         if let Some(thinking) = thinking {
             options = options.thinking(thinking.clone());
         }
-        Grammar::tools(&tools.json, &options).map_err(Error::Tools)
+        let grammar = Grammar::tools(&tools.json, &options).map_err(Error::Tools)?;
+        let parser = maskwright::ReplyParser::new(&tools.json, &options).map_err(Error::Tools)?;
+        Ok((Some(grammar), parser))
     }
 
-    fn grammar_without_tools(
+    /// The same for a turn that is only an answer, perhaps after a thought.
+    fn bare(
         &self,
+        template: Option<&ChatTemplate>,
         thinking: Option<&Thinking>,
-    ) -> maskwright::Result<Option<Grammar>> {
+    ) -> Result<(Option<Grammar>, maskwright::ReplyParser)> {
+        let parser = maskwright::ReplyParser::without_tools(thinking);
         let answer = self.answer.as_ref().map(|answer| answer.grammar.clone());
-        let Some(thinking) = thinking else { return Ok(answer) };
-        let answer = answer.map_or_else(|| Grammar::free_text(&[OPEN_THOUGHT]), Ok)?;
-        Grammar::think(thinking, &answer).map(Some)
+        let Some(thinking) = thinking else { return Ok((answer, parser)) };
+        // If free text could start with the opening marker, a thought could pass for the answer.
+        let markers = template.and_then(|template| template.habits().markers.thought.clone());
+        let open = markers.unwrap_or_else(Markers::think).open;
+        let answer = answer.map_or_else(|| Grammar::free_text(&[&open]), Ok);
+        let grammar = answer.and_then(|answer| Grammar::think(thinking, &answer));
+        Ok((Some(grammar.map_err(Error::Grammar)?), parser))
     }
 }
 
@@ -221,6 +217,13 @@ impl Turn {
 struct Prompt {
     chat: Chat,
     thinking: Option<Thinking>,
+}
+
+/// The format of a model that puts markers around its answer even when it has no tools, as in
+/// `<|channel|>final<|message|>`.
+fn format_with_channels(template: &ChatTemplate) -> Option<ToolFormat> {
+    let has_channels = !template.habits().markers.text.is_empty();
+    has_channels.then(|| template.tool_format().ok()).flatten()
 }
 
 /// Clients send an empty list to mean that there are no tools.

@@ -1,25 +1,9 @@
 //! Splits an output, as it grows, into its thought, its content and its tool calls.
 //!
-//! Nothing that was handed out is ever taken back. So text is held for as long as it may turn out
-//! to be part of a character, a marker or a stop string.
+//! The engine's parser does the splitting, and this adds stop strings. Nothing that was handed out
+//! is ever taken back, so content is held for as long as it may turn out to be part of one.
 
-use std::sync::Arc;
-
-use maskwright::{Grammar, Thinking, ToolCall, ToolFormat};
-
-const OPEN_THOUGHT: &str = "<think>";
-const CLOSE_THOUGHT: &str = "</think>";
-
-/// The parts that a turn can have.
-#[derive(Debug, Default)]
-pub(crate) struct Layout {
-    pub thinking: Option<Thinking>,
-    /// How calls are written, and the names of the tools.
-    pub tools: Option<(ToolFormat, Vec<String>)>,
-    /// The grammar of the content. Without one it is free text.
-    pub answer: Option<Grammar>,
-    pub stops: Vec<String>,
-}
+use maskwright::{Grammar, ReplyEvent};
 
 /// The parts of a reply, or what they have gained from one piece of the output.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,31 +32,40 @@ impl Reply {
     pub fn append(&mut self, next: Self) {
         self.thought += &next.thought;
         self.content += &next.content;
-        for call in next.calls {
-            match self.calls.last_mut().filter(|last| last.index == call.index) {
-                Some(last) => last.arguments += &call.arguments,
-                None => self.calls.push(call),
-            }
+        next.calls.into_iter().for_each(|call| self.add_call(call));
+    }
+
+    fn add_call(&mut self, call: Call) {
+        match self.calls.last_mut().filter(|last| last.index == call.index) {
+            Some(last) => last.arguments += &call.arguments,
+            None => self.calls.push(call),
         }
     }
 }
 
 /// Reads one output, in pieces that may be cut anywhere.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ReplyParser {
-    layout: Arc<Layout>,
-    output: Vec<u8>,
-    /// How many bytes of each part have been handed out.
-    sent_thought: usize,
-    sent_content: usize,
-    sent_arguments: Vec<usize>,
+    parts: maskwright::ReplyParser,
+    /// The grammar of the content. Without one it is free text.
+    answer: Option<Grammar>,
+    stops: Vec<String>,
+    content: String,
+    /// How many bytes of the content have been handed out.
+    sent: usize,
     is_stopped: bool,
+    has_calls: bool,
 }
 
 impl ReplyParser {
-    pub(crate) fn new(layout: Arc<Layout>) -> Self {
-        let (output, sent_arguments) = Default::default();
-        Self { layout, output, sent_thought: 0, sent_content: 0, sent_arguments, is_stopped: false }
+    pub(crate) fn new(
+        parts: maskwright::ReplyParser,
+        answer: Option<Grammar>,
+        stops: &[String],
+    ) -> Self {
+        let stops = stops.iter().filter(|stop| !stop.is_empty()).cloned().collect();
+        let (content, sent, is_stopped, has_calls) = Default::default();
+        Self { parts, answer, stops, content, sent, is_stopped, has_calls }
     }
 
     /// Whether a stop string has ended the turn.
@@ -82,77 +75,71 @@ impl ReplyParser {
 
     /// Whether a call has begun.
     pub fn has_calls(&self) -> bool {
-        !self.sent_arguments.is_empty()
+        self.has_calls
     }
 
     /// What the next bytes add. Special tokens must be written as their names.
     pub fn push(&mut self, bytes: &[u8]) -> Reply {
-        self.output.extend_from_slice(bytes);
-        let unfinished = self.output.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        self.advance(self.output.len() - unfinished, false)
+        let events = self.parts.push(bytes);
+        self.gather(events)
     }
 
-    /// All that was being held.
+    /// All that was being held. A call that was cut off stays as far as it got.
     pub fn finish(&mut self) -> Reply {
-        self.advance(self.output.len(), true)
+        let events = self.parts.finish();
+        let mut reply = self.gather(events);
+        self.send_content(self.content.len(), &mut reply);
+        reply
     }
 
-    fn advance(&mut self, length: usize, is_whole: bool) -> Reply {
-        if self.is_stopped {
-            return Reply::default();
-        }
-        let output = String::from_utf8_lossy(&self.output[..length]).into_owned();
-        let (thought, answer) = self.split_thought(&output, is_whole);
-        let (mut content, mut calls) = self.split_calls(answer, is_whole);
-        if let Some(end) = self.find_stop(content) {
-            (content, calls, self.is_stopped) = (&content[..end], Vec::new(), true);
-        } else if !is_whole && calls.is_empty() {
-            content = before_beginning_of(&self.layout.stops, content);
-        }
-
-        let mut delta = Reply {
-            thought: unsent(thought, &mut self.sent_thought),
-            content: unsent(content, &mut self.sent_content),
-            calls: Vec::new(),
-        };
-        for (index, call) in calls.iter().enumerate() {
-            let name = (index == self.sent_arguments.len()).then(|| call.name().to_owned());
-            self.sent_arguments.extend(name.is_some().then_some(0));
-            let arguments = unsent(call.arguments(), &mut self.sent_arguments[index]);
-            if name.is_some() || !arguments.is_empty() {
-                delta.calls.push(Call { index, name, arguments });
+    fn gather(&mut self, events: Vec<ReplyEvent>) -> Reply {
+        let mut reply = Reply::default();
+        for event in events {
+            match event {
+                _ if self.is_stopped => break,
+                ReplyEvent::Thought(text) => reply.thought += &text,
+                ReplyEvent::Text(text) => self.add_content(&text, &mut reply),
+                ReplyEvent::CallStart { index, name, .. } => {
+                    self.send_content(self.content.len(), &mut reply);
+                    self.has_calls = true;
+                    reply.add_call(Call { index, name: Some(name), arguments: String::new() });
+                }
+                ReplyEvent::Arguments { index, json } => {
+                    reply.add_call(Call { index, name: None, arguments: json });
+                }
+                ReplyEvent::CallEnd { .. } | ReplyEvent::BrokenCall { .. } => {}
             }
         }
-        delta
+        reply
     }
 
-    fn split_thought<'o>(&self, output: &'o str, is_whole: bool) -> (&'o str, &'o str) {
-        let Some(thinking) = &self.layout.thinking else { return ("", output) };
-        match thinking.split(output) {
-            parts if is_whole || output.contains(CLOSE_THOUGHT) => parts,
-            _ if OPEN_THOUGHT.starts_with(output) => ("", ""),
-            (thought, answer) => (before_beginning_of(&[CLOSE_THOUGHT], thought), answer),
+    fn add_content(&mut self, text: &str, reply: &mut Reply) {
+        self.content += text;
+        if let Some(end) = self.find_stop() {
+            self.content.truncate(end);
+            self.is_stopped = true;
+            return self.send_content(end, reply);
         }
+        let certain = before_beginning_of(&self.stops, &self.content[self.sent..]);
+        self.send_content(self.sent + certain.len(), reply);
     }
 
-    fn split_calls<'o>(&self, answer: &'o str, is_whole: bool) -> (&'o str, Vec<ToolCall<'o>>) {
-        let Some((format, names)) = &self.layout.tools else { return (answer, Vec::new()) };
-        let (text, calls) = format.split_partial(answer);
-        // A constrained answer comes in place of calls, and may hold text that looks like them.
-        let is_answer = self.layout.answer.is_some() && !text.is_empty()
-            || calls.iter().any(|call| !names.iter().any(|name| name == call.name()));
-        if is_answer || is_whole && calls.is_empty() { (answer, Vec::new()) } else { (text, calls) }
+    fn send_content(&mut self, end: usize, reply: &mut Reply) {
+        reply.content += &self.content[self.sent..end];
+        self.sent = end;
     }
 
     /// The first stop string before which the content is valid. Another would break the constraint.
-    fn find_stop(&self, content: &str) -> Option<usize> {
+    fn find_stop(&self) -> Option<usize> {
         let is_valid = |text: &str| {
-            let answer = self.layout.answer.as_ref();
-            answer.is_none_or(|answer| matches!(answer.check(text.as_bytes()), Ok(None)))
+            self.answer
+                .as_ref()
+                .is_none_or(|answer| matches!(answer.check(text.as_bytes()), Ok(None)))
         };
-        let starts_stop = |rest: &str| self.layout.stops.iter().any(|stop| rest.starts_with(stop));
-        (self.sent_content..content.len())
-            .find(|&at| content.get(at..).is_some_and(starts_stop) && is_valid(&content[..at]))
+        let starts_stop = |rest: &str| self.stops.iter().any(|stop| rest.starts_with(stop));
+        (self.sent..self.content.len()).find(|&at| {
+            self.content.get(at..).is_some_and(starts_stop) && is_valid(&self.content[..at])
+        })
     }
 }
 
@@ -162,10 +149,4 @@ fn before_beginning_of<'t>(markers: &[impl AsRef<str>], text: &'t str) -> &'t st
     let begins = |end: &str| markers.iter().any(|marker| marker.as_ref().starts_with(end));
     let mut starts = text.len().saturating_sub(longest)..text.len();
     &text[..starts.find(|&at| text.get(at..).is_some_and(begins)).unwrap_or(text.len())]
-}
-
-fn unsent(text: &str, sent: &mut usize) -> String {
-    let new = text.get(*sent..).unwrap_or_default();
-    *sent += new.len();
-    new.to_owned()
 }

@@ -2,7 +2,7 @@
 //!
 //! The template does this where it can. What it would drop is written into the messages' text.
 
-use maskwright::{Options, ToolChoice, ToolFormat};
+use maskwright::{Options, ToolChoice, ToolFormat, function_definitions};
 use serde_json::{Value, json};
 
 use crate::chat::{add_paragraph, text_of};
@@ -34,19 +34,16 @@ impl Tools {
 
     /// The definitions in OpenAI's form, which is the only one that templates know.
     pub(crate) fn definitions(&self) -> Result<Vec<Value>> {
-        let root: Value = serde_json::from_str(self.json.trim_start_matches('\u{feff}'))
+        let json = function_definitions(&self.json).map_err(Error::Tools)?;
+        let tools: Vec<Value> = serde_json::from_str(&json)
             .map_err(|cause| Error::Messages(format!("cannot show the tools: {cause}")))?;
-        let tools = root.get("tools").unwrap_or(&root).as_array().into_iter().flatten();
-        Ok(tools.map(in_openai_form).collect())
+        Ok(tools.iter().map(|tool| with_every_field(&tool["function"])).collect())
     }
 }
 
-fn in_openai_form(tool: &Value) -> Value {
-    let tool = tool.get("function").unwrap_or(tool);
-    let fields = ["parameters", "input_schema", "inputSchema"];
-    let schema = fields.iter().find_map(|field| tool.get(field)?.as_object());
-    let mut schema = schema.cloned().unwrap_or_default();
-    // Templates read these without asking whether they are there.
+/// Templates read these fields without asking whether they are there.
+fn with_every_field(tool: &Value) -> Value {
+    let mut schema = tool["parameters"].as_object().cloned().unwrap_or_default();
     schema.entry("type").or_insert_with(|| "object".into());
     schema.entry("properties").or_insert_with(|| json!({}));
     json!({"type": "function", "function": {
@@ -57,7 +54,11 @@ fn in_openai_form(tool: &Value) -> Value {
 }
 
 /// What a template that knows tools would have said.
-pub(crate) fn describe(definitions: &[Value], format: &ToolFormat, tools: &Tools) -> String {
+pub(crate) fn describe(
+    definitions: &[Value],
+    format: &ToolFormat,
+    tools: &Tools,
+) -> Result<String> {
     let mut text = String::from("You can call these tools:\n");
     for function in definitions.iter().map(|tool| &tool["function"]) {
         let name = function["name"].as_str().unwrap_or_default();
@@ -69,12 +70,13 @@ pub(crate) fn describe(definitions: &[Value], format: &ToolFormat, tools: &Tools
             text.extend([&*arguments, "\n"]);
         }
     }
-    let example = format.write([("tool_name", r#"{"argument": "value"}"#)]);
+    let example =
+        format.render([("tool_name", r#"{"argument": "value"}"#)]).map_err(Error::Tools)?;
     text += &format!("\nTo call a tool, write:\n{example}");
-    if tools.choice == ToolChoice::Auto {
+    if matches!(tools.choice, ToolChoice::Auto | ToolChoice::Allowed { is_required: false, .. }) {
         text += "\nIf no tool fits, answer without one.";
     }
-    text
+    Ok(text)
 }
 
 /// Whether the chat has calls that the template would drop.
@@ -83,7 +85,11 @@ pub(crate) fn needs_format_for_history(chat: &Chat, habits: &Habits) -> bool {
 }
 
 /// Puts past calls and their results in a form that the template writes.
-pub(crate) fn adapt_history(chat: &mut Chat, habits: &Habits, format: Option<&ToolFormat>) {
+pub(crate) fn adapt_history(
+    chat: &mut Chat,
+    habits: &Habits,
+    format: Option<&ToolFormat>,
+) -> Result<()> {
     let mut messages: Vec<Value> = Vec::new();
     let mut follows_result = false;
     for mut message in std::mem::take(&mut chat.messages) {
@@ -98,7 +104,7 @@ pub(crate) fn adapt_history(chat: &mut Chat, habits: &Habits, format: Option<&To
         } else {
             match (habits.calls, format) {
                 (Some(input), _) => input.adapt(&mut message),
-                (None, Some(format)) => write_calls_as_text(&mut message, format),
+                (None, Some(format)) => write_calls_as_text(&mut message, format)?,
                 (None, None) => {}
             }
             messages.push(message);
@@ -106,15 +112,24 @@ pub(crate) fn adapt_history(chat: &mut Chat, habits: &Habits, format: Option<&To
         follows_result = is_result;
     }
     chat.messages = messages;
+    Ok(())
 }
 
-fn write_calls_as_text(message: &mut Value, format: &ToolFormat) {
-    let Some(calls) = message["tool_calls"].as_array() else { return };
+fn write_calls_as_text(message: &mut Value, format: &ToolFormat) -> Result<()> {
+    let Some(calls) = message["tool_calls"].as_array() else { return Ok(()) };
     let calls = Vec::from_iter(calls.iter().map(|call| {
         let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);
-        let arguments = arguments.as_str().map_or_else(|| spaced_json(arguments), String::from);
+        let arguments = match arguments.as_str().map(str::trim) {
+            // Some clients send nothing for a tool that takes nothing.
+            Some("") => "{}".into(),
+            Some(text) => text.into(),
+            None => spaced_json(arguments),
+        };
         (name.as_str().unwrap_or_default(), arguments)
     }));
-    let written = format.write(calls.iter().map(|(name, arguments)| (*name, &**arguments)));
+    let written = format.render(calls.iter().map(|(name, arguments)| (*name, &**arguments)));
+    let written = written
+        .map_err(|cause| Error::Messages(format!("in an earlier call of {}", cause.message())))?;
     *message = json!({"role": message["role"], "content": text_of(message).to_owned() + &written});
+    Ok(())
 }

@@ -27,6 +27,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     maskwright::set_slow_work_hook(slow_step::release_gil);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<compose::Thinking>()?;
+    module.add_class::<tools::ReplyParser>()?;
     module.add_class::<tools::ToolFormat>()?;
     module.add_class::<decode::Decoder>()?;
     module.add_class::<grammar::Grammar>()?;
@@ -39,5 +40,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(batch::fill_draft_bitmasks, module)?)?;
     module.add_function(wrap_pyfunction!(options::option_names, module)?)?;
     module.add_function(wrap_pyfunction!(schema::instruction, module)?)?;
+    module.add_function(wrap_pyfunction!(tools::end_of_turn_tokens, module)?)?;
     Ok(())
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::ChatTemplate;
 use crate::Chat;
+use crate::inference::ReplyMarkers;
 
 /// Text that no template holds, and that every way of escaping leaves alone.
 const MARK: &str = "zqmarkqz";
@@ -21,6 +22,7 @@ pub(crate) struct Habits {
     /// How it must be given past calls, if it writes them at all.
     pub calls: Option<CallInput>,
     pub shows_results: bool,
+    pub markers: ReplyMarkers,
 }
 
 /// Templates differ in the form of a message with calls that they understand.
@@ -56,7 +58,8 @@ impl Habits {
             let call = json!({"id": CALL_ID, "type": "function", "function": function});
             let mut message = json!({"role": "assistant", "content": "", "tool_calls": [call]});
             input.adapt(&mut message);
-            with_tool("find").json_message(message)
+            // With a prompt for a next turn, a template may take this one for its beginning.
+            with_tool("find").json_message(message).variable("add_generation_prompt", false.into())
         };
 
         let inputs = [(false, false), (true, false), (false, true), (true, true)]
@@ -72,6 +75,7 @@ impl Habits {
             shows_system: shows(&Chat::default().message("system", MARK).message("user", "Hello")),
             shows_tools: shows(&with_tool(MARK)),
             calls,
+            markers: ReplyMarkers::of(template, calls),
             shows_results: calls
                 .is_some_and(|input| shows(&with_call(input, "a").json_message(result))),
         }

@@ -11,9 +11,9 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Map, Value};
 
-pub(crate) use self::habits::Habits;
+pub(crate) use self::habits::{CallInput, Habits};
 pub(crate) use self::jinja::spaced_json;
-use crate::{Chat, Error, Result};
+use crate::{Chat, Error, Result, inference};
 
 /// A chat template. It is compiled and studied once, when first used, so keep it.
 #[derive(Clone)]
@@ -110,13 +110,24 @@ impl ChatTemplate {
         template.and_then(|template| template.render(Serde(&variables))).map_err(failed)
     }
 
-    /// How the template writes tool calls. It is an error if that is not certain.
+    /// How the model writes tool calls, inferred from what the template renders and then tried on
+    /// other calls. If that is not certain, the error says why.
+    ///
+    /// ```
+    /// let template = maskwright_chat::ChatTemplate::new(
+    ///     "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% for call in m.tool_calls %}\
+    ///      <run>{{ call.function.name }}: {{ call.function.arguments | tojson }}</run>\
+    ///      {% endfor %}<end>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
+    /// );
+    /// assert_eq!(template.tool_format()?.render([("now", "{}")])?, "<run>now: {}</run>");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn tool_format(&self) -> Result<ToolFormat> {
-        let infer = || {
-            let unsure = "the chat template does not write tool calls in a known format";
-            ToolFormat::for_template(&self.source).ok_or_else(|| Error::ToolFormat(unsure.into()))
-        };
-        self.tool_format.get_or_init(infer).clone()
+        self.tool_format.get_or_init(|| inference::tool_format(self)).clone()
+    }
+
+    pub(crate) fn response_template(&self) -> Option<&Value> {
+        self.response_template.as_ref()
     }
 
     pub(crate) fn habits(&self) -> &Habits {

@@ -1,5 +1,6 @@
 //! The planner and its parts, through the public interface and small templates of our own.
 
+mod inference;
 mod outline;
 mod plan;
 mod reply;

@@ -50,7 +50,8 @@ fn a_thought_leaves_its_markers_behind() {
 fn calls_are_found_in_each_format() {
     let calls = [("add", r#"{"a": "}</tool_call> é", "b": [1]}"#), ("now", "{}")];
     for preset in ["hermes", "llama3", "mistral"] {
-        let output = format!("So <t {}", ToolFormat::preset(preset).unwrap().write(calls));
+        let output =
+            format!("So <t {}", ToolFormat::preset(preset).unwrap().render(calls).unwrap());
         check(&with_tools(preset).plan(None).unwrap(), &output, "", "So <t ", &calls);
     }
     check(&with_tools("hermes").plan(None).unwrap(), "1 <tool", "", "1 <tool", &[]);
