@@ -217,10 +217,10 @@ def test_an_episode_keeps_what_was_typed(page: Page, server: Server) -> None:
     press(page, "A bad case")
     press(page, "A good case")
     page.reload()
-    press(page, "Bring back my text")
+    press(page, "Restore what I typed")
     assert (prompt.input_value(), rule.input_value()) == ("Name a colour.", "Red|Blue")
     page.get_by_role("radio", name="Digits").check()
-    press(page, "Bring back my text")
+    press(page, "Restore what I typed")
     expect(rule).to_have_value("Red|Blue")
 
 

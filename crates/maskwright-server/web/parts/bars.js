@@ -96,7 +96,12 @@ export function maskFigures(next) {
   const tone = z >= 0.5 ? "good" : z >= 0.05 ? "middling" : "bad";
   const favourite = next.likeliest[0].is_allowed ? "allowed" : "masked";
   return figures(
-    { label: "Chance kept, Z", value: percent(z), detail: `its favourite is ${favourite}`, tone },
+    {
+      label: "Chance kept, Z",
+      value: percent(z),
+      detail: `the model’s first choice is ${favourite}`,
+      tone,
+    },
     {
       label: "Tokens allowed",
       value: whole(next.allowed_tokens),

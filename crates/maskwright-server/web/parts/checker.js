@@ -54,7 +54,7 @@ export class Checker {
         ),
       );
       const isFree = !source.value && !tools?.value;
-      const summary = isFree ? "No grammar: the model writes freely." : "✓ It compiles.";
+      const summary = isFree ? "No grammar: the model writes freely." : "✓ It has no errors.";
       fill(this.element, ...notes, notes.length === 0 && h("p.note", {}, summary));
     } catch (error) {
       if (signal.aborted || !(error instanceof Error)) return;

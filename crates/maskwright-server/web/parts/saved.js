@@ -35,7 +35,7 @@ export class SavedInputs {
   #onReplace;
   /** An example is not worth keeping until it has been edited. */
   #isTyped = false;
-  restoreButton = action("button.quiet", "Bring back my text", () => this.#restore());
+  restoreButton = action("button.quiet", "Restore what I typed", () => this.#restore());
 
   /**
    * @param {string} name of the view

@@ -32,7 +32,8 @@ const CASES = {
 function tally(choices, completion) {
   const texts = completion.choices.map(({ message }) => message.content);
   const rows = choices.map((one) => row(one, gauge(shareOf(texts.map((text) => text === one)))));
-  return table(["Answer", "Share"], rows);
+  // The bars are grey, since green would call an answer right.
+  return h("div.neutral", {}, table(["Answer", "Share"], rows));
 }
 
 /**
@@ -134,6 +135,7 @@ export function bias() {
       "Exact sampling":
         "weighs whole answers. It gives what you would get by asking again and again with no mask, and keeping only the valid answers. It takes longer.",
       Bias: "is the difference between the two.",
+      "A red token": "had a low Z: the model wanted something there that the rule forbids.",
     },
     presets.element,
     panel(

@@ -74,7 +74,7 @@ export function mask() {
     {
       Prompt: "is what the model is asked.",
       "A regex": "is a pattern for text: Yes|No means either word, and [0-9]+ means digits.",
-      "The mask": "is the list of tokens that the rule allows. The others are masked.",
+      "The mask": "blocks every token that would break the rule. Such a token is masked.",
       Z: "is the chance that the model itself gave to all the allowed tokens together.",
     },
     presets.element,
@@ -91,7 +91,7 @@ export function mask() {
       panel(null, results),
     ),
     lesson(
-      "A mask always gets an answer of the right form. When Z is high, it is still the model’s answer. When Z is tiny, the model wanted none of these tokens, and the answer is noise.",
+      "A mask always gets an answer of the right form. When Z is high, the mask barely changes this one token. When Z is tiny, the model wanted none of these tokens, and the answer is noise.",
     ),
   );
   return { element, enter: update, leave: () => activity.stop() };

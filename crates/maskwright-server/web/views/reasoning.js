@@ -142,6 +142,8 @@ export function reasoning() {
     {
       "The lock":
         'is the moment when the mask switches on. From then on the model can only write the form {"answer": 42}, with a number of its own.',
+      Never:
+        "means no lock. Worked examples in the prompt show the form, so the model often keeps to it unaided, but nothing guarantees that.",
     },
     presets.element,
     panel(
@@ -153,7 +155,7 @@ export function reasoning() {
       log,
     ),
     lesson(
-      "Constrain the answer and not the thinking. A late lock keeps the form valid, and leaves the model the room that it needs to be right.",
+      "Constrain the answer and not the thinking. A late lock guarantees the form, and leaves the model room to work. It takes a few dozen problems for the difference to show, and a very small model gets many wrong either way.",
     ),
   );
   return { element, leave: () => activity.stop() };

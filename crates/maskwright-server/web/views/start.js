@@ -44,7 +44,7 @@ export function start() {
   };
 
   const element = page(
-    "A language model writes whatever seems likely. A program that reads its answer needs an exact form, such as JSON with certain fields. Constrained decoding makes that form certain: while the model writes, it is only ever allowed to go on in ways that fit.",
+    "A language model writes whatever seems likely. A program that reads its answer needs an exact form, such as JSON, a strict way of writing labelled values. Constrained decoding makes that form certain: while the model writes, it is only ever allowed to go on in ways that fit.",
     {},
     panel(
       "The problem, in an example",
@@ -60,7 +60,7 @@ export function start() {
       h(
         "p",
         {},
-        "A token is a small piece of text: a word, part of a word, or some punctuation. A model has a fixed list of them. At each step it gives every token on the list a chance, one is drawn by lot, and the next step begins. Type anything to see this model’s tokens.",
+        "A token is a small piece of text: a word, part of a word, or some punctuation. A model has a fixed list of them. At each step it gives every token on the list a percentage, and one is drawn: the higher its percentage, the more often it wins. A special token, shown as “end”, stops the writing. Type anything to see this model’s tokens.",
       ),
       field("Text", text),
       pieces,

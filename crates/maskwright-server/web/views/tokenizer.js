@@ -14,8 +14,8 @@ import { legend, tokenRow } from "../parts/tokens.js";
 const MASKS = { aware: "Token-aware mask", naive: "Naive mask" };
 
 const CASES = {
-  good: { summary: 'A token-aware mask allows a token such as ": whole.', arm: "aware" },
-  bad: { summary: 'A naive mask wants the " and the : one at a time.', arm: "naive" },
+  good: { summary: "A token-aware mask allows a quote and a colon as one token.", arm: "aware" },
+  bad: { summary: "A naive mask demands the quote, and then the colon.", arm: "naive" },
 };
 
 const PROMPT = "Ada is 36 and lives in London. Describe her in JSON, with her name, age and city.";
@@ -67,7 +67,7 @@ export function tokenizer() {
         `div.stack.${one.arm === "aware" ? "good" : "bad"}`,
         {},
         h("h3", {}, MASKS[one.arm]),
-        figures(estimated("Surprise, in nats a byte", one.surprise_per_byte, decimal)),
+        figures(estimated("Surprise, in nats per character", one.surprise_per_byte, decimal)),
         meter(one.surprise_per_byte, full),
         h("p.note", {}, `${finished} of ${one.outputs} outputs finished.`),
       );
@@ -118,7 +118,9 @@ export function tokenizer() {
     {
       Surprise:
         "is how unlikely the model found a token that it had to write. It is counted in nats: 0 is certain, 2.3 is one chance in ten, and 6.9 is one in a thousand.",
-      "Nats a byte": "is the surprise of a whole text, divided by its length.",
+      "Nats per character":
+        "is the surprise of a whole text, divided by its length, in which a letter beyond plain English counts as several. Lower is better.",
+      "A tokenizer": "is the part of a model that cuts text into tokens.",
     },
     presets.element,
     panel(
@@ -131,7 +133,7 @@ export function tokenizer() {
     ),
     panel(null, field("Prompt", prompt), h("span.note", {}, "Schema"), schema.element),
     lesson(
-      "A surprised model is off its habits, and more apt to write nonsense. A mask must allow every token that fits, even one that spans two pieces of JSON. Maskwright’s do.",
+      "A naive mask pushes the model off its habits, which shows here as stray tabs and spaces. A mask should allow every token that fits, even one that spans two pieces of JSON, and Maskwright’s masks do.",
     ),
   );
   element.oninput = () => {

@@ -14,7 +14,7 @@ import { SavedInputs } from "../parts/saved.js";
 const ARMS = {
   bare: ["Asking", "The prompt as it is, and no mask."],
   stern: ["Insisting", "The stern prompt below, and no mask."],
-  constrained: ["Forcing", "The prompt as it is, under the mask."],
+  constrained: ["Forcing", "The prompt under the mask, which guarantees the form."],
 };
 
 /** @type {Record<string, string>} */
@@ -200,7 +200,7 @@ ${prompt.value}`,
   });
   const checkSoon = afterPause(check);
   const element = page(
-    "Do we need a mask at all? Here are three ways to get JSON: ask for it, insist on it, or force it. Each way is tried many times, and every answer is checked against the schema. Open a group to read its answers.",
+    "Do we need a mask at all? Here are three ways to get JSON: ask for it, insist on it, or force it. Each way is tried many times, and every answer is checked against the schema. The prompt and the schema are below the results, where you can change them.",
     {
       "A 95% interval":
         "is the range in which the true share probably lies. It is the thin line on a bar, and more answers narrow it.",
@@ -221,7 +221,7 @@ ${prompt.value}`,
       panel("The stern prompt", stern),
     ),
     lesson(
-      "Stern words and examples can raise the share of valid answers, but only the mask makes every one valid.",
+      "Stern words and examples can raise the share of valid answers, but only the mask makes every one valid. Valid is not the same as right: compare the answers with the prompt.",
     ),
   );
   element.oninput = () => {

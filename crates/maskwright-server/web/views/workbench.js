@@ -265,6 +265,8 @@ export function workbench() {
       Doctor:
         "finds the places where your grammar and the model disagree, and says what to change.",
       Pressure: "measures whether masking is biased under your grammar.",
+      "GBNF and Lark": "are notations for rules that nest, such as sums with brackets.",
+      "Key order and Whitespace": "say how freely JSON may order its fields and space them out.",
       Temperature: "is how freely tokens are drawn: 0 always takes the likeliest.",
       Seed: "fixes the draws, so that an output can be repeated.",
     },
