@@ -4,6 +4,7 @@
 //! Earley parser that remembers the marks on the first way that it finds to each item.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -185,10 +186,11 @@ impl<'a> Chart<'a> {
                     });
                 }
                 Node::Call { symbol, next } => {
-                    if !scans.contains_key(&symbol) {
-                        scans.insert(symbol, self.scan(symbol, place)?);
-                    }
-                    let (scan, item) = (&scans[&symbol], Item { node: next, ..item });
+                    let scan = match scans.entry(symbol) {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(slot) => slot.insert(self.scan(symbol, place)?),
+                    };
+                    let item = Item { node: next, ..item };
                     self.work.spend_ticks(scan.ends.len())?;
                     self.unfinished = self.unfinished.or(scan.is_unfinished.then_some(item));
                     for &end in &scan.ends {

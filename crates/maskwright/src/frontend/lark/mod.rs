@@ -15,6 +15,7 @@ mod llguidance;
 mod product;
 mod python;
 mod rules;
+mod schema_options;
 mod syntax;
 
 use self::dialect::Clue;
@@ -71,6 +72,11 @@ fn check_dialect(input: Input<'_, '_>, asked: LarkDialect) -> Result<(LarkDialec
         (LarkDialect::Llguidance, None, Some(seen)) => {
             let message = format!("the grammar has {}, so it is read as lark reads it", seen.what);
             Ok((LarkDialect::Lark, warning(message)))
+        }
+        (LarkDialect::Llguidance, ..) if clues.get(Clue::SuggestsLark).is_some() => {
+            let message = "the grammar has a lazy repeat, which is an ordinary one to llguidance; \
+                           give its rule the option `lazy`, or set `dialect` to `lark`";
+            Ok((asked, warning(message.to_owned())))
         }
         _ => Ok((asked, Vec::new())),
     }

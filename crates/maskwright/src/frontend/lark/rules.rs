@@ -7,9 +7,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use super::schema_options;
 use super::syntax::{Definition, Definitions, Expression, Form, Name, RuleOptions, ScopeId};
 use crate::JsonSchemaOptions;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result, Warning};
 use crate::base::source::{Source, Span};
 use crate::base::work::Work;
 use crate::frontend::builder::part::{Part, Shape};
@@ -17,6 +18,9 @@ use crate::frontend::builder::{AutomatonState, Builder};
 use crate::frontend::json_schema;
 use crate::language::CharSet;
 use crate::recognizer::network::{Kind, Mark, Node, SymbolId};
+
+/// What one more copy of a parametric rule costs in the later passes.
+const TICKS_PER_VALUE: usize = 256;
 
 /// A grammar that has been read.
 #[derive(Clone, Copy)]
@@ -362,8 +366,7 @@ impl<'a, 'd> Resolver<'a, 'd, '_> {
         let depth = depth + expected.min(1);
         source.at(span.start).check_depth(depth)?;
         if definition.is_parametric {
-            // Each value makes a copy of the rule, which costs this much in the later passes.
-            self.spend(WORK_PER_VALUE, span).map_err(|error| {
+            self.spend(TICKS_PER_VALUE, span).map_err(|error| {
                 error.with_help(format!("`{text}` is used with too many different values"))
             })?;
         }
@@ -394,7 +397,12 @@ impl<'a, 'd> Resolver<'a, 'd, '_> {
 
     fn schema(&mut self, text: &str, span: &Span, rule: &Rule<'a, 'd>) -> Result<SymbolId> {
         let source = self.input.source;
-        let grammar = json_schema::compile(text, self.input.options).map_err(|error| {
+        let (options, ignored) = schema_options::for_schema(text, self.input.options);
+        let warn = |key| {
+            Warning::new(rule.instance.name.text, format!("`{key}` in `x-guidance` is ignored"))
+        };
+        self.builder.warnings.extend(ignored.into_iter().map(warn));
+        let grammar = json_schema::compile(text, &options).map_err(|error| {
             // A schema from another text has no places of its own in this one.
             let inside = error.span().filter(|_| source.at(span.end).since(span.start) == text);
             let inside = inside.unwrap_or(0..span.len());
@@ -408,6 +416,3 @@ impl<'a, 'd> Resolver<'a, 'd, '_> {
         }
     }
 }
-
-/// In ticks.
-const WORK_PER_VALUE: usize = 256;

@@ -41,6 +41,11 @@ impl Dfa {
         Ok(Self { states, start: 0 })
     }
 
+    /// For states that can all accept, of which the first is the start.
+    pub fn from_states(states: Vec<State>) -> Self {
+        Self { states, start: 0 }
+    }
+
     pub fn state(&self, id: u32) -> &State {
         &self.states[id as usize]
     }

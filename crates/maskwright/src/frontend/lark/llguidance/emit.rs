@@ -2,14 +2,16 @@
 //!
 //! Ignored text stands between two symbols of a rule, so no rule starts or ends with it.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 
 use super::expected::Expected;
 use super::lexer::{Role, StandIn};
 use super::races::{Races, Rivalry};
-use super::states::{Label, StateId, States, Tie};
+use super::states::{Label, ROOT, StateId, States, Tie};
 use super::terminals::{Halves, Manner, PatternId, Terminal, Terminals};
 use crate::base::error::{Result, Warning};
 use crate::frontend::builder::Builder;
@@ -18,7 +20,7 @@ use crate::frontend::lark::product::{Copies, Ways};
 use crate::frontend::lark::rules::{self, Input};
 use crate::frontend::lark::syntax::{Definitions, OUTERMOST, ScopeId};
 use crate::language::CharSet;
-use crate::recognizer::network::{Network, Node, SymbolId};
+use crate::recognizer::network::{Network, Node, NodeId, SymbolId};
 
 pub(super) fn emit<'t>(
     input: Input<'_, '_>,
@@ -47,7 +49,7 @@ pub(super) fn emit<'t>(
     for (rule, symbol) in states.rules.iter().zip(emitter.rules.clone()) {
         emitter.define(symbol, rule.start)?;
     }
-    Ok((emitter.builder.finish(emitter.rules[0])?, emitter.stand_ins))
+    Ok((emitter.builder.finish(emitter.rules[ROOT])?, emitter.stand_ins))
 }
 
 /// What a symbol of the new outline is made from.
@@ -69,6 +71,16 @@ enum Source {
         rivals: Vec<PatternId>,
         repeats: bool,
     },
+}
+
+/// Ignored text that may come in a state.
+struct Gap {
+    /// Of the patterns that are expected before it and after it. It is one of them itself, for as
+    /// long as it may come.
+    before: Rc<Rivalry>,
+    after: Rc<Rivalry>,
+    /// The ways on after it.
+    ways: Ways,
 }
 
 struct Emitter<'a, 't, 'r> {
@@ -98,57 +110,105 @@ impl<'t> Emitter<'_, 't, '_> {
 
     fn ways(&mut self, id: StateId, rule: SymbolId, copies: &mut Copies<StateId>) -> Result<Ways> {
         let (states, state) = (self.states, &self.states.states[id]);
-        let (is_root, has_read) = (state.rule == 0, states.scope_before(id).is_some());
         let expected = Vec::from_iter(self.expected.in_state(id).iter());
-        let may_start_with_gap =
-            is_root && (self.definitions.allows_initial_skip || self.has_empty_terminal(&expected));
-        let before = states.scope_before(id).or(may_start_with_gap.then_some(OUTERMOST));
-        let race = self.races.start(expected.iter().copied());
-        let rivalry = self.races.rivalry(race)?;
-
-        let (mut ways, mut after_gap) = (Ways::new(), BTreeMap::<ScopeId, Ways>::new());
+        let (before, rivalry) = (self.scope_before(id, &expected), self.rivalry(&expected, None)?);
+        let (mut ways, mut gaps) = (Ways::new(), BTreeMap::<ScopeId, Gap>::new());
         for &(label, target) in &state.edges {
             let next = copies.of(target, &mut self.builder)?;
-            let (symbol, scope) = match label {
-                Label::Leaf(leaf) => (self.leaf(leaf, &rivalry, target)?, states.leaf_scope(leaf)),
-                Label::Tied(leaf, tie) => {
-                    (self.tied(leaf, &rivalry, &states.ties[tie])?, states.leaf_scope(leaf))
-                }
-                Label::Rule(callee) => (self.rules[callee], states.rules[callee].scope),
-                Label::Empty(empty) if states.network.graph.symbol(empty).mark.is_none() => {
-                    ways.push(Node::Fork([next].into_iter().collect()));
+            let scope = match label {
+                Label::Leaf(leaf) | Label::Tied(leaf, _) => Some(states.leaf_scope(leaf)),
+                Label::Rule(callee) => Some(states.rules[callee].scope),
+                // Where a gap may come anyway, it adds nothing.
+                Label::EmptyFirst if before.is_some() || !self.expected.may_go_on(target) => {
                     continue;
                 }
-                Label::Empty(mark) => {
-                    ways.push(Node::Call { symbol: self.copy(mark)?, next });
-                    continue;
-                }
+                Label::EmptyFirst | Label::Empty(_) => None,
             };
-            let scope = before.map(|before| self.definitions.common_scope(before, scope));
-            match scope.filter(|&scope| self.terminals.ignored[scope].is_some()) {
-                Some(scope) => {
-                    after_gap.entry(scope).or_default().push(Node::Call { symbol, next })
-                }
-                None => ways.push(Node::Call { symbol, next }),
-            }
+            let scope = before.zip(scope).map(|(a, b)| self.definitions.common_scope(a, b));
+            let Some(gap) = self.gap_in(scope, &expected, &mut gaps)? else {
+                ways.push(self.way(label, target, next, &rivalry)?);
+                continue;
+            };
+            ways.push(self.way(label, target, next, &gap.before)?);
+            gap.ways.push(self.way(label, target, next, &gap.after)?);
         }
         // A caller steps over a rule's empty text itself, since more is expected after it.
-        if state.is_accepting && (has_read || is_root) {
+        if state.is_accepting && (state.rule == ROOT || states.scope_before(id).is_some()) {
             ways.push(Node::Accept);
         }
-        if state.is_accepting && is_root && self.expected.may_go_on(id) {
-            let scopes = before.into_iter().flat_map(|before| [before, OUTERMOST]);
-            for scope in scopes.filter(|&scope| self.terminals.ignored[scope].is_some()) {
-                after_gap.entry(scope).or_default().push(Node::Accept);
+        if state.is_accepting && state.rule == ROOT && self.expected.may_go_on(id) {
+            for scope in [before, before.map(|_| OUTERMOST)] {
+                if let Some(gap) = self.gap_in(scope, &expected, &mut gaps)? {
+                    gap.ways.push(Node::Accept);
+                }
             }
         }
-        for (scope, later) in after_gap {
+        for (scope, gap) in gaps {
             let next = self.builder.push(rule, Node::Accept)?;
-            copies.define(next, later, &mut self.builder)?;
-            ways.push(Node::Fork([next].into_iter().collect()));
+            copies.define(next, gap.ways, &mut self.builder)?;
             ways.push(Node::Call { symbol: self.gap(scope, &expected)?, next });
         }
         Ok(ways)
+    }
+
+    /// The scope that ignored text may go on from in a state, if any may come there.
+    fn scope_before(&self, id: StateId, expected: &[PatternId]) -> Option<ScopeId> {
+        let state = &self.states.states[id];
+        // A rule that is called may have an empty first terminal too, which no edge here shows.
+        let has_call = state.edges.iter().any(|(label, _)| matches!(label, Label::Rule(_)));
+        let may_be_first =
+            self.definitions.allows_initial_skip || has_call && self.has_empty_terminal(expected);
+        self.states.scope_before(id).or((state.rule == ROOT && may_be_first).then_some(OUTERMOST))
+    }
+
+    fn rivalry(&mut self, expected: &[PatternId], more: Option<PatternId>) -> Result<Rc<Rivalry>> {
+        let race = self.races.start(expected.iter().copied().chain(more));
+        self.races.rivalry(race)
+    }
+
+    /// A state's gap for a scope, if there is a scope and it ignores something.
+    fn gap_in<'g>(
+        &mut self,
+        scope: Option<ScopeId>,
+        expected: &[PatternId],
+        gaps: &'g mut BTreeMap<ScopeId, Gap>,
+    ) -> Result<Option<&'g mut Gap>> {
+        let Some(scope) = scope.filter(|&scope| self.terminals.ignored[scope].is_some()) else {
+            return Ok(None);
+        };
+        Ok(Some(match gaps.entry(scope) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => {
+                let ignored = self.terminals.ignored[scope];
+                let again = ignored.filter(|_| !self.definitions.scopes[scope].ignores_once);
+                let (before, after) =
+                    (self.rivalry(expected, ignored)?, self.rivalry(expected, again)?);
+                slot.insert(Gap { before, after, ways: Ways::new() })
+            }
+        }))
+    }
+
+    /// The node that follows an edge to `target`, whose own node is `next`.
+    fn way(
+        &mut self,
+        label: Label,
+        target: StateId,
+        next: NodeId,
+        rivalry: &Rivalry,
+    ) -> Result<Node> {
+        let symbol = match label {
+            Label::Leaf(leaf) => self.leaf(leaf, rivalry, target)?,
+            Label::Tied(leaf, tie) => self.tied(leaf, rivalry, &self.states.ties[tie])?,
+            Label::Rule(callee) => self.rules[callee],
+            Label::EmptyFirst => {
+                self.gap(OUTERMOST, &Vec::from_iter(self.expected.in_state(target).iter()))?
+            }
+            Label::Empty(empty) => match self.states.network.graph.symbol(empty).mark {
+                Some(_) => self.copy(empty)?,
+                None => return Ok(Node::Fork(smallvec![next])),
+            },
+        };
+        Ok(Node::Call { symbol, next })
     }
 
     fn symbol(
@@ -184,8 +244,7 @@ impl<'t> Emitter<'_, 't, '_> {
 
     fn gap(&mut self, scope: ScopeId, expected: &[PatternId]) -> Result<SymbolId> {
         let pattern = self.terminals.ignored[scope].expect("only a scope that ignores has gaps");
-        let race = self.races.start(expected.iter().copied().chain([pattern]));
-        let rivals = self.races.rivalry(race)?.rivals(pattern).to_vec();
+        let rivals = self.rivalry(expected, Some(pattern))?.rivals(pattern).to_vec();
         let repeats =
             !self.definitions.scopes[scope].ignores_once || self.has_empty_terminal(expected);
         let role = Role::Gap { repeats };

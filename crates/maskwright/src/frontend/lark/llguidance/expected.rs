@@ -4,7 +4,7 @@
 //! which may be less than llguidance would find on its stack. A terminal then has fewer rivals, so
 //! the error is always to allow a text that the rules describe, and never to refuse one.
 
-use super::states::{Arrival, Label, StateId, States};
+use super::states::{Arrival, Label, ROOT, StateId, States};
 use super::terminals::{PatternId, Terminals};
 use crate::base::error::Result;
 use crate::base::work::Work;
@@ -93,7 +93,7 @@ impl<'a> Expected<'a> {
             allows_initial_skip: definitions.allows_initial_skip,
             may_go_on: vec![false; states.rules.len()],
         };
-        (expected.contexts[0].at_start, expected.contexts[0].after) = (none.clone(), none);
+        (expected.contexts[ROOT].at_start, expected.contexts[ROOT].after) = (none.clone(), none);
         while expected.widen_next(terminals) {
             work.spend_ticks(ticks_a_round)?;
         }
@@ -158,6 +158,7 @@ impl<'a> Expected<'a> {
                         self.states.ties[tie].among.iter().for_each(|&p| next.patterns.insert(p));
                         continue;
                     }
+                    Label::EmptyFirst => continue,
                     Label::Rule(rule) => &self.next[self.states.rules[rule].start],
                     Label::Empty(_) => &self.next[target],
                 };

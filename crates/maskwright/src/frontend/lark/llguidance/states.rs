@@ -20,8 +20,10 @@ use crate::recognizer::network::analysis::components;
 use crate::recognizer::network::{Graph, Kind, Network, Node, NodeId, SymbolId};
 
 pub(super) type StateId = usize;
-/// An index into [`States::rules`]. The root is 0.
+/// An index into [`States::rules`].
 pub(super) type RuleId = usize;
+
+pub(super) const ROOT: RuleId = 0;
 
 /// What a rule has just read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +43,9 @@ pub(super) enum Label {
     /// Those texts of a terminal that give one of [`States::ties`].
     Tied(SymbolId, usize),
     Rule(RuleId),
+    /// The empty text of the terminals that have one, at the start of the output. To llguidance
+    /// that is a first terminal like any other, so ignored text may follow it.
+    EmptyFirst,
     /// The empty text of a rule, or a mark.
     Empty(SymbolId),
 }
@@ -193,6 +198,20 @@ impl<'a> States<'a> {
                 let items = group.iter().map(|&(_, item)| item).collect();
                 edges.push((label, search.state(key.rule, arrival, items, may_have_twin, work)?));
             }
+        }
+        let may_be_empty = |call: &&(SymbolId, Item)| {
+            self.pattern(call.0).is_some_and(|p| self.terminals.patterns[p as usize].may_be_empty)
+        };
+        let items = Vec::from_iter(key.calls.iter().filter(may_be_empty).map(|&(_, item)| item));
+        if place == self.rules[ROOT].start
+            && !items.is_empty()
+            && self.terminals.ignored[OUTERMOST].is_some()
+        {
+            let (arrival, work) = (Arrival::Leaf(OUTERMOST), &mut races.work);
+            edges.push((
+                Label::EmptyFirst,
+                search.state(ROOT, arrival, items, key.may_have_twin, work)?,
+            ));
         }
         Ok(edges)
     }

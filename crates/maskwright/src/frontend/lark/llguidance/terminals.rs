@@ -84,6 +84,8 @@ pub(super) struct Collector<'a, 'd> {
     /// `None` while it is being joined.
     named: FxHashMap<Name<'a>, Option<Joined>>,
     patterns: FxHashMap<(Expr, Manner), PatternId>,
+    /// The chunks that each expression from `%regex` was made of.
+    substrings: FxHashMap<Expr, Vec<String>>,
     /// The symbols of the terminals that have no options of their own.
     plain: FxHashMap<(PatternId, ScopeId), SymbolId>,
 }
@@ -143,6 +145,7 @@ impl<'a, 'd> Collector<'a, 'd> {
             classes: Classes::default(),
             named: FxHashMap::default(),
             patterns: FxHashMap::default(),
+            substrings: FxHashMap::default(),
             plain: FxHashMap::default(),
         }
     }
@@ -198,8 +201,13 @@ impl<'a, 'd> Collector<'a, 'd> {
     }
 
     fn dfa(&mut self, expr: &Expr, is_lazy: bool, span: &Span, work: &mut Work) -> Result<Dfa> {
-        Dfa::new(expr, is_lazy, &mut self.classes, &self.input.options.limits, work)
-            .map_err(|error| self.input.source.relocate(&error, span.clone()))
+        let dfa = match self.substrings.get(expr).filter(|_| !is_lazy) {
+            Some(chunks) => {
+                substrings::states(chunks, &mut self.classes, work).map(Dfa::from_states)
+            }
+            None => Dfa::new(expr, is_lazy, &mut self.classes, &self.input.options.limits, work),
+        };
+        dfa.map_err(|error| self.input.source.relocate(&error, span.clone()))
     }
 
     fn join(
@@ -238,8 +246,12 @@ impl<'a, 'd> Collector<'a, 'd> {
                 Joined { expr: Expr::class(CharSet::from_ranges([range])), size: 1 }
             }
             Form::Substrings(chunks) => {
-                work.spend(16 * chunks.len()).map_err(relocate)?;
-                Joined { expr: substrings::expr(chunks), size: chunks.len() }
+                work.spend(16 * chunks.len() + self.substrings.len()).map_err(relocate)?;
+                let known = self.substrings.iter().find(|(_, known)| *known == chunks);
+                // Two equal expressions would be compared part by part, so there is only one.
+                let expr = known.map_or_else(|| substrings::expr(chunks), |(expr, _)| expr.clone());
+                self.substrings.insert(expr.clone(), chunks.clone());
+                Joined { expr, size: chunks.len() }
             }
             _ => return Err(self.input.not_in_terminal(span)),
         };

@@ -87,7 +87,7 @@ impl<'a> Finder<'a, '_> {
     /// A short text that the pattern describes, but of which `re.match` prefers a part.
     fn lost_text(&mut self, pattern: Pattern) -> Result<Option<String>> {
         const MOST_TRIED: usize = 400;
-        let mut scanner = Scanner::new(&[pattern.clone().to_end(), pattern], self.work)?;
+        let mut scanner = Scanner::new(&[pattern.clone().until_end(), pattern], self.work)?;
         let (Some(any), preferred) = (scanner.start(0, TEXT_START)?, scanner.start(1, TEXT_START)?)
         else {
             return Ok(None);

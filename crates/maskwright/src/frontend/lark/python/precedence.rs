@@ -66,7 +66,7 @@ pub(super) fn readings(
         sequence.push(all[id].pattern.clone());
         let pattern = add(Pattern::Sequence(sequence));
         let mut words = |words: &[TerminalId], are_wanted| {
-            let words = words.iter().map(|&word| all[word].pattern.clone().to_end());
+            let words = words.iter().map(|&word| all[word].pattern.clone().until_end());
             Keywords { pattern: add(Pattern::Choice(words.collect())), are_wanted }
         };
         let reserved = (!keywords[id].is_empty()).then(|| words(&keywords[id], false));

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::reader::{Change, Reader, starts_name};
+use super::reader::{Change, DEPTH_OF_A_GRAMMAR, Reader, starts_name};
 use super::{Expression, Form, Name};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::suggest::suggest;
@@ -69,7 +69,7 @@ impl<'a> Reader<'a, '_> {
                 let nested = self.nested_file();
                 let name = Name { namespace: nested.namespace, ..Name::START };
                 let outer = (std::mem::replace(&mut self.file, nested), self.current);
-                self.lines(depth + 1)?;
+                self.lines(depth + DEPTH_OF_A_GRAMMAR)?;
                 (self.file, self.current) = outer;
                 self.source.expect("}").map(|()| Form::Name(name, Vec::new()))?
             }

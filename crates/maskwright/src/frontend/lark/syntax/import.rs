@@ -2,7 +2,7 @@
 //!
 //! The caller's are the options' resources. No file is ever opened.
 
-use super::reader::{Change, File, Reader};
+use super::reader::{Change, DEPTH_OF_A_GRAMMAR, File, Reader};
 use super::{Definition, Form, Name, Scope};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::source::{Source, Span};
@@ -130,10 +130,10 @@ impl<'a> Reader<'a, '_> {
         let file = File { imported_at: Some(self.place(span.clone())), ..file };
         let outer = std::mem::replace(&mut self.file, file);
         let mut read = || {
-            source.check_depth(depth + 1)?;
+            source.check_depth(depth + DEPTH_OF_A_GRAMMAR)?;
             self.work.spend_ticks(text.len())?;
             self.source = Source::new(text, &self.options.limits)?;
-            self.lines(depth + 1)?;
+            self.lines(depth + DEPTH_OF_A_GRAMMAR)?;
             self.expect_end()
         };
         read().map_err(|error| source.quote(name, &error, span))?;

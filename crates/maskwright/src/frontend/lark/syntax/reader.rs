@@ -33,6 +33,9 @@ pub(in crate::frontend::lark) fn read<'a>(
     Ok(reader.definitions)
 }
 
+/// Reading a grammar inside another takes the stack of several brackets, so it nests as many deep.
+pub(super) const DEPTH_OF_A_GRAMMAR: usize = 4;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
     New,

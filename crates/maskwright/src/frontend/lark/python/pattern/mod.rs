@@ -132,7 +132,7 @@ impl Pattern {
     }
 
     /// The same, where the text must end after it. That leaves no alternative preferred.
-    pub fn to_end(self) -> Self {
+    pub fn until_end(self) -> Self {
         let more = Self::Class(CharSet::any()).into();
         Self::Sequence(vec![self, Self::Ahead { body: more, negated: true }])
     }

@@ -1,5 +1,7 @@
 //! Lark's syntax and errors. The Python tests compare languages with `lark` itself.
 
+mod dialects;
+
 use maskwright::{ErrorKind, Grammar};
 
 use crate::support::{check, takes, walk};
@@ -52,6 +54,45 @@ fn special_tokens_are_named_in_angle_brackets() {
     let grammar = Grammar::lark("start: <think> /[a-c]*/ </think> \"yes\"").unwrap();
     assert!(takes(&grammar, "<think>|abc|</think>|yes"));
     assert!(!takes(&grammar, "<think>|abc|</think|>|yes"));
+}
+
+#[test]
+fn lookbehind_sees_the_terminals_before() {
+    let grammar = Grammar::lark("start: /[ab]/~3 (/(?<=ab)!/ | /(?<!ab)\\?/)").unwrap();
+    check(&grammar, &["bab!", "aba?"], &["aba!", "aab?"]);
+}
+
+#[test]
+fn indentation_makes_blocks_outside_brackets() {
+    let grammar = Grammar::lark(
+        r#"
+start: line+
+line: value _NL [_INDENT line+ _DEDENT]
+value: /[a-c]+/ | "(" value* ")"
+_NL: /(\n[\t ]*)+/
+%ignore " "
+%declare _INDENT _DEDENT
+"#,
+    )
+    .unwrap();
+    let deepest = format!("a\n{}b\n", " ".repeat(100));
+    let accepted = ["a\n  b\n   c\n\n  a\nb\n", "a\n\tb\n        c\n", "(a\n   b\n c)\n", &deepest];
+    check(&grammar, &accepted, &["a\n  b\n c\n", "a b\n", &deepest.replace(" b", "  b")]);
+    for seed in 0..10 {
+        check(&grammar, &[&walk(&grammar, 20, &mut fastrand::Rng::with_seed(seed))], &[]);
+    }
+}
+
+#[test]
+fn indentation_that_cannot_be_followed_is_refused() {
+    let cases = [
+        ("start: \"a\" _INDENT \"b\" _DEDENT", "`_INDENT` must come after one terminal"),
+        ("start: NL _INDENT rest\nrest: \"b\" NL _DEDENT", "must be in the same rule"),
+    ];
+    for (rules, message) in cases {
+        let error = Grammar::lark(&format!("{rules}\nNL: /\\n */\n%declare _INDENT _DEDENT"));
+        assert!(error.unwrap_err().message().contains(message), "{rules}");
+    }
 }
 
 #[test]
