@@ -59,8 +59,8 @@ def test_choices_are_read_as_openai_writes_them() -> None:
             assert (Grammar.tools(TOOLS, "llama3", choice=choice).check(call) is None) == is_allowed
     with pytest.raises(ArgumentError, match='it must be "auto"'):
         Grammar.tools(TOOLS, "llama3", choice="order")
-    with pytest.raises(ArgumentError, match="did you mean `llama3`"):
-        Grammar.tools(TOOLS, "llama")
+    with pytest.raises(ArgumentError, match="did you mean `hermes`"):
+        Grammar.tools(TOOLS, "hermez")
 
 
 def test_an_error_names_the_tool() -> None:
@@ -109,7 +109,7 @@ def test_an_inferred_format_takes_types_from_the_tools_and_survives_pickling() -
     assert form.split(CALL, tools=TOOLS) == ("", [("order", '{"item":"12","sizes":[3]}')])
     assert form.split(CALL) == ("", [("order", '{"item":12,"sizes":[3]}')])
     assert form.split(CALL, tools=TOOLS[1:]) == (CALL, [])
-    with pytest.raises(UnsupportedError, match="it writes no calls.*help: name a preset"):
+    with pytest.raises(UnsupportedError, match=r"it writes no calls.*help: name a preset"):
         ToolFormat.from_chat_template("{{ messages[0].content }}")
 
 

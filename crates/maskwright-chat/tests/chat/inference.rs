@@ -72,10 +72,11 @@ fn tags_that_are_flat_typed_or_nested() {
     check(&infer(typed), call, 1);
 
     let nested = "{% macro write(v) %}{% if v is mapping %}{% for k, x in v.items() %}\
-        <{{ k }}>{{ write(x) }}</{{ k }}>END{% elif v is string %}{{ v }}\
-        {% elif v is iterable %}{% for x in v %}<li>{{ write(x) }}</li>END{% else %}{{ v | tojson }}\
+        <x:{{ k }}>{{ write(x) }}</x:{{ k }}>END{% elif v is string %}{{ v }}\
+        {% elif v is iterable %}{% for x in v %}<x:li>{{ write(x) }}</x:li>END{% else %}{{ v | tojson }}\
         {% endif %}{% endmacro %}{{ m.content }}EACH<do {{ f.name }}>{{ write(f.arguments) }}</do>END";
-    check(&infer(nested), "<do mail><zip>908</zip><days>3</days><tags><li>a</li></tags></do>", 1);
+    let arguments = "<x:zip>908</x:zip><x:days>3</x:days><x:tags><x:li>a</x:li></x:tags>";
+    check(&infer(nested), &format!("<do mail>{arguments}</do>"), 1);
 }
 
 #[test]
