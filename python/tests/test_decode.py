@@ -172,3 +172,18 @@ def test_every_declared_option_is_read(name: str, kind: Any) -> None:
     with pytest.raises(TypeError) as raised:
         Decoder(Bigram(), GRAMMAR, [END], **options)
     assert "unknown decoding option" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ({}, "aaa"),
+        ({"logit_bias": {1: 2.0}}, "bbb"),
+        ({"presence_penalty": 1.5}, "aba"),
+        ({"frequency_penalty": 0.6}, "aab"),
+        ({"repetition_penalty": 3.0}, "aba"),
+    ],
+)
+def test_penalties_and_biases_move_the_greedy_choice(options: Any, text: str) -> None:
+    model, grammar = Constant([2.0, 1.0, 0.0]), Grammar.regex("[ab]{3}")
+    assert Decoder(model, grammar, [END], temperature=0, **options).sample().text == text

@@ -1,6 +1,6 @@
 //! Reads JSON Schemas from Python values.
 
-use maskwright::{Constraint, JsonSchemaOptions, Source};
+use maskwright::{Constraint, Source};
 use maskwright_chat::Instruction;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -41,12 +41,4 @@ pub(crate) fn instruction(schema: String, options: &Bound<'_, PyDict>) -> PyResu
     let options = crate::options::read(options)?;
     let constraint = Constraint { source: Source::JsonSchema(schema), options };
     Ok(Instruction::of(&constraint).text().to_owned())
-}
-
-pub(crate) fn with_keywords(
-    _: JsonSchemaOptions,
-    keywords: Option<&Bound<'_, PyDict>>,
-) -> PyResult<JsonSchemaOptions> {
-    let options = keywords.map(crate::options::read).transpose()?.unwrap_or_default();
-    Ok(options.json_schema().clone())
 }

@@ -32,6 +32,14 @@ class DecodeOptions(TypedDict, total=False):
     min_p: float
     global_normalisation: bool
     """Whether "exact", "asap" and "smc" normalise those four over whole outputs: false."""
+    frequency_penalty: float
+    """What a token's logit loses for each time that it is in the output: 0."""
+    presence_penalty: float
+    """What it loses if the token is in the output at all: 0."""
+    repetition_penalty: float
+    """What divides the logit of a token that is in the prompt or the output: 1."""
+    logit_bias: dict[int, float]
+    """A number to add to the logit of each of these tokens."""
     fast_forward: bool
     """Whether forced tokens are taken without asking the model, where the method allows: true."""
     token_healing: bool
