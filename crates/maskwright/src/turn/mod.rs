@@ -10,7 +10,6 @@ pub(crate) mod tools;
 mod unlike;
 
 pub use self::format::ToolFormat;
-pub use self::format::former::ToolCall;
-pub use self::reply::{Reply, ReplyCall, ReplyEvent, ReplyParser};
+pub use self::reply::{Reply, ReplyEvent, ReplyParser, ToolCall};
 pub use self::thinking::{Thinking, ThinkingMode};
 pub use self::tools::{ToolChoice, ToolOptions, function_definitions};

@@ -108,11 +108,8 @@ fn version_1_keeps_its_meaning() {
     let described = r#"{"version": 1, "triggers": ["$id"], "open": [], "call": "$id$$ $name:$arguments$space"}"#;
     let format = ToolFormat::from_json(described).unwrap();
     assert_eq!(format.render([("now", "{ }")]).unwrap(), "$id$$ now:{ }$space");
-    let reply = parse(&format.parser(None, None).unwrap(), "So $id$$ a b:{ }$space");
-    assert_eq!(
-        (&*reply.text, reply.calls[0].name(), reply.calls[0].arguments()),
-        ("So ", "a b", "{ }")
-    );
+    let (text, calls) = format.split("So $id$$ a b:{ }$space");
+    assert_eq!((&*text, calls[0].name(), calls[0].arguments()), ("So ", "a b", "{ }"));
 }
 
 #[test]

@@ -5,7 +5,6 @@
 //!                              or preamble.open … preamble.close  open call separator call close
 //! ```
 
-pub(super) mod former;
 pub(super) mod phrase;
 mod read;
 

@@ -51,18 +51,18 @@ pub struct Reply {
     /// The text or the answer, with anything that began as a call and is not one.
     pub text: String,
     /// The calls. While a reply is being added to, the last may be unfinished.
-    pub calls: Vec<ReplyCall>,
+    pub calls: Vec<ToolCall>,
 }
 
 /// One call in a model's reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ReplyCall {
+pub struct ToolCall {
     name: String,
     arguments: String,
     id: Option<String>,
 }
 
-impl ReplyCall {
+impl ToolCall {
     /// The tool's name.
     pub fn name(&self) -> &str {
         &self.name
@@ -86,7 +86,7 @@ impl Reply {
             (ReplyEvent::Thought(text), _) => self.thought += &text,
             (ReplyEvent::Text(text), _) => self.text += &text,
             (ReplyEvent::CallStart { name, id, .. }, _) => {
-                self.calls.push(ReplyCall { name, arguments: String::new(), id });
+                self.calls.push(ToolCall { name, arguments: String::new(), id });
             }
             (ReplyEvent::Arguments { json, .. }, Some(call)) => call.arguments += &json,
             (ReplyEvent::CallEnd { id, .. }, Some(call)) => call.id = id,

@@ -12,7 +12,7 @@ mod setup;
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::events::{Reply, ReplyCall, ReplyEvent};
+pub use self::events::{Reply, ReplyEvent, ToolCall};
 use self::phases::{Pass, Phase};
 use self::setup::Setup;
 use super::tools::Thought;
@@ -111,6 +111,14 @@ impl ReplyParser {
 }
 
 impl ToolFormat {
+    /// The text and the calls of a whole output, read with no knowledge of the tools: any name is
+    /// taken, and types are guessed. [`ToolFormat::parser`] takes the tools.
+    pub fn split(&self, output: &str) -> (String, Vec<ToolCall>) {
+        let setup = Setup::with_tools(None, &ToolOptions::new(self.clone()));
+        let Reply { text, calls, .. } = ReplyParser::from_setup(setup).parse(output);
+        (text, calls)
+    }
+
     /// A parser for replies in this format. Given the `tools`, it finds calls of those alone, and
     /// types untyped values by their schemas. Without them, a value that reads as JSON is JSON.
     pub fn parser(&self, tools: Option<&str>, thinking: Option<&Thinking>) -> Result<ReplyParser> {

@@ -33,7 +33,7 @@ pub(super) struct CallSetup {
     pub marker_starts: ByteSet,
 }
 
-struct Tools {
+pub(super) struct Tools {
     names: Vec<String>,
     /// In the order of the names.
     guides: Vec<Guide>,
@@ -57,16 +57,21 @@ pub(super) struct Head {
 
 impl Setup {
     pub fn new(tools: Option<&str>, options: &ToolOptions) -> Result<Self> {
+        let tools = tools.map(|json| Tools::new(json, options)).transpose()?;
+        Ok(Self::with_tools(tools, options))
+    }
+
+    pub fn with_tools(tools: Option<Tools>, options: &ToolOptions) -> Self {
         let layout = options.format.0.clone();
         let mut calls = CallSetup {
             notation: layout.notation(),
-            tools: tools.map(|json| Tools::new(json, options)).transpose()?,
+            tools,
             after_text: if options.answer.is_some() { Vec::new() } else { layout.after_preamble() },
             marker_starts: ByteSet::EMPTY,
             layout,
         };
         calls.marker_starts = (0..=u8::MAX).filter(|&byte| calls.may_start_marker(byte)).collect();
-        Ok(Self { thought: options.thought(), calls: Some(calls) })
+        Self { thought: options.thought(), calls: Some(calls) }
     }
 
     pub fn scan<'a>(&'a self, text: &'a [u8]) -> Scan<'a> {

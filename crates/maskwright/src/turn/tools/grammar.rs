@@ -146,9 +146,15 @@ impl Turn<'_> {
         let mut calls = Vec::new();
         for template in &layout.calls {
             let (before_name, from_name) = template.split_at_name();
+            let after_name = from_name.iter().rposition(|piece| *piece == Piece::Name);
+            let (named, after_name) = from_name.split_at(after_name.map_or(0, |last| last + 1));
+            let tail = template.tail.pieces();
+            let (common_head, common_tail) = (self.common(after_name)?, self.common(tail)?);
             let each = tools.iter().zip(&arguments).map(|(tool, arguments)| {
-                let tail = self.phrase(template.tail.pieces(), &tool.name);
-                Part::sequence([self.phrase(from_name, &tool.name), arguments.clone(), tail])
+                let own = |pieces| self.phrase(pieces, &tool.name);
+                let head = common_head.clone().unwrap_or_else(|| own(after_name));
+                let tail = common_tail.clone().unwrap_or_else(|| own(tail));
+                Part::sequence([own(named), head, arguments.clone(), tail])
             });
             let each = Part::choice(Vec::from_iter(each));
             calls.push((before_name, Part::symbol(self.builder.shared(&each)?)));
@@ -174,6 +180,15 @@ impl Turn<'_> {
             openings.extend(layout.open.iter().map(opening));
         }
         Ok(openings)
+    }
+
+    /// One part for all the tools, if some pieces name none and are worth sharing. PERF: an id or a
+    /// run of whitespace unrolls to many states.
+    fn common(&mut self, pieces: &[Piece]) -> Result<Option<Part>> {
+        if pieces.contains(&Piece::Name) || pieces.iter().all(|piece| piece.run(None).is_none()) {
+            return Ok(None);
+        }
+        self.builder.shared(&self.phrase(pieces, "")).map(|symbol| Some(Part::symbol(symbol)))
     }
 
     /// In a format that addresses text as `all\n…` and a call as `$name\n…`, a tool called `all`
