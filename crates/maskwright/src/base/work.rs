@@ -23,7 +23,6 @@ static SLOW_WORK_HOOK: OnceLock<fn()> = OnceLock::new();
 /// Sets the function that a thread calls when its step turns out to be slow, perhaps many times in
 /// one step. A binding can let go of its interpreter's lock there, and so pays nothing in a quick
 /// step. Only the first call has an effect.
-#[allow(dead_code)]
 pub fn set_slow_work_hook(hook: fn()) {
     _ = SLOW_WORK_HOOK.set(hook);
 }
@@ -45,7 +44,6 @@ pub(crate) enum Task {
     #[default]
     AnalyseRegex,
     CompileGrammar,
-    #[allow(dead_code)]
     Parse,
     /// One search during a step, which may take so many ticks.
     Search {
@@ -95,9 +93,18 @@ impl Work {
         if self.ticks_left <= self.checkpoint { self.report() } else { Ok(()) }
     }
 
+    /// Spends what a cached answer cost when it was found, so that no limit depends on a cache.
+    #[inline]
+    pub fn spend_again(&mut self, units: usize) -> Result<()> {
+        self.ticks_left = self.ticks_left.saturating_sub(units.saturating_mul(TICKS_PER_UNIT));
+        if self.ticks_left <= self.checkpoint { self.add_to_step() } else { Ok(()) }
+    }
+
     /// Records work in a place that cannot fail. The next [`Work::spend`] notices an overrun.
     #[inline]
     pub fn charge_ticks(&mut self, ticks: usize) {
+        #[cfg(test)]
+        OPERATIONS.set(OPERATIONS.get().saturating_add(ticks.min(self.ticks_left)));
         self.ticks_left = self.ticks_left.saturating_sub(ticks);
     }
 
@@ -130,13 +137,19 @@ impl Work {
 
     #[cold]
     fn report(&mut self) -> Result<()> {
+        self.add_to_step()?;
+        if TICKS_IN_STEP.get() > Some(SLOW_TICKS) {
+            announce_slow_work();
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn add_to_step(&mut self) -> Result<()> {
         let Task::Search { allowance } = self.task else { return Err(self.task.overrun()) };
         let unreported = UNREPORTED_TICKS + self.checkpoint - self.ticks_left;
         let total = TICKS_IN_STEP.get().map(|total| total.saturating_add(unreported));
         TICKS_IN_STEP.set(total);
-        if total > Some(SLOW_TICKS) {
-            announce_slow_work();
-        }
         self.checkpoint = self.ticks_left.saturating_sub(UNREPORTED_TICKS);
         let step_is_over = total > Some(allowance.saturating_mul(SEARCHES_IN_A_STEP));
         if self.is_spent() || step_is_over { Err(self.task.overrun()) } else { Ok(()) }
@@ -168,7 +181,7 @@ impl Task {
             ),
             Self::Search { .. } => (
                 "deciding how this output can finish takes too much work",
-                "simplify the schema, or raise the `step_work` limit",
+                "simplify the constraint, or raise the `step_work` limit",
             ),
         };
         Error::new(ErrorKind::Limit, message).with_help(help)
@@ -196,6 +209,28 @@ impl StepMeter {
         }
         Self { is_outermost }
     }
+
+    /// Runs work that counts towards no step, since its result is kept for all later ones. It must
+    /// have a limit of its own.
+    pub fn exempt<T>(run: impl FnOnce() -> T) -> T {
+        let total = TICKS_IN_STEP.take();
+        let result = run();
+        TICKS_IN_STEP.set(total);
+        result
+    }
+}
+
+/// Counts one small operation, for the tests of how work grows. Otherwise it is nothing.
+#[inline(always)]
+pub(crate) fn count_operation() {
+    #[cfg(test)]
+    OPERATIONS.set(OPERATIONS.get() + 1);
+}
+
+#[cfg(test)]
+thread_local! {
+    /// This thread's operations and metered ticks so far.
+    pub(crate) static OPERATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
 impl Drop for StepMeter {

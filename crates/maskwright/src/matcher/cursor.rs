@@ -50,7 +50,7 @@ impl<R: Recognizer> Cursor<R> {
         let deadline = match max_tokens.map(|max_tokens| max_tokens.checked_sub(1)) {
             None => Some(Deadline::Far),
             Some(None) => None,
-            Some(Some(left)) => Deadline::at(&*recognizer, &state, vocabulary, left, None)?,
+            Some(Some(left)) => Deadline::at_start(&*recognizer, &state, vocabulary, left)?,
         };
         let Some(deadline) = deadline else {
             let needed = shortest_ending(&*recognizer, &state, vocabulary, usize::MAX)?;

@@ -31,13 +31,41 @@ impl Deadline {
         left: usize,
         inherited: Option<Self>,
     ) -> Result<Option<Self>> {
-        if recognizer.bound_after_one_token(state, vocabulary).is_some_and(|ceiling| ceiling < left)
-        {
+        if recognizer.bound_after_one_token(state, vocabulary).is_some_and(|bound| bound < left) {
             return Ok(Some(Self::Far));
         }
-        let most = inherited.as_ref().map_or(left, |known| known.ending().len());
-        let own = shortest_ending(recognizer, state, vocabulary, most)?;
-        Ok(own.map(|own| Self::Near { ending: own.into(), written: 0 }).or(inherited))
+        if inherited.is_some() {
+            return Ok(inherited);
+        }
+        // The mask went by this, and it may count a long ending a little higher than it is.
+        match recognizer.fits(state, &mut Budget::new(vocabulary, left)) {
+            Ok(true) => Self::near(recognizer, state, vocabulary, left),
+            Err(error) if error.kind() != ErrorKind::Limit => Err(error),
+            _ => Ok(None),
+        }
+    }
+
+    /// The same for the start of an output, which any known ending may justify.
+    pub fn at_start<R: Recognizer>(
+        recognizer: &R,
+        state: &R::State,
+        vocabulary: &Vocabulary,
+        left: usize,
+    ) -> Result<Option<Self>> {
+        match recognizer.bound_after_one_token(state, vocabulary) {
+            Some(bound) if bound < left => Ok(Some(Self::Far)),
+            _ => Self::near(recognizer, state, vocabulary, left),
+        }
+    }
+
+    fn near<R: Recognizer>(
+        recognizer: &R,
+        state: &R::State,
+        vocabulary: &Vocabulary,
+        left: usize,
+    ) -> Result<Option<Self>> {
+        let ending = shortest_ending(recognizer, state, vocabulary, left)?;
+        Ok(ending.map(|ending| Self::Near { ending: ending.into(), written: 0 }))
     }
 
     pub fn ending(&self) -> &[TokenId] {

@@ -3,6 +3,8 @@
 //! A count is that of a real tokenisation, the shortest there is, so an ending
 //! that fits can always be written.
 
+use smallvec::SmallVec;
+
 use crate::base::error::Result;
 use crate::recognizer::Recognizer;
 use crate::vocabulary::trie::{NodeIndex, Trie};
@@ -87,6 +89,15 @@ impl<'a> Budget<'a> {
         fits_byte_by_byte || self.count(ending).is_some_and(|count| count <= room)
     }
 
+    /// The same for a text with no special token.
+    pub fn holds_text(&mut self, text: &[u8], spare: usize) -> bool {
+        let Some(room) = self.room.checked_sub(spare) else { return false };
+        let spellable = self.vocabulary.spellable();
+        text.len() <= room && text.iter().all(|&byte| spellable.contains(byte))
+            || text.len() <= self.most_bytes()
+                && self.count_text(text).is_some_and(|count| count <= room)
+    }
+
     /// The fewest tokens that spell `ending`, if any do.
     pub fn count(&mut self, ending: &Ending) -> Option<usize> {
         let counts = ending.stretches().map(|(text, _)| self.count_text(text));
@@ -111,14 +122,25 @@ impl<'a> Budget<'a> {
         Some(tokens)
     }
 
-    fn count_text(&mut self, text: &[u8]) -> Option<usize> {
+    /// The fewest tokens that spell `text`, if any do.
+    pub fn count_text(&mut self, text: &[u8]) -> Option<usize> {
         let pairs = text.iter().rev().zip(self.counted.iter().rev());
         let shared = pairs.take_while(|(a, b)| a == b).count();
         if shared < text.len() {
             self.fewest.truncate(shared + 1);
+            // The lengths of the tokens that start at the place in hand, and how often its byte repeats.
+            let (mut lengths, mut run) = (SmallVec::<[u16; 16]>::new(), 0);
             for left in shared + 1..=text.len() {
-                let after = leading_tokens(self.vocabulary, &text[text.len() - left..])
-                    .map(|(length, _)| self.fewest[left - length]);
+                let rest = &text[text.len() - left..];
+                run = if rest.get(1) == rest.first() { run + 1 } else { 1 };
+                // PERF: padding for `minLength` repeats one byte, and starts the same tokens throughout.
+                if run <= self.vocabulary.longest_token() {
+                    lengths.clear();
+                    lengths.extend(
+                        leading_tokens(self.vocabulary, rest).map(|(length, _)| length as u16),
+                    );
+                }
+                let after = lengths.iter().map(|&length| self.fewest[left - usize::from(length)]);
                 let fewest = after.min().unwrap_or(UNSPELLABLE).saturating_add(1);
                 self.fewest.push(fewest);
             }

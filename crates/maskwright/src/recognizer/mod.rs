@@ -47,7 +47,6 @@ pub(crate) trait Recognizer {
     }
 
     /// Up to two of the tokens, end tokens aside, that `state` takes whole and not as their text.
-    #[allow(dead_code)]
     fn whole_tokens(&self, state: &Self::State, vocabulary: &Vocabulary) -> Result<Vec<TokenId>> {
         if !self.takes_specials() {
             return Ok(Vec::new());
@@ -122,18 +121,11 @@ pub(crate) trait Recognizer {
 
     /// A cheap upper bound on the tokens in some ending of every state within one token of this
     /// one. While that fits, a budget costs nothing.
-    fn bound_after_one_token(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize> {
-        self.ending_ceiling(state, vocabulary)
-    }
+    fn bound_after_one_token(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize>;
 
     /// The same for this state alone, where that is quicker to find than an ending.
     fn bound_here(&self, _state: &Self::State, _vocabulary: &Vocabulary) -> Option<usize> {
         None
-    }
-
-    /// The former name of [`Recognizer::bound_after_one_token`]. Implement one of the two.
-    fn ending_ceiling(&self, state: &Self::State, vocabulary: &Vocabulary) -> Option<usize> {
-        self.bound_after_one_token(state, vocabulary)
     }
 
     /// A byte outside `spellable` without which some state might not finish.

@@ -210,26 +210,21 @@ fn a_large_condition_that_no_step_could_decide_is_refused_with_its_place() {
 
 #[test]
 fn a_step_at_a_limit_allows_nothing_and_can_be_rolled_back() {
-    let pairs: String = (0..41).map(|index| format!("[{index}],")).collect();
-    for (schema, prefix) in [
-        (json!({"items": pigeons(7)}), "[{".to_owned()),
-        (json!({"uniqueItems": true}), format!("[{pairs}[")),
-    ] {
-        let mut matcher = Matcher::new(&VOCABULARY, &compile_small(schema).unwrap()).unwrap();
-        let (mut row, mut earlier) = (vec![0; VOCABULARY.mask_words()], Vec::new());
-        let mut bytes = prefix.bytes();
-        let error = loop {
-            match matcher.fill_bitmask(&mut row) {
-                Ok(()) => earlier.clone_from(&row),
-                Err(error) => break error,
-            }
-            assert!(matcher.accept_token(bytes.next().unwrap().into()).unwrap());
-        };
-        assert_eq!(error.kind(), ErrorKind::Limit);
-        assert!(row.iter().all(|&word| word == 0));
-        matcher.rollback(1).unwrap();
-        assert_eq!(mask(&mut matcher).unwrap(), earlier);
-    }
+    let grammar = compile_small(json!({"items": pigeons(7)})).unwrap();
+    let mut matcher = Matcher::new(&VOCABULARY, &grammar).unwrap();
+    let (mut row, mut earlier) = (vec![0; VOCABULARY.mask_words()], Vec::new());
+    let mut bytes = "[{".bytes();
+    let error = loop {
+        match matcher.fill_bitmask(&mut row) {
+            Ok(()) => earlier.clone_from(&row),
+            Err(error) => break error,
+        }
+        assert!(matcher.accept_token(bytes.next().unwrap().into()).unwrap());
+    };
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    assert!(row.iter().all(|&word| word == 0));
+    matcher.rollback(1).unwrap();
+    assert_eq!(mask(&mut matcher).unwrap(), earlier);
 }
 
 #[test]

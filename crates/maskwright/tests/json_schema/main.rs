@@ -1,7 +1,8 @@
 //! JSON Schema through the public API: stated cases, random schemas and extreme ones.
 
+mod budgets;
 mod cases;
-mod growth;
+mod large;
 mod limits;
 mod random;
 mod tokens;

@@ -35,7 +35,8 @@ struct Walk<'a> {
     matcher: Matcher,
     /// The same text, one byte a token, and with no budget.
     naive: Matcher,
-    has_budget: bool,
+    /// The tokens that the budget has left, the next one and the end token included.
+    tokens_left: Option<usize>,
     history: String,
 }
 
@@ -54,7 +55,7 @@ impl<'a> Walk<'a> {
             vocabulary,
             matcher,
             naive,
-            has_budget: max_tokens.is_some(),
+            tokens_left: max_tokens,
             history: format!("{source} {max_tokens:?}: "),
         }
     }
@@ -66,6 +67,19 @@ impl<'a> Walk<'a> {
         bytes.or_else(|| self.vocabulary.is_eos(token).then(|| vec![256]))
     }
 
+    /// Whether a budget has the right to refuse a live token. It has not if a search finds a few
+    /// bytes that finish the output after it, and there is a token left for each.
+    fn may_be_too_late(&self, token: TokenId) -> bool {
+        let Some(left) = self.tokens_left else { return false };
+        let Some(room) = left.checked_sub(2) else { return !self.vocabulary.is_eos(token) };
+        let mut next = self.naive.fork();
+        self.spelt(token)
+            .unwrap()
+            .into_iter()
+            .for_each(|byte| _ = next.accept_token(byte).unwrap());
+        !can_finish_within(&next, room.min(3))
+    }
+
     fn checked_mask(&mut self) -> Vec<TokenId> {
         let mut row = vec![u32::MAX; self.vocabulary.mask_words()];
         self.matcher.fill_bitmask(&mut row).unwrap();
@@ -75,8 +89,8 @@ impl<'a> Walk<'a> {
                 .spelt(token)
                 .is_some_and(|bytes| self.naive.validate_tokens(&bytes).unwrap() == bytes.len());
             let is_taken = self.matcher.validate_tokens(&[token]).unwrap() == 1;
-            let is_right =
-                is_set(&token) == is_taken && (is_taken == is_live || is_live && self.has_budget);
+            let is_right = is_set(&token) == is_taken
+                && (is_taken == is_live || is_live && self.may_be_too_late(token));
             let text = self.vocabulary.token_bytes(token).unwrap_or_default().escape_ascii();
             assert!(
                 is_right,
@@ -104,6 +118,7 @@ impl<'a> Walk<'a> {
             let token = *random.choice(if is_free { &allowed } else { &favoured }).unwrap();
             self.history += &format!("{}|", text(token).escape_ascii());
             assert!(self.matcher.accept_token(token).unwrap());
+            self.tokens_left = self.tokens_left.map(|left| left - 1);
             for byte in self.spelt(token).unwrap() {
                 assert!(self.naive.accept_token(byte).unwrap());
             }
@@ -113,6 +128,61 @@ impl<'a> Walk<'a> {
         }
         false
     }
+}
+
+fn can_finish_within(naive: &Matcher, bytes: usize) -> bool {
+    naive.is_complete()
+        || bytes > 0
+            && b"\"]}0ab".iter().any(|&byte| {
+                naive.validate_tokens(&[byte.into()]).unwrap() == 1 && {
+                    let mut next = naive.fork();
+                    next.accept_token(byte.into()).unwrap() && can_finish_within(&next, bytes - 1)
+                }
+            })
+}
+
+/// A finished text, from a walk with no budget that closes what it can, now and then.
+fn short_text(
+    grammar: &Grammar,
+    bytes: &Vocabulary,
+    random: &mut fastrand::Rng,
+) -> Option<Vec<TokenId>> {
+    let (mut matcher, mut text) = (Matcher::new(bytes, grammar).unwrap(), Vec::new());
+    while !matcher.is_complete() && text.len() < 200 {
+        let (mut closers, mut others) = (*b"\"]}", *b"\",:[{ab.120tnurel");
+        random.shuffle(&mut others);
+        if random.u8(..4) == 0 {
+            closers = *b"aaa";
+        }
+        let mut choices =
+            closers.into_iter().chain(others).chain(b'!'..=u8::MAX).map(TokenId::from);
+        text.push(choices.find(|&byte| matcher.accept_token(byte).unwrap())?);
+    }
+    matcher.is_complete().then(|| [text, vec![256]].concat())
+}
+
+#[test]
+fn a_text_that_fits_with_a_token_to_spare_is_never_refused() {
+    let (bytes, mut checked, mut refused) = (vocabularies::bytes(), 0, Vec::new());
+    for seed in seeds() {
+        let mut random = fastrand::Rng::with_seed(seed);
+        // The documented exception: an ending does not copy an item to make a required repeat.
+        let is_exempt = |source: &str| source.contains(r#""not": {"uniqueItems""#);
+        for (source, grammar) in grammars(seed).filter(|(source, _)| !is_exempt(source)) {
+            for text in (0..4).filter_map(|_| short_text(&grammar, &bytes, &mut random)) {
+                let options = MatcherOptions::default().max_tokens(text.len() + 1);
+                let matcher = Matcher::with_options(&bytes, &grammar, &options);
+                let taken = matcher.map_or(0, |matcher| matcher.validate_tokens(&text).unwrap());
+                let shown = Vec::from_iter(text.iter().map(|&byte| byte as u8));
+                if taken < text.len() {
+                    refused.push(format!("{source}: byte {taken} of {}", shown.escape_ascii()));
+                }
+                checked += 1;
+            }
+        }
+    }
+    assert!(refused.is_empty(), "{}", refused.join("\n"));
+    assert!(checked > 500, "only {checked} walks finished");
 }
 
 #[test]
@@ -151,7 +221,7 @@ fn every_walk_finishes_within_the_least_budget_that_is_accepted_or_a_larger_one(
                 )
                 .is_ok()
             };
-            let max_tokens = (0..60).find(starts).unwrap() + [0, 2, 7, 14, 25][random.usize(..5)];
+            let max_tokens = (0..100).find(starts).unwrap() + [0, 2, 7, 14, 25][random.usize(..5)];
             let mut walk = Walk::new(&vocabulary, &grammar, Some(max_tokens));
             assert!(walk.run(max_tokens, &mut random), "{} is unfinished", walk.history);
         }

@@ -17,7 +17,6 @@ mod unevaluated;
 
 use std::sync::Arc;
 
-pub(crate) use self::keyword::is_annotation;
 pub(crate) use self::lowering::lower;
 use crate::base::error::Result;
 use crate::recognizer::compiled::Language;

@@ -6,6 +6,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::natural::Natural;
 use super::numeral::Numeral;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -65,6 +67,17 @@ impl Decimal {
 
     pub fn significant_digits(&self) -> u32 {
         self.significand.digits()
+    }
+
+    /// Appends the significant digits, of which zero has none.
+    pub fn write_digits(&self, out: &mut SmallVec<[u8; 32]>) {
+        self.significand.write_digits(out);
+    }
+
+    /// Appends bytes that start with no digit, and that tell apart the values with the same digits.
+    pub fn write_sign_and_exponent(&self, out: &mut SmallVec<[u8; 32]>) {
+        out.push(if self.is_negative { b'-' } else { b'+' });
+        out.extend_from_slice(&self.exponent.to_le_bytes());
     }
 
     /// The digits on the longer side of the point, written out.

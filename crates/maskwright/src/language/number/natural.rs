@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use num_bigint::BigUint;
+use smallvec::SmallVec;
 
 const POWERS_OF_TEN: [u128; 39] = {
     let mut powers = [1; 39];
@@ -149,8 +150,33 @@ impl Natural {
         }
     }
 
+    /// Appends its decimal digits; zero has none.
+    pub fn write_digits(&self, out: &mut SmallVec<[u8; 32]>) {
+        match self.saturating_u64() {
+            u64::MAX => out.extend_from_slice(self.to_string().as_bytes()),
+            mut rest => {
+                let start = out.len();
+                while rest > 0 {
+                    out.push(b'0' + (rest % 10) as u8);
+                    rest /= 10;
+                }
+                out[start..].reverse();
+            }
+        }
+    }
+
     /// This without its trailing decimal zeros, and how many there were.
     pub fn without_zeros(&self) -> (Self, u32) {
+        // PERF: dividing 128 bits is a library call, and nearly every number fits in 64.
+        if let Small(value @ 1..) = *self
+            && let Ok(mut small) = u64::try_from(value)
+        {
+            let mut zeros = 0;
+            while small % 10 == 0 {
+                (small, zeros) = (small / 10, zeros + 1);
+            }
+            return (Small(small.into()), zeros);
+        }
         let (mut rest, mut zeros) = (self.clone(), 0);
         while !rest.is_zero() && rest.is_multiple_of(&Small(10)) {
             rest = rest.quotient(&Small(10));

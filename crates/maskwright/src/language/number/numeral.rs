@@ -2,6 +2,8 @@
 //!
 //! A numeral is always a prefix of a well-formed number, and allocates only past 38 digits.
 
+use smallvec::SmallVec;
+
 use super::decimal::Decimal;
 use super::natural::Natural;
 
@@ -88,6 +90,16 @@ impl Numeral {
     /// The value of the text so far.
     pub fn value(&self) -> Decimal {
         Decimal::new(self.is_negative, &self.digits, self.power())
+    }
+
+    /// The text so far, if it has neither a point nor an exponent.
+    pub fn integer_text(&self) -> Option<SmallVec<[u8; 32]>> {
+        let mut text = SmallVec::from_slice(if self.is_negative { b"-" } else { b"" });
+        self.digits.write_digits(&mut text);
+        if self.phase == Phase::Integer && self.digits.is_zero() {
+            text.push(b'0');
+        }
+        self.is_plain().then_some(text)
     }
 
     /// The power of ten that turns `digits` into the magnitude.

@@ -1,13 +1,16 @@
 //! Sets of arrays. `contains`, and a negated `items`, become counters that items raise.
+//!
+//! `not: {"items": {"type": "null"}}` says that some item is not `null`. That is a counter with a
+//! minimum of one, which each item that is not `null` raises.
 
 use smallvec::SmallVec;
 
-use super::Compiler;
 use super::shape::{Shape, Shapes, narrow};
 use super::term::{Term, Terms};
+use super::{Compiler, Test};
 use crate::base::error::Result;
 use crate::language::formula::{Count, Formula, FormulaId, TypeSet};
-use crate::recognizer::json::rules::{ArrayRule, NodeId, Repeats};
+use crate::recognizer::json::rules::{ArrayRule, Repeats, ValueSetId};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct ArrayShape {
@@ -78,7 +81,7 @@ impl Shape for ArrayShape {
 
     fn everything() -> Self {
         let (prefix, counters) = (Vec::new(), Vec::new());
-        Self { prefix, rest: Terms::new(), count: Count::ANY, counters, repeats: Repeats::Free }
+        Self { prefix, rest: Terms::new(), count: Count::ANY, counters, repeats: Repeats::Allowed }
     }
 
     fn constrain(
@@ -96,6 +99,7 @@ impl Shape for ArrayShape {
                 add(&mut self.rest, term.with(*rest));
                 out.push(self);
             }
+            // Negated: one item of the prefix fails its schema, or some later one does.
             Formula::Items { prefix, rest } => {
                 for (position, &item) in prefix.iter().enumerate() {
                     compiler.work.spend(2 + self.prefix.len().max(position))?;
@@ -142,6 +146,7 @@ impl Shape for ArrayShape {
     }
 
     fn settle(&mut self, compiler: &mut Compiler) -> Result<bool> {
+        // An item that must be there may have no value, or a counter no item that can raise it.
         let needed = self.prefix.iter().chain([&self.rest]).take(self.count.min as usize);
         for terms in needed.filter(|terms| terms.len() > 1) {
             if compiler.is_empty(terms.iter().copied())? {
@@ -163,7 +168,8 @@ impl Shape for ArrayShape {
 }
 
 impl Compiler<'_> {
-    pub fn array_rule(&mut self, node: NodeId, shape: &ArrayShape) -> Result<ArrayRule> {
+    pub fn array_rule(&mut self, owner: ValueSetId, shape: &ArrayShape) -> Result<ArrayRule> {
+        // A position needs cases of its own until the prefix is over and every counter has begun.
         let starts = shape.counters.iter().map(|counter| counter.from);
         let distinct = starts.fold(shape.prefix.len(), usize::max).min(shape.count.max as usize);
         let mut positions = SmallVec::new();
@@ -171,10 +177,10 @@ impl Compiler<'_> {
             let counters =
                 (0..).zip(&shape.counters).filter(|(_, counter)| counter.from <= position);
             let tests: SmallVec<[_; 2]> =
-                counters.map(|(mark, counter)| (counter.term, mark)).collect();
-            positions.push(self.cells(shape.prefix.get(position).unwrap_or(&shape.rest), &tests)?);
+                counters.map(|(effect, counter)| Test { term: counter.term, effect }).collect();
+            positions.push(self.cases(shape.prefix.get(position).unwrap_or(&shape.rest), &tests)?);
         }
         let counters = shape.counters.iter().map(|counter| counter.count).collect();
-        Ok(ArrayRule { node, positions, count: shape.count, counters, repeats: shape.repeats })
+        Ok(ArrayRule { owner, positions, count: shape.count, counters, repeats: shape.repeats })
     }
 }

@@ -1,27 +1,29 @@
-//! Removes every cell and rule that has no value, so that no output can enter one.
+//! Removes every case and rule that has no value, so that no output can enter one.
 //!
 //! A recursive schema has a value only if it has a finite one, so this takes a least fixed point.
+//! A list whose `next` is required and is always another list has none.
 
 use super::Compiler;
-use super::variety::Ration;
+use super::reserve_items::Reservation;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::work::Work;
 use crate::language::formula::{Count, TypeSet};
 use crate::recognizer::json::plan::{NEVER, Prices};
-use crate::recognizer::json::rules::{ArrayRule, NOTHING, NodeId, Repeats, RuleId};
+use crate::recognizer::json::rules::{ArrayRule, NOTHING, Repeats, RuleId, Rules, ValueSetId};
 
 /// With so many facts, a condition may be too hard for a step to decide.
 const MANY_FACTS: usize = 100;
 
 impl Compiler<'_> {
     pub fn remove_dead_ends(&mut self) -> Result<()> {
-        let mut rations = Vec::new();
+        let mut reservations = Vec::new();
         // Too few distinct values can leave a unique array with none, and so on upwards.
         loop {
-            rations.extend(self.rules.arrays[rations.len()..].iter().map(Ration::new));
+            reservations
+                .extend(self.rules.arrays[reservations.len()..].iter().map(Reservation::new));
             self.check_repeats()?;
             self.prune()?;
-            if !self.ration_unique_items(&mut rations)? {
+            if !self.reserve_unique_items(&mut reservations)? {
                 return Ok(());
             }
             self.build_wanted()?;
@@ -35,10 +37,10 @@ impl Compiler<'_> {
         for id in 0..self.rules.objects.len() as RuleId {
             let rule = self.rules.object(id);
             let facts = rule.condition.as_ref().map_or(0, |condition| condition.providers.len());
-            if facts >= MANY_FACTS && self.rules.node(rule.node).objects.contains(&id) {
-                self.blame(rule.node);
+            if facts >= MANY_FACTS && self.rules.value_set(rule.owner).objects.contains(&id) {
+                self.blame(rule.owner);
                 let (rule, mut step) = (self.rules.object(id), Work::for_step(&limits));
-                rule.offers(&rule.start(), 0, &mut step)?;
+                rule.viable_members(&rule.start(), 0, &mut step)?;
                 self.work.spend(limits.step_work - step.left())?;
             }
         }
@@ -49,38 +51,39 @@ impl Compiler<'_> {
         let containers = TypeSet::ARRAY | TypeSet::OBJECT;
         let scalars = self
             .rules
-            .nodes
+            .value_sets
             .iter()
-            .map(|node| if containers.contains(node.types) { NEVER } else { 0 });
-        let prices = Prices { nodes: scalars.collect(), ..Prices::default() }
-            .settle(&self.rules, self.work)?;
+            .map(|set| if containers.contains(set.types) { NEVER } else { 0 });
+        let prices = Prices { value_sets: scalars.collect(), ..Prices::default() }
+            .with_containers(&self.rules, self.work)?;
         for (id, rule) in self.rules.arrays.iter_mut().enumerate() {
+            // An array must end before any position that has no value.
             rule.positions
                 .iter_mut()
-                .for_each(|cells| cells.retain(|cell| prices.node(cell.node) != NEVER));
-            if let Some(dead) = rule.positions.iter().position(|cells| cells.is_empty()) {
+                .for_each(|cases| cases.retain(|case| prices.of(case.values) != NEVER));
+            if let Some(dead) = rule.positions.iter().position(|cases| cases.is_empty()) {
                 if rule.repeats == Repeats::Required && dead > 1 && prices.arrays[id] == NEVER {
-                    let node = rule.node;
-                    return Err(self.cannot_repeat(node));
+                    let set = rule.owner;
+                    return Err(self.cannot_repeat(set));
                 }
                 rule.count.max = rule.count.max.min(dead as u32);
             }
         }
         for rule in &mut self.rules.objects {
             for member in &mut rule.members {
-                member.cells.retain(|cell| prices.node(cell.node) != NEVER);
+                member.cases.retain(|case| prices.of(case.values) != NEVER);
             }
             if let Some(condition) = &mut rule.condition {
                 condition.find_providers(&rule.members);
             }
         }
-        for node in &mut self.rules.nodes {
-            node.arrays.retain(|rule| prices.arrays[*rule as usize] != NEVER);
-            node.objects.retain(|rule| prices.objects[*rule as usize] != NEVER);
+        for set in &mut self.rules.value_sets {
+            set.arrays.retain(|rule| prices.arrays[*rule as usize] != NEVER);
+            set.objects.retain(|rule| prices.objects[*rule as usize] != NEVER);
             for (rules, own_type) in
-                [(&node.arrays, TypeSet::ARRAY), (&node.objects, TypeSet::OBJECT)]
+                [(&set.arrays, TypeSet::ARRAY), (&set.objects, TypeSet::OBJECT)]
             {
-                node.types = if rules.is_empty() { node.types & !own_type } else { node.types };
+                set.types = if rules.is_empty() { set.types & !own_type } else { set.types };
             }
         }
         Ok(())
@@ -93,37 +96,50 @@ impl Compiler<'_> {
             rule.repeats == Repeats::Required && bounds.any(|count| count.max != Count::ANY.max)
         };
         match self.rules.arrays.iter().find(is_bounded) {
-            Some(rule) => Err(self.cannot_repeat(rule.node)),
+            Some(rule) => Err(self.cannot_repeat(rule.owner)),
             None => Ok(()),
         }
     }
 
-    fn cannot_repeat(&mut self, node: NodeId) -> Error {
-        self.blame(node);
+    fn cannot_repeat(&mut self, set: ValueSetId) -> Error {
+        self.blame(set);
         Error::new(
             ErrorKind::Unsupported,
             "a negated `uniqueItems` cannot be enforced on an array of limited length",
         )
         .with_help("take `uniqueItems` out of the `not`, `if` or `oneOf`, or use lenient mode")
     }
+}
 
-    pub fn note_needs(&mut self) {
-        for rule in &self.rules.objects {
+/// Which sets an object cannot do without. It is noted before the dead ends are removed, so that an
+/// error can say where a contradiction lies.
+pub(super) struct Requirements(Vec<Requirement>);
+
+struct Requirement {
+    object: ValueSetId,
+    member: ValueSetId,
+}
+
+impl Requirements {
+    pub fn of(rules: &Rules) -> Self {
+        let of_rules = rules.objects.iter().flat_map(|rule| {
             let required = rule.members.iter().filter(|member| member.is_required);
-            self.needs.extend(
-                required.filter_map(|member| Some((rule.node, member.cells.first()?.node))),
-            );
-        }
+            required.filter_map(|it| {
+                Some(Requirement { object: rule.owner, member: it.cases.first()?.values })
+            })
+        });
+        Self(of_rules.collect())
     }
 
-    /// The innermost node without a value that the root cannot do without.
-    pub fn first_dead_end(&self) -> NodeId {
-        let mut path = vec![self.rules.root];
-        while path.len() < 32 {
-            let is_dead = |id: &NodeId| *id != NOTHING && self.rules.node(*id).types.is_empty();
-            let mut needs = self.needs.iter().filter(|need| Some(&need.0) == path.last());
-            match needs.find(|need| is_dead(&need.1) && !path.contains(&need.1)) {
-                Some(need) => path.push(need.1),
+    /// The innermost set without a value that the root cannot do without.
+    pub fn innermost_dead_end(&self, rules: &Rules) -> ValueSetId {
+        const DEEPEST: usize = 32;
+        let mut path = vec![rules.root];
+        while path.len() < DEEPEST {
+            let is_dead = |id: ValueSetId| id != NOTHING && rules.value_set(id).types.is_empty();
+            let mut own = self.0.iter().filter(|it| Some(&it.object) == path.last());
+            match own.find(|it| is_dead(it.member) && !path.contains(&it.member)) {
+                Some(requirement) => path.push(requirement.member),
                 None => break,
             }
         }

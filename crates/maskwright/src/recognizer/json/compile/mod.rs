@@ -1,39 +1,58 @@
-//! Compiles formulas to rules.
+//! Compiles a schema's formula to [`Rules`].
 //!
-//! A node is a conjunction of terms. Expanding it splits it, type by type, into shapes; building
-//! it turns the shapes into rules, whose members and items are nodes in their turn. All of it is
-//! done at once and under one work limit, so that no step of an output can meet a surprise.
+//! A value set is a conjunction of [`Term`]s. *Expanding* it splits it, type by type, into shapes,
+//! which have no `anyOf` or `not` left. *Building* it turns each shape into a rule, whose members
+//! and items are value sets in their turn. For example,
+//! `{"maxLength": 3, "anyOf": [{"type": "string"}, {"items": {"type": "null"}}]}` expands to one
+//! shape of strings and one of arrays, among others, and the array's rule wants the set of `null`.
+//!
+//! | Type | Its shape | Its rule is made in |
+//! |---|---|---|
+//! | number | `NumberSet`, in [`shape`] | `language::number` |
+//! | string | [`text`] | [`lexemes`] |
+//! | array | [`array`](mod@array) | the same, and [`reserve_items`] for `uniqueItems` |
+//! | object | [`object`] | [`members`], and [`key_conditions`] for negations and dependencies |
+//!
+//! A keyword that needs a new kind of `Formula` gets an arm in its shape's `constrain`, and one in
+//! [`outline`]. [`liveness`] then removes whatever has no value. All of it is done at once and under
+//! one work limit, so that no step of an output can meet a surprise.
 
 mod array;
-mod census;
-mod claim;
+mod count_values;
+mod key_conditions;
+mod lexemes;
 mod liveness;
 mod members;
 mod object;
+mod outline;
+mod reserve_items;
+mod set_table;
 mod shape;
 mod term;
 mod text;
-mod variety;
 
-use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use self::array::ArrayShape;
-use self::claim::Fact;
-use self::object::ObjectShape;
+use self::key_conditions::Facts;
+use self::lexemes::Lexemes;
+use self::liveness::Requirements;
+use self::object::{ObjectShape, PropertyIndex};
+use self::outline::Outlines;
+use self::set_table::SetTable;
 use self::shape::Shapes;
-use self::term::{Outline, Term, Terms};
-use self::text::{Language, TextShape};
-use super::rules::{Cell, Cells, LexemeId, NOTHING, Node, NodeId, RuleId, Rules};
-use super::width::check_width;
+use self::term::{Term, Terms};
+use self::text::TextShape;
+use super::alternatives::check_alternatives;
+use super::rules::{Case, Cases, LexemeId, NOTHING, RuleId, Rules, ValueSet, ValueSetId};
 use crate::JsonSchemaOptions;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::work::Work;
 use crate::language::formula::{FormulaId, Formulas, TypeSet};
 use crate::language::number::{NumberRule, NumberSet};
 
-/// A probe that would recurse deeper than this assumes that there is a value.
-const DEEPEST_PROBE: usize = 96;
+/// A test for emptiness that would recurse deeper than this assumes that there is a value.
+const DEEPEST_TEST: usize = 96;
 
 /// An error, and the formula that most likely caused it.
 pub(super) struct Refusal {
@@ -52,57 +71,43 @@ pub(super) fn compile(
         options,
         work,
         rules: Rules::default(),
-        entries: Vec::new(),
-        node_ids: HashMap::new(),
-        unbuilt: Vec::new(),
-        needs: Vec::new(),
-        outlines: vec![None; formulas.len()],
-        lexemes: HashMap::new(),
-        properties: HashMap::new(),
-        facts: Vec::new(),
-        fact_ids: HashMap::new(),
+        sets: SetTable::new(),
+        outlines: Outlines::new(formulas),
+        lexemes: Lexemes::new(options.limits),
+        properties: PropertyIndex::new(formulas),
+        facts: Facts::default(),
         depth: 0,
         is_narrowed: false,
         suspect: root,
     };
     match compiler.compile(root) {
-        Ok(()) => Ok(compiler.rules),
+        Ok(()) => Ok(compiler.into_rules()),
         Err(error) => Err(Refusal { error, suspect: compiler.suspect }),
     }
 }
 
+/// Expanding a set asks whether others are empty, which expands those. So the shapes of all types
+/// call each other through this, while each table keeps its own data to itself.
 struct Compiler<'a> {
     formulas: &'a Formulas,
     options: &'a JsonSchemaOptions,
     work: &'a mut Work,
+    /// What has been built. A set that only served a test for emptiness stays blank.
     rules: Rules,
-    /// One for each of `rules.nodes`.
-    entries: Vec<Entry>,
-    node_ids: HashMap<Terms, NodeId>,
-    unbuilt: Vec<NodeId>,
-    /// Pairs of an object's node and a required member's, to say where a contradiction lies.
-    needs: Vec<(NodeId, NodeId)>,
-    outlines: Vec<Option<Outline>>,
-    lexemes: HashMap<Language, Option<LexemeId>>,
-    /// Indexes of the long lists of properties.
-    properties: HashMap<FormulaId, HashMap<&'a str, FormulaId>>,
-    facts: Vec<Fact<'a>>,
-    fact_ids: HashMap<Fact<'a>, u32>,
+    sets: SetTable,
+    outlines: Outlines<'a>,
+    lexemes: Lexemes,
+    properties: PropertyIndex<'a>,
+    facts: Facts<'a>,
+    /// Roughly how deep the recursion is.
     depth: usize,
     /// Whether the expansion under way has used an approximation that leaves out valid values.
     is_narrowed: bool,
+    /// The formula to name in an error.
     suspect: FormulaId,
 }
 
-struct Entry {
-    terms: Terms,
-    /// Kept only if a probe made it.
-    expansion: Option<Box<Expansion>>,
-    /// `false` while the probe is under way, since a cycle proves nothing.
-    is_empty: Option<bool>,
-    is_wanted: bool,
-}
-
+/// A set of values, as a union of shapes for each type.
 struct Expansion {
     types: TypeSet,
     numbers: Shapes<NumberSet>,
@@ -111,171 +116,163 @@ struct Expansion {
     objects: Shapes<ObjectShape>,
 }
 
+/// The values that meet a term have an effect on their container.
+#[derive(Clone, Copy)]
+struct Test {
+    term: Term,
+    effect: u32,
+}
+
 impl Compiler<'_> {
     fn compile(&mut self, root: FormulaId) -> Result<()> {
-        self.add_node(smallvec![Term::loud(FormulaId::FALSE)]);
-        self.rules.root = self.wanted_node([Term::loud(root)])?;
+        self.rules.root = self.wanted_set([Term::new(root)])?;
         self.build_wanted()?;
-        self.note_needs();
+        let requirements = Requirements::of(&self.rules);
         self.remove_dead_ends()?;
-        if self.rules.node(self.rules.root).types.is_empty() {
-            self.blame(self.first_dead_end());
+        if self.rules.value_set(self.rules.root).types.is_empty() {
+            self.blame(requirements.innermost_dead_end(&self.rules));
             return Err(Error::new(ErrorKind::Unsatisfiable, "no value satisfies this schema"));
         }
         self.try_hard_conditions()
     }
 
+    fn into_rules(self) -> Rules {
+        let mut rules = Rules { lexemes: self.lexemes.into_list(), ..self.rules };
+        let strings_of =
+            |id| ValueSet { types: TypeSet::STRING, lexemes: smallvec![id], ..ValueSet::empty() };
+        rules.value_sets.extend((0..rules.lexemes.len() as LexemeId).map(strings_of));
+        rules
+    }
+
+    /// A queue and not recursion, since a chain of references may be thousands long.
     fn build_wanted(&mut self) -> Result<()> {
         let suspect = self.suspect;
-        while !self.unbuilt.is_empty() {
-            for id in std::mem::take(&mut self.unbuilt) {
+        while let Some(unbuilt) = self.sets.take_unbuilt() {
+            self.rules.value_sets.resize_with(self.sets.len(), ValueSet::empty);
+            for id in unbuilt {
                 self.blame(id);
-                self.rules.nodes[id as usize] = self.build(id)?;
+                self.rules.value_sets[id as usize] = self.build(id)?;
             }
         }
+        self.rules.value_sets.resize_with(self.sets.len(), ValueSet::empty);
         self.suspect = suspect;
         Ok(())
     }
 
-    fn blame(&mut self, node: NodeId) {
-        let terms = self.entries[node as usize].terms.iter();
-        let placed = terms.rev().map(|term| term.formula).find(|&id| id != FormulaId::FALSE);
-        self.suspect = placed.unwrap_or(self.suspect);
+    fn blame(&mut self, set: ValueSetId) {
+        let mut formulas = self.sets.terms(set).iter().rev().map(|term| term.formula);
+        // `false` is shared by the whole schema, so its place would mislead.
+        self.suspect = formulas.find(|&id| id != FormulaId::FALSE).unwrap_or(self.suspect);
     }
 
-    fn add_node(&mut self, terms: Terms) -> NodeId {
-        self.entries.push(Entry { terms, expansion: None, is_empty: None, is_wanted: false });
-        self.rules.nodes.push(Node::empty());
-        self.entries.len() as NodeId - 1
-    }
-
-    fn node(&mut self, given: impl IntoIterator<Item = Term>) -> Result<NodeId> {
-        let mut terms = Terms::new();
-        for term in given {
-            self.work.spend(1 + terms.len() / 8)?;
-            let term = term.unwrapped(self.formulas);
-            let outline = self.outline(term);
-            match terms.iter_mut().find(|known| known.formula == term.formula) {
-                _ if outline.may.is_empty() => return Ok(NOTHING),
-                _ if outline.must == TypeSet::ALL && !outline.has_members => {}
-                Some(known) if known.is_negated != term.is_negated => return Ok(NOTHING),
-                Some(known) => known.is_quiet &= term.is_quiet,
-                None => terms.push(term),
-            }
-        }
-        // Only the loud terms' order matters, so the rest are sorted, for more nodes to be shared.
-        terms.sort_by_key(|term| term.is_quiet.then_some(*term));
-        if let Some(&id) = self.node_ids.get(&terms) {
-            return Ok(id);
-        }
-        self.work.spend(8)?;
-        let id = self.add_node(terms.clone());
-        self.node_ids.insert(terms, id);
+    /// The set of the values that meet all the terms. It will be built.
+    fn wanted_set(&mut self, terms: impl IntoIterator<Item = Term>) -> Result<ValueSetId> {
+        let id = self.sets.id_of(terms, &mut self.outlines, self.work)?;
+        self.sets.want(id);
         Ok(id)
     }
 
-    /// A node that will be built.
-    fn wanted_node(&mut self, terms: impl IntoIterator<Item = Term>) -> Result<NodeId> {
-        let id = self.node(terms)?;
-        if id != NOTHING && !std::mem::replace(&mut self.entries[id as usize].is_wanted, true) {
-            self.unbuilt.push(id);
-        }
-        Ok(id)
-    }
-
-    /// Whether a quick look proves that no value meets the terms.
+    /// Whether a quick look proves that no value meets the terms. `false` proves nothing: it only
+    /// leaves the matter to [`liveness`].
     fn is_empty(&mut self, terms: impl IntoIterator<Item = Term>) -> Result<bool> {
-        let id = self.node(terms)? as usize;
-        if let Some(known) = self.entries[id].is_empty {
+        let id = self.sets.id_of(terms, &mut self.outlines, self.work)?;
+        if let Some(known) = self.sets.is_empty(id) {
             return Ok(known);
         }
-        if self.depth > DEEPEST_PROBE {
-            return Ok(id as NodeId == NOTHING);
+        if self.depth > DEEPEST_TEST {
+            return Ok(id == NOTHING);
         }
-        self.entries[id].is_empty = Some(false);
+        self.sets.start_test(id);
         let was_narrowed = std::mem::take(&mut self.is_narrowed);
         self.depth += 4;
-        let expansion = self.expand(id as NodeId)?;
+        let expansion = self.expand(id)?;
         self.depth -= 4;
+        // If a format was approximated, the values that it left out may still be there.
         let is_narrowed = std::mem::replace(&mut self.is_narrowed, was_narrowed);
         let is_empty = expansion.types.is_empty() && !is_narrowed;
-        self.entries[id].is_empty = Some(is_empty);
-        self.entries[id].expansion = Some(Box::new(expansion));
+        self.sets.finish_test(id, is_empty, expansion);
         Ok(is_empty)
     }
 
-    /// Whether a quick look proves that no value is in both nodes.
-    fn share_no_value(&mut self, first: NodeId, second: NodeId) -> Result<bool> {
-        let both = [first, second].map(|id| self.entries[id as usize].terms.clone());
+    /// Whether a quick look proves that no value is in both sets.
+    fn share_no_value(&mut self, first: ValueSetId, second: ValueSetId) -> Result<bool> {
+        let both = [first, second].map(|id| self.sets.terms(id).clone());
         self.is_empty(both.into_iter().flatten())
     }
 
-    fn expand(&mut self, id: NodeId) -> Result<Expansion> {
-        let terms = self.entries[id as usize].terms.clone();
-        let may = terms.iter().fold(TypeSet::ALL, |types, &term| types & self.outline(term).may);
+    fn expand(&mut self, id: ValueSetId) -> Result<Expansion> {
+        let terms = self.sets.terms(id).clone();
+        let may =
+            terms.iter().fold(TypeSet::ALL, |types, &term| types & self.outlines.of(term).may);
         let (numbers, strings) = (self.shapes(&terms, may)?, self.shapes(&terms, may)?);
         let (arrays, objects) = (self.shapes(&terms, may)?, self.shapes(&terms, may)?);
-        let lacking = [
+        let mut types = may;
+        for (has_no_shape, own) in [
             (numbers.is_empty(), TypeSet::NUMBER),
             (strings.is_empty(), TypeSet::STRING),
             (arrays.is_empty(), TypeSet::ARRAY),
             (objects.is_empty(), TypeSet::OBJECT),
-        ];
-        let types =
-            lacking.iter().filter(|entry| entry.0).fold(may, |types, entry| types & !entry.1);
+        ] {
+            types = if has_no_shape { types & !own } else { types };
+        }
         Ok(Expansion { types, numbers, strings, arrays, objects })
     }
 
-    fn build(&mut self, id: NodeId) -> Result<Node> {
-        let expansion = match self.entries[id as usize].expansion.take() {
-            Some(expansion) => *expansion,
+    fn build(&mut self, id: ValueSetId) -> Result<ValueSet> {
+        let expansion = match self.sets.take_expansion(id) {
+            Some(expansion) => expansion,
             None => self.expand(id)?,
         };
-        let mut node = Node { types: expansion.types, ..Node::empty() };
+        let mut set = ValueSet { types: expansion.types, ..ValueSet::empty() };
         self.work.spend(8 * expansion.numbers.len())?;
-        node.number =
+        set.number =
             NumberRule::new(expansion.numbers.into_vec(), self.options.max_digits).map(Box::new);
-        self.add_strings(&mut node, &expansion.strings)?;
-        let numbers = node.number.as_ref().map_or(0, |rule| rule.overlaps());
+        self.add_strings(&mut set, &expansion.strings)?;
+        let numbers = set.number.as_ref().map_or(0, |rule| rule.overlaps());
         let alternatives = numbers.max(expansion.arrays.len()).max(expansion.objects.len());
-        check_width(alternatives, node.lexemes.len(), &self.options.limits)?;
+        check_alternatives(alternatives, set.lexemes.len(), &self.options.limits)?;
         for shape in &expansion.arrays {
             let rule = self.array_rule(id, shape)?;
-            node.arrays.push(self.rules.arrays.len() as RuleId);
+            set.arrays.push(self.rules.arrays.len() as RuleId);
             self.rules.arrays.push(rule);
         }
         for shape in &expansion.objects {
             let rule = self.object_rule(id, shape)?;
-            node.objects.push(self.rules.objects.len() as RuleId);
+            set.objects.push(self.rules.objects.len() as RuleId);
             self.rules.objects.push(rule);
         }
-        Ok(node)
+        Ok(set)
     }
 
-    /// Splits the values that meet `base` by which tests they meet. Each test has a mark.
-    fn cells(&mut self, base: &Terms, tests: &[(Term, u32)]) -> Result<Cells> {
-        let mut parts: SmallVec<[(Terms, SmallVec<[u32; 2]>); 1]> =
-            smallvec![(base.clone(), smallvec![])];
-        for &(test, mark) in tests {
-            for (terms, marks) in std::mem::take(&mut parts) {
-                self.work.spend(2 + marks.len() / 8)?;
+    /// Splits the values that meet `base` by which tests they meet.
+    fn cases(&mut self, base: &Terms, tests: &[Test]) -> Result<Cases> {
+        struct Part {
+            terms: Terms,
+            effects: SmallVec<[u32; 2]>,
+        }
+        let mut parts: SmallVec<[Part; 1]> =
+            smallvec![Part { terms: base.clone(), effects: smallvec![] }];
+        for &Test { term, effect } in tests {
+            for Part { terms, effects } in std::mem::take(&mut parts) {
+                self.work.spend(2 + effects.len() / 8)?;
                 let with = |term: Term| terms.iter().copied().chain([term]);
-                let marked = || marks.iter().copied().chain([mark]).collect();
-                if self.is_empty(with(test))? {
-                    parts.push((terms, marks));
-                } else if self.is_empty(with(test.negation()))? {
-                    parts.push((terms, marked()));
+                let with_effect = || effects.iter().copied().chain([effect]).collect();
+                // A part that lies all on one side is not split, or n tests would always make 2^n.
+                if self.is_empty(with(term))? {
+                    parts.push(Part { terms, effects });
+                } else if self.is_empty(with(term.negation()))? {
+                    parts.push(Part { terms, effects: with_effect() });
                 } else {
-                    parts.push((with(test).collect(), marked()));
-                    parts.push((with(test.negation()).collect(), marks));
+                    parts.push(Part { terms: with(term).collect(), effects: with_effect() });
+                    parts.push(Part { terms: with(term.negation()).collect(), effects });
                 }
             }
         }
-        let mut cells = Cells::new();
-        for (terms, marks) in parts {
-            let node = self.wanted_node(terms)?;
-            cells.extend((node != NOTHING).then_some(Cell { node, marks }));
+        let mut cases = Cases::new();
+        for Part { terms, effects } in parts {
+            let values = self.wanted_set(terms)?;
+            cases.extend((values != NOTHING).then_some(Case { values, effects }));
         }
-        Ok(cells)
+        Ok(cases)
     }
 }

@@ -1,12 +1,16 @@
 //! Sets of objects. Negations, and choices that would multiply the shapes, stay whole as conditions.
+//!
+//! Ten `if`s would make 1,024 shapes. As conditions they leave one shape, and
+//! [`key_conditions`](super::key_conditions) turns them into a formula over its keys.
 
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::Compiler;
 use super::shape::{Shape, Shapes, narrow};
 use super::term::{Seen, Term, Terms};
 use crate::base::error::Result;
-use crate::language::formula::{Count, Formula, FormulaId, Key, TypeSet};
+use crate::language::formula::{Count, Formula, FormulaId, Formulas, Key, TypeSet};
 
 /// A union of more shapes than this is not split any further.
 const MOST_SHAPES: usize = 512;
@@ -53,7 +57,7 @@ impl Shape for ObjectShape {
             _ => return Ok(()),
         };
         compiler.work.spend(list.len() / 16)?;
-        if !list.contains(&entry) && !list.contains(&Term::loud(entry.formula)) {
+        if !list.contains(&entry) && !list.contains(&Term::new(entry.formula)) {
             list.push(entry);
             self.declaring.extend((!entry.is_quiet).then_some(entry.formula));
         }
@@ -62,6 +66,7 @@ impl Shape for ObjectShape {
     }
 
     fn settle(&mut self, compiler: &mut Compiler) -> Result<bool> {
+        // This is how the branches of a discriminated union are seen to exclude each other.
         if self.members.len() > 1 {
             for key in compiler.required_keys(self) {
                 let terms = compiler.value_terms(self, key)?;
@@ -88,7 +93,10 @@ impl Shape for ObjectShape {
     ) -> Result<bool> {
         let multiplies = shapes.len() > 1 && shapes.len() * branches > MOST_SHAPES
             || shapes.len() >= MANY_SHAPES && branches <= 3;
-        if !term.is_negated && (branches == 1 || compiler.outline(term).has_members && !multiplies)
+        // A choice that is about members is split if it can be, since each branch then has its own
+        // keys and order. One that is only about which keys are there never needs to be.
+        if !term.is_negated
+            && (branches == 1 || compiler.outlines.of(term).has_members && !multiplies)
         {
             return Ok(false);
         }
@@ -147,7 +155,7 @@ impl<'a> Compiler<'a> {
                 continue;
             };
             let before = terms.len();
-            terms.extend(self.property(term.formula, key).map(|value| term.with(value)));
+            terms.extend(self.properties.get(term.formula, key).map(|value| term.with(value)));
             for (pattern, value) in patterns {
                 terms.extend(self.matches(pattern, key)?.then(|| term.with(*value)));
             }
@@ -156,18 +164,27 @@ impl<'a> Compiler<'a> {
         }
         Ok(terms)
     }
+}
+
+/// Looks up keys in `properties`. A long list gets a hash table when it is first asked.
+pub(super) struct PropertyIndex<'a> {
+    formulas: &'a Formulas,
+    tables: HashMap<FormulaId, HashMap<&'a str, FormulaId>>,
+}
+
+impl<'a> PropertyIndex<'a> {
+    pub fn new(formulas: &'a Formulas) -> Self {
+        Self { formulas, tables: HashMap::new() }
+    }
 
     /// The formula that a `Members` formula lists for `key`.
-    pub fn property(&mut self, id: FormulaId, key: &str) -> Option<FormulaId> {
+    pub fn get(&mut self, id: FormulaId, key: &str) -> Option<FormulaId> {
         const MOST_SCANNED: usize = 24;
         let Formula::Members { properties, .. } = self.formulas.get(id) else { return None };
         if properties.len() <= MOST_SCANNED {
-            return properties
-                .iter()
-                .find(|property| *property.0 == *key)
-                .map(|property| property.1);
+            return properties.iter().find(|(own, _)| **own == *key).map(|&(_, value)| value);
         }
-        let index = || properties.iter().map(|(key, value)| (&**key, *value)).collect();
-        self.properties.entry(id).or_insert_with(index).get(key).copied()
+        let table = || properties.iter().map(|(key, value)| (&**key, *value)).collect();
+        self.tables.entry(id).or_insert_with(table).get(key).copied()
     }
 }

@@ -1,4 +1,8 @@
-//! Splits a term, for one JSON type, into a union of conjunctions without connectives.
+//! Splits a term, for one JSON type, into a union of shapes: conjunctions without connectives.
+//!
+//! It starts from the one shape of everything. `allOf` narrows each shape, and `anyOf` copies it
+//! for each branch. `oneOf` is `anyOf` with "and none of the others" added to each branch, unless
+//! constants show that the branches cannot overlap.
 
 use hashbrown::HashSet;
 use smallvec::{SmallVec, smallvec};
@@ -80,7 +84,7 @@ impl Compiler<'_> {
     /// The parts of `shapes` that meet `term`.
     pub fn conjoin<S: Shape>(&mut self, mut shapes: Shapes<S>, term: Term) -> Result<Shapes<S>> {
         let term = term.unwrapped(self.formulas);
-        let outline = self.outline(term);
+        let outline = self.outlines.of(term);
         let declares_keys = S::TYPE == TypeSet::OBJECT && outline.has_members && !term.is_quiet;
         if shapes.is_empty() || outline.must.contains(S::TYPE) && !declares_keys {
             return Ok(shapes);
@@ -111,13 +115,14 @@ impl Compiler<'_> {
         Ok(result)
     }
 
+    /// [`Compiler::conjoin`] for a choice: an `anyOf`, a `oneOf`, or a negated `allOf`.
     fn branch<S: Shape>(&mut self, mut shapes: Shapes<S>, term: Term) -> Result<Shapes<S>> {
         let formula = self.formulas.get(term.formula);
         let is_one = matches!(formula, Formula::One(_));
         let sign = Term { is_negated: term.is_negated && !is_one, ..term };
         let mut branches: Vec<Term> = formula.operands().iter().map(|&id| sign.with(id)).collect();
         self.work.spend(1 + branches.len() / 8)?;
-        branches.retain(|&branch| self.outline(branch).may.contains(S::TYPE));
+        branches.retain(|&branch| self.outlines.of(branch).may.contains(S::TYPE));
         if let [only] = branches[..] {
             return self
                 .conjoin(shapes, if is_one && term.is_negated { only.negation() } else { only });
@@ -138,6 +143,7 @@ impl Compiler<'_> {
             for (index, &branch) in branches.iter().enumerate() {
                 self.work.spend(2)?;
                 let met = self.conjoin(smallvec![shape.clone()], branch)?;
+                // A negated `oneOf` holds where no branch does, which is above, or where two do.
                 match (is_one && term.is_negated, overlaps) {
                     (false, false) => parts.extend(met),
                     (false, true) => {
@@ -186,6 +192,7 @@ impl Compiler<'_> {
                 _ => &[],
             })
         };
+        // A discriminator: a key that all the branches require, each with constants of its own.
         for key in required(branches[0]).take(16).filter(|_| own_type == TypeSet::OBJECT) {
             self.work.spend(branches.len())?;
             let tags = branches.iter().map(|&branch| {
@@ -207,7 +214,7 @@ impl<'a> Compiler<'a> {
         conjuncts(formulas, id).find_map(|formula| {
             let Formula::Members { properties, .. } = formula else { return None };
             let &(_, value) = properties.iter().find(|property| property.0 == *key)?;
-            let is_string = TypeSet::STRING.contains(self.outline(Term::loud(value)).may);
+            let is_string = TypeSet::STRING.contains(self.outlines.of(Term::new(value)).may);
             listed_strings(formulas, value).filter(|_| is_string)
         })
     }
@@ -237,6 +244,7 @@ impl Shape for NumberSet {
 
     fn constrain(self, term: Term, compiler: &mut Compiler, out: &mut Shapes<Self>) -> Result<()> {
         let Formula::Numbers(sets) = compiler.formulas.get(term.formula) else { return Ok(()) };
+        // PERF: one number against a long `enum` is a search, and not an intersection with each.
         if let (Some(value), [_, _, ..]) = (self.only_member(), &sets[..]) {
             compiler.work.spend(4)?;
             let is_listed = sets.binary_search_by_key(&Some(value), Self::only_member).is_ok();

@@ -1,12 +1,11 @@
-//! Terms, which are formulas with a sign, and what can be said of one without exploring it.
+//! Terms, which are formulas with a sign. Negation is pushed inwards as a term is taken apart.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::Compiler;
-use crate::language::formula::{Formula, FormulaId, Formulas, Key, TypeSet};
+use crate::language::formula::{Formula, FormulaId, Formulas, Key};
 use crate::language::number::NumberSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,7 +20,7 @@ pub(super) struct Term {
 pub(super) type Terms = SmallVec<[Term; 2]>;
 
 impl Term {
-    pub fn loud(formula: FormulaId) -> Self {
+    pub fn new(formula: FormulaId) -> Self {
         Self { formula, is_negated: false, is_quiet: false }
     }
 
@@ -71,70 +70,6 @@ impl Seen {
         let has_room = self.first.len() < self.first.inline_size();
         self.first.extend(has_room.then_some(term));
         has_room || self.rest.insert(term)
-    }
-}
-
-/// What a formula's connectives and constraints show, without looking into members or items.
-#[derive(Clone, Copy)]
-pub(super) struct Outline {
-    /// The types of which some value may meet it, and those of which every value does.
-    pub may: TypeSet,
-    pub must: TypeSet,
-    /// Whether it is about members' values or names.
-    pub has_members: bool,
-    pub has_unknown: bool,
-}
-
-impl Compiler<'_> {
-    pub fn outline(&mut self, term: Term) -> Outline {
-        let outline = match self.outlines[term.formula.index()] {
-            Some(outline) => outline,
-            None => self.draw_outline(term.formula),
-        };
-        match term.is_negated {
-            true => Outline { may: !outline.must, must: !outline.may, ..outline },
-            false => outline,
-        }
-    }
-
-    fn draw_outline(&mut self, id: FormulaId) -> Outline {
-        let formula = self.formulas.get(id);
-        let (mut has_members, mut has_unknown) = (false, false);
-        // For each type: do all operands allow it, does one, and do two.
-        let mut tallies = [(TypeSet::ALL, TypeSet::NONE, TypeSet::NONE); 2];
-        for &operand in formula.operands() {
-            let outline = self.outline(Term::loud(operand));
-            has_members |= outline.has_members;
-            has_unknown |= outline.has_unknown;
-            for (tally, types) in tallies.iter_mut().zip([outline.may, outline.must]) {
-                *tally = (tally.0 & types, tally.1 | types, tally.2 | tally.1 & types);
-            }
-        }
-        let [may, must] = tallies;
-        let about = |own: TypeSet| (TypeSet::ALL, !own);
-        let (may, must) = match formula {
-            Formula::All(_) | Formula::Quiet(_) | Formula::Alias(_) => (may.0, must.0),
-            Formula::Any(_) => (may.1, must.1),
-            Formula::One(_) => (may.1 & !must.2, must.1 & !may.2),
-            Formula::Not(_) => (!must.0, !may.0),
-            Formula::Unknown => about(TypeSet::ALL),
-            &Formula::Types(types) => (types, types),
-            Formula::Numbers(_) => about(TypeSet::NUMBER),
-            Formula::Strings(_) | Formula::Pattern { .. } | Formula::Length(_) => {
-                about(TypeSet::STRING)
-            }
-            Formula::Items { .. }
-            | Formula::ItemCount(_)
-            | Formula::Unique
-            | Formula::Contains { .. } => about(TypeSet::ARRAY),
-            Formula::Members { .. }
-            | Formula::Required(_)
-            | Formula::MemberCount(_)
-            | Formula::Names(_) => about(TypeSet::OBJECT),
-        };
-        has_members |= matches!(formula, Formula::Members { .. } | Formula::Names(_));
-        has_unknown |= matches!(formula, Formula::Unknown);
-        *self.outlines[id.index()].insert(Outline { may, must, has_members, has_unknown })
     }
 }
 

@@ -1,43 +1,26 @@
 //! Sets of strings: a list of constants, or a regular language with a length.
+//!
+//! A list stays a list. Under `{"enum": ["a", "bb"], "minLength": 2}` it is filtered down to
+//! `["bb"]`, and no automaton is made.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::Compiler;
+use super::lexemes::Language;
 use super::shape::{Shape, Shapes, narrow};
 use super::term::Term;
 use crate::base::error::Result;
-use crate::base::work::Task;
 use crate::language::Expr;
-use crate::language::formula::{Count, Formula, Key, TypeSet};
-use crate::language::lexeme::{Encoding, Lexeme};
-use crate::recognizer::json::rules::{LexemeId, Node};
+use crate::language::formula::{Formula, Key, TypeSet};
+use crate::recognizer::json::rules::ValueSet;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum TextShape {
     /// Sorted, and not empty.
     Listed(Arc<[Key]>),
     Matched(Language),
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Language {
-    exprs: SmallVec<[Expr; 2]>,
-    length: Count,
-}
-
-impl Language {
-    pub fn everything() -> Self {
-        Self { exprs: SmallVec::new(), length: Count::ANY }
-    }
-
-    pub fn and(mut self, expr: Expr) -> Self {
-        if !expr.is_any_text() && !self.exprs.contains(&expr) {
-            self.exprs.push(expr);
-        }
-        self
-    }
 }
 
 impl Shape for TextShape {
@@ -51,6 +34,8 @@ impl Shape for TextShape {
         let wanted = !term.is_negated;
         match (self, compiler.formulas.get(term.formula)) {
             (shape, Formula::Pattern { inner, outer }) => {
+                // Some formats are approximated. Taking the smaller language, or the complement
+                // of the larger one, keeps every generated string valid.
                 compiler.is_narrowed |= inner != outer;
                 out.extend(compiler.with_pattern(
                     shape,
@@ -79,13 +64,13 @@ impl Shape for TextShape {
                 out.push(Self::Listed(list.clone()));
             }
             (Self::Matched(language), Formula::Strings(list)) => {
-                out.extend(compiler.keep(list, |compiler, text| compiler.is_in(&language, text))?);
+                out.extend(compiler.keep(list, |compiler, text| {
+                    compiler.lexemes.contains(&language, text, compiler.work)
+                })?);
             }
             (Self::Matched(language), &Formula::Length(bounds)) => {
                 let lengths = narrow(language.length, bounds, term.is_negated);
-                out.extend(
-                    lengths.map(|length| Self::Matched(Language { length, ..language.clone() })),
-                );
+                out.extend(lengths.map(|length| Self::Matched(language.with_length(length))));
             }
             _ => {}
         }
@@ -95,39 +80,16 @@ impl Shape for TextShape {
     fn settle(&mut self, compiler: &mut Compiler) -> Result<bool> {
         match self {
             Self::Listed(_) => Ok(true),
-            Self::Matched(language) => Ok(compiler.lexeme(language)?.is_some()),
+            Self::Matched(language) => {
+                Ok(compiler.lexemes.id_of(language, compiler.work)?.is_some())
+            }
         }
     }
 }
 
 impl Compiler<'_> {
-    /// `None` if the language is empty.
-    pub fn lexeme(&mut self, language: &Language) -> Result<Option<LexemeId>> {
-        if let Some(&known) = self.lexemes.get(language) {
-            return Ok(known);
-        }
-        self.work.spend(if language.exprs.is_empty() { 4 } else { 200 * language.exprs.len() })?;
-        let expr = Expr::and(language.exprs.iter().cloned());
-        let length = language.length.min..=language.length.max;
-        let limits = &self.options.limits;
-        let lexeme = self.work.subtask(Task::AnalyseRegex, |work| {
-            Lexeme::metered(&expr, length, Encoding::JsonString, limits, work)
-        })?;
-        let id = lexeme.map(|lexeme| {
-            self.rules.lexemes.push(lexeme);
-            self.rules.lexemes.len() as LexemeId - 1
-        });
-        self.lexemes.insert(language.clone(), id);
-        Ok(id)
-    }
-
-    pub fn is_in(&mut self, language: &Language, text: &str) -> Result<bool> {
-        self.work.spend(1 + text.len() / 8)?;
-        self.lexeme(language)?.map_or(Ok(false), |id| self.rules.lexeme(id).matches(text))
-    }
-
     pub fn matches(&mut self, pattern: &Expr, text: &str) -> Result<bool> {
-        self.is_in(&Language::everything().and(pattern.clone()), text)
+        self.lexemes.contains(&Language::everything().and(pattern.clone()), text, self.work)
     }
 
     /// The strings of `shape` that match `pattern`, or those that do not.
@@ -148,6 +110,7 @@ impl Compiler<'_> {
         }
     }
 
+    /// `None` if none is kept.
     fn keep(
         &mut self,
         list: &Arc<[Key]>,
@@ -161,15 +124,17 @@ impl Compiler<'_> {
         Ok((!kept.is_empty()).then(|| TextShape::Listed(kept.into())))
     }
 
-    pub fn add_strings(&mut self, node: &mut Node, shapes: &[TextShape]) -> Result<()> {
+    pub fn add_strings(&mut self, set: &mut ValueSet, shapes: &[TextShape]) -> Result<()> {
         let mut lists: SmallVec<[&Arc<[Key]>; 1]> = SmallVec::new();
         for shape in shapes {
             match shape {
                 TextShape::Listed(list) => lists.push(list),
-                TextShape::Matched(language) => node.lexemes.extend(self.lexeme(language)?),
+                TextShape::Matched(language) => {
+                    set.lexemes.extend(self.lexemes.id_of(language, self.work)?)
+                }
             }
         }
-        node.literals = match lists[..] {
+        set.literals = match lists[..] {
             [] => None,
             [only] => Some(only.clone()),
             _ => {

@@ -1,30 +1,40 @@
 //! Which items an array may still take, and how it can be finished.
+//!
+//! Under `{"contains": {"const": 1}, "maxItems": 2}`, the array `[0,` may only go on with `1`: any
+//! other item would leave no room to raise the counter. A plan is the proof that there is room.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashSet;
-use smallvec::smallvec;
 
-use super::{FREE, HIGHEST, NEVER, Plan, Prices, Progress, times};
+use super::{Bits, FREE, HIGHEST, NEVER, Plan, Prices, Progress, times};
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::language::formula::Count;
-use crate::recognizer::json::rules::{ArrayRule, Cell, Repeats};
+use crate::recognizer::json::rules::{ArrayRule, Case, Repeats};
+
+/// A partial plan. The order is the price's first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Partial {
+    price: u64,
+    length: u32,
+    counters: Bits,
+}
 
 impl ArrayRule {
     pub fn start(&self) -> Progress {
         let missing = u32::from(self.repeats == Repeats::Required);
-        Progress { floor: 0, missing, words: smallvec![0; self.counters.len()] }
+        Progress { due: 0..0, missing, bits: Bits::with_room(64 * self.counters.len()) }
     }
 
     /// `None` if the item would raise a counter too far.
     #[inline]
-    pub fn after(&self, progress: &Progress, cell: &Cell) -> Option<Progress> {
+    pub fn after(&self, progress: &Progress, case: &Case) -> Option<Progress> {
         let mut next = progress.clone();
-        for &counter in &cell.marks {
-            let (bounds, value) =
-                (self.counters[counter as usize], &mut next.words[counter as usize]);
+        for &counter in &case.effects {
+            let bounds = self.counters[counter as usize];
+            let value = &mut next.bits.words[counter as usize];
             if *value == u64::from(bounds.max) {
                 return None;
             }
@@ -42,7 +52,7 @@ impl ArrayRule {
 
     #[inline]
     pub fn can_close(&self, progress: &Progress, count: u32) -> bool {
-        progress.missing == 0 && count >= self.count.min && self.has_counted_enough(&progress.words)
+        progress.missing == 0 && count >= self.count.min && self.has_counted_enough(&progress.bits)
     }
 
     /// Whether an array can be finished, given that it could before its last item.
@@ -55,11 +65,11 @@ impl ArrayRule {
     }
 
     #[inline]
-    fn has_counted_enough(&self, values: &[u64]) -> bool {
-        self.counters.iter().zip(values).all(|(bounds, &value)| value >= bounds.min.into())
+    fn has_counted_enough(&self, counters: &Bits) -> bool {
+        self.counters.iter().zip(&counters.words).all(|(bounds, &value)| value >= bounds.min.into())
     }
 
-    /// The cheapest way to finish an array of `count` items so far.
+    /// The cheapest way to finish an array of `count` items so far. Each comma costs one.
     pub fn plan(
         &self,
         progress: &Progress,
@@ -67,81 +77,85 @@ impl ArrayRule {
         prices: &Prices,
         work: &mut Work,
     ) -> Result<Option<Plan>> {
-        // A repeat is two equal items past the prefix.
+        // A required repeat can always be made of two equal items past the prefix.
         let with_repeat = progress.missing * (count.max(self.prefix_len()) + 2);
-        let least = self.count.min.max(with_repeat).max(count);
-        let price = match self.counters.is_empty() {
-            _ if least > self.count.max => None,
-            true => self.filler_price(count, least, prices, work)?,
-            false => self.search(progress, count, least, prices, work)?,
+        let fewest = self.count.min.max(with_repeat).max(count);
+        let price = if fewest > self.count.max {
+            None
+        } else if self.counters.is_empty() {
+            self.price_of_items(count, fewest, prices, work)?
+        } else {
+            self.search(progress, count, fewest, prices, work)?
         };
-        Ok(price.map(|price| Plan { price: price.min(HIGHEST), next: (price > 0).then_some(0) }))
+        Ok(price.map(|price| Plan {
+            price: price.min(HIGHEST),
+            next: (price > 0).then_some(0),
+            has_extras: price > 0,
+        }))
     }
 
-    fn filler_price(
+    /// The price of the cheapest items for the positions `from..to`.
+    fn price_of_items(
         &self,
         from: u32,
         to: u32,
         prices: &Prices,
         work: &mut Work,
     ) -> Result<Option<u64>> {
-        let (mut total, rest) = (0, self.prefix_len().max(from));
-        work.spend(1 + (rest - from) as usize / 16)?;
-        for position in from..to.min(rest + 1) {
-            let Some(price) = prices.cheapest(self.cells(position)) else { return Ok(None) };
-            total += times(price + 1, if position == rest { to - rest } else { 1 });
+        // From `alike` on, all positions have one price, so a large minimum is a multiplication.
+        let (mut total, alike) = (0, self.prefix_len().max(from));
+        work.spend(1 + (alike - from) as usize / 16)?;
+        for position in from..to.min(alike + 1) {
+            let Some(price) = prices.cheapest(self.cases(position)) else { return Ok(None) };
+            total += times(price + 1, if position == alike { to - alike } else { 1 });
         }
         Ok(Some(total))
     }
 
-    /// Dijkstra's search over positions and counters.
+    /// Dijkstra's search over lengths and counters, for an array of at least `fewest` items.
     fn search(
         &self,
         start: &Progress,
         count: u32,
-        least: u32,
+        fewest: u32,
         prices: &Prices,
         work: &mut Work,
     ) -> Result<Option<u64>> {
-        let is_unbounded = |&counter: &u32| self.counters[counter as usize].max == Count::ANY.max;
-        let fillers =
-            self.cells(u32::MAX).iter().filter(|cell| cell.marks.iter().all(is_unbounded));
-        let filler =
-            fillers.map(|cell| prices.node(cell.node)).min().filter(|&price| price != NEVER);
-        // Without a maximum, all positions from this one on are alike.
-        let alike =
-            if self.count.max == Count::ANY.max { least.max(self.prefix_len()) } else { u32::MAX };
-        let mut queue = BinaryHeap::from([Reverse((0, count, start.words.clone()))]);
-        let mut seen = FxHashSet::default();
-        while let Some(Reverse((price, position, words))) = queue.pop() {
-            if self.has_counted_enough(&words) {
-                match filler.filter(|_| position >= self.prefix_len()) {
-                    _ if position >= least => return Ok(Some(price)),
-                    Some(each) => {
-                        queue.push(Reverse((
-                            price + times(each + 1, least - position),
-                            least,
-                            words,
-                        )));
-                        continue;
-                    }
-                    None => {}
+        // Once the counters are met, the cheapest item that no maximum limits pads the rest.
+        let is_unlimited = |&counter: &u32| self.counters[counter as usize].max == Count::ANY.max;
+        let paddings = self.cases(u32::MAX).iter().filter(|it| it.effects.iter().all(is_unlimited));
+        let padding = paddings.map(|case| prices.of(case.values)).min().filter(|&it| it != NEVER);
+        let long_enough = fewest.max(self.prefix_len());
+        // Without a maximum, all lengths from `long_enough` on have the same future.
+        let last_distinct = if self.count.max == Count::ANY.max { long_enough } else { u32::MAX };
+
+        let first = Partial { price: 0, length: count, counters: start.bits.clone() };
+        let (mut queue, mut seen) = (BinaryHeap::from([Reverse(first)]), FxHashSet::default());
+        while let Some(Reverse(Partial { price, length, counters })) = queue.pop() {
+            if self.has_counted_enough(&counters) {
+                if length >= fewest {
+                    return Ok(Some(price));
+                }
+                if let Some(each) = padding.filter(|_| length >= self.prefix_len()) {
+                    let price = price + times(each + 1, fewest - length);
+                    queue.push(Reverse(Partial { price, length: fewest, counters }));
+                    continue;
                 }
             }
-            if position == self.count.max || !seen.insert((position.min(alike), words.clone())) {
+            if length == self.count.max
+                || !seen.insert((length.min(last_distinct), counters.clone()))
+            {
                 continue;
             }
-            let progress = Progress { words, ..Progress::default() };
-            for cell in self.cells(position) {
+            let progress = Progress { bits: counters, ..Progress::default() };
+            for case in self.cases(length) {
                 work.spend(4 + self.counters.len() / 4)?;
-                let each = prices.node(cell.node);
+                let each = prices.of(case.values);
+                let Some(next) = self.after(&progress, case) else { continue };
                 // An item that raises no counter brings the end nearer only while items are lacking.
-                let is_idle =
-                    |next: &Progress| *next == progress && position >= least.max(self.prefix_len());
-                if let Some(next) =
-                    self.after(&progress, cell).filter(|n| each != NEVER && !is_idle(n))
-                {
-                    queue.push(Reverse((price + each + 1, position + 1, next.words)));
+                if each != NEVER && (next != progress || length < long_enough) {
+                    let price = price + each + 1;
+                    queue.push(Reverse(Partial { price, length: length + 1, counters: next.bits }));
                 }
             }
         }

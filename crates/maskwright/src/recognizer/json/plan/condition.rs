@@ -2,11 +2,14 @@
 //!
 //! A fact starts false, and only a member can make it true. So dependencies and negations cost
 //! one bit each, where splitting them into cases would double the rules each time.
+//!
+//! `dependentRequired: {"card": ["address"]}` has two facts, "has `card`" and "has `address`", and
+//! the claim `Any([Fact(0, false), Fact(1, true)])`.
 
 use crate::recognizer::json::rules::Member;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(in crate::recognizer::json) enum Claim {
+pub(crate) enum Claim {
     /// The fact has this value.
     Fact(u32, bool),
     All(Vec<Claim>),
@@ -15,16 +18,30 @@ pub(in crate::recognizer::json) enum Claim {
     One(Vec<Claim>, bool),
 }
 
-pub(in crate::recognizer::json) struct Condition {
+pub(crate) struct Condition {
     pub claim: Claim,
-    /// For each fact, the members and cells that make it true.
-    pub providers: Vec<Vec<(u32, u32)>>,
-    /// The facts that say "at least so many members", by ascending count.
-    pub thresholds: Vec<(u32, u32)>,
+    /// For each fact, the ways to make it true.
+    pub providers: Vec<Vec<Provider>>,
+    /// By ascending count.
+    pub thresholds: Vec<Threshold>,
+}
+
+/// A member with a value of one of its cases.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Provider {
+    pub member: u32,
+    pub case: u32,
+}
+
+/// A fact that says "has at least `count` members".
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Threshold {
+    pub count: u32,
+    pub fact: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::recognizer::json) enum Verdict {
+pub(crate) enum Verdict {
     Known(bool),
     /// It depends on `choices` facts, and `fact` is the best to decide first.
     Open {
@@ -57,6 +74,7 @@ impl Claim {
 
     /// Three-valued: `value` gives `None` for a fact that is still open.
     pub fn judge(&self, value: &mut impl FnMut(u32) -> Option<bool>) -> Verdict {
+        // One part with the `decisive` value settles the whole.
         let (parts, decisive) = match self {
             &Self::Fact(fact, wanted) => {
                 let open = Verdict::Open { fact, choices: 1 };
@@ -94,9 +112,9 @@ impl Condition {
     pub fn find_providers(&mut self, members: &[Member]) {
         self.providers.iter_mut().for_each(Vec::clear);
         for (index, member) in (0..).zip(members) {
-            for (position, cell) in (0..).zip(&member.cells) {
-                for &fact in &cell.marks {
-                    self.providers[fact as usize].push((index, position));
+            for (position, case) in (0..).zip(&member.cases) {
+                for &fact in &case.effects {
+                    self.providers[fact as usize].push(Provider { member: index, case: position });
                 }
             }
         }
@@ -104,6 +122,21 @@ impl Condition {
 
     /// A fact's value in an object of `count` members, if it is about their number.
     pub fn counted(&self, fact: u32, count: u32) -> Option<bool> {
-        self.thresholds.iter().find(|entry| entry.1 == fact).map(|entry| count >= entry.0)
+        self.thresholds.iter().find(|it| it.fact == fact).map(|it| count >= it.count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_is_open_until_its_facts_settle_it() {
+        let card_needs_address = Claim::Any(vec![Claim::Fact(0, false), Claim::Fact(1, true)]);
+        let judge =
+            |facts: [Option<bool>; 2]| card_needs_address.judge(&mut |it| facts[it as usize]);
+        assert!(judge([Some(false), None]) == Verdict::Known(true));
+        assert!(judge([Some(true), None]) == Verdict::Open { fact: 1, choices: 1 });
+        assert!(judge([Some(true), Some(false)]) == Verdict::Known(false));
     }
 }

@@ -1,139 +1,144 @@
 //! How an unfinished array or object can be finished, and at what price.
 //!
-//! One search serves three ends: which rules have a value at all, whether a member may come next,
-//! and the shortest ending.
+//! One search serves three ends. With every value free, it says whether a rule has a value at all,
+//! and whether a member may come next. With [`Prices`] in tokens, it gives the cheapest ending.
 
 mod array;
-pub(super) mod condition;
+mod bits;
+mod cache;
+mod condition;
 mod object;
+mod object_search;
 
-use smallvec::SmallVec;
-
-use super::rules::{Cell, LexemeId, NodeId, RuleId, Rules};
+pub(crate) use self::bits::Bits;
+pub(crate) use self::cache::{ObjectSoFar, SearchCache};
+pub(crate) use self::condition::{Claim, Condition, Threshold};
+use super::rules::{Case, RuleId, Rules, ValueSetId};
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::language::formula::TypeSet;
 
 /// The price of what cannot be written.
-pub(super) const NEVER: u64 = u64::MAX;
+pub(crate) const NEVER: u64 = u64::MAX;
 /// Higher prices count as this one, so that sums cannot overflow.
 const HIGHEST: u64 = 1 << 30;
 
-/// What one rule remembers of a container so far.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Progress {
-    /// In an object, the ordered members before this one can no longer be written.
-    floor: u32,
-    /// The required keys, or the required repeat, still to come.
+/// What one rule remembers of a container so far. Arrays and objects share the type so that one
+/// kind of frame serves both.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Progress {
+    /// The members of an object that the order of keys allows next, written or not.
+    due: std::ops::Range<u32>,
+    /// How many required keys are still to come. In an array, 1 while a required repeat is.
     missing: u32,
-    /// In an object, a bit for each named key and then each fact. In an array, the counters.
-    words: SmallVec<[u64; 2]>,
+    /// In an object, a bit for each written key and then for each true fact. In an array, a word
+    /// for each counter.
+    bits: Bits,
 }
 
 /// A way to finish a container.
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub price: u64,
     /// The member to write next, or 0 for another item; `None` to close at once.
     pub next: Option<u32>,
+    /// Whether it has members or items beyond an object's required keys.
+    pub has_extras: bool,
 }
 
-/// The price of the cheapest value of each node and container rule.
+/// The price of the cheapest value of each set and rule. Whatever is not listed is free.
 #[derive(Default)]
-pub(super) struct Prices {
-    pub nodes: Vec<u64>,
+pub(crate) struct Prices {
+    pub value_sets: Vec<u64>,
     pub arrays: Vec<u64>,
     pub objects: Vec<u64>,
-    /// Empty unless prices are in bytes. Otherwise any plan will do, and all that exists is free.
-    pub lexemes: Vec<u64>,
-    pub is_in_bytes: bool,
+    /// By object rule and member: its key, with the quotes, the colon and a comma.
+    pub keys: Vec<Box<[u32]>>,
+    /// If not, the only prices are 0 and [`NEVER`], and any plan will do.
+    pub is_in_tokens: bool,
 }
 
-/// For rules in which every cell has a value.
-pub(super) static FREE: Prices = Prices {
-    nodes: Vec::new(),
+/// For rules in which every case has a value.
+static FREE: Prices = Prices {
+    value_sets: Vec::new(),
     arrays: Vec::new(),
     objects: Vec::new(),
-    lexemes: Vec::new(),
-    is_in_bytes: false,
+    keys: Vec::new(),
+    is_in_tokens: false,
 };
 
 impl Prices {
-    /// Lowers `self.nodes`, which holds the scalars' prices, to the least fixed point.
-    pub fn settle(mut self, rules: &Rules, work: &mut Work) -> Result<Self> {
+    /// Given the prices of the sets' scalars, finds those of the rules, and lowers the sets' to
+    /// match. Containers hold each other, so this repeats until nothing gets cheaper.
+    pub fn with_containers(mut self, rules: &Rules, work: &mut Work) -> Result<Self> {
         self.arrays = vec![NEVER; rules.arrays.len()];
         self.objects = vec![NEVER; rules.objects.len()];
         let mut is_changed = true;
         while std::mem::take(&mut is_changed) {
-            work.spend(1 + rules.nodes.len() / 16)?;
-            // Children mostly come after their parents.
-            for (id, node) in rules.nodes.iter().enumerate().rev() {
-                let arrays = node.arrays.iter().map(|&rule| (TypeSet::ARRAY, rule));
-                for (kind, rule) in arrays.chain(node.objects.iter().map(|&r| (TypeSet::OBJECT, r)))
-                {
-                    let price = self.reprice(rules, kind, rule, work)?;
-                    is_changed |= price < self.nodes[id];
-                    self.nodes[id] = self.nodes[id].min(price);
+            work.spend(1 + rules.value_sets.len() / 16)?;
+            // Children mostly come after their parents, so backwards takes the fewest rounds.
+            for (id, set) in rules.value_sets.iter().enumerate().rev() {
+                let before = self.value_sets[id];
+                for &rule in &set.arrays {
+                    let price = self.price_array(rules, rule, work)?;
+                    self.value_sets[id] = self.value_sets[id].min(price);
                 }
+                for &rule in &set.objects {
+                    let price = self.price_object(rules, rule, work)?;
+                    self.value_sets[id] = self.value_sets[id].min(price);
+                }
+                is_changed |= self.value_sets[id] < before;
             }
         }
         Ok(self)
     }
 
-    fn reprice(
-        &mut self,
-        rules: &Rules,
-        kind: TypeSet,
-        id: RuleId,
-        work: &mut Work,
-    ) -> Result<u64> {
-        let is_array = kind == TypeSet::ARRAY;
-        if if is_array { &self.arrays } else { &self.objects }[id as usize] == 0 {
-            return Ok(0);
+    fn price_array(&mut self, rules: &Rules, id: RuleId, work: &mut Work) -> Result<u64> {
+        if self.arrays[id as usize] > 0 {
+            let rule = rules.array(id);
+            self.arrays[id as usize] =
+                self.with_brackets(rule.plan(&rule.start(), 0, self, work)?);
         }
-        let plan = match is_array {
-            true => rules.array(id).plan(&rules.array(id).start(), 0, self, work)?,
-            false => rules.object(id).plan(&rules.object(id).start(), 0, self, work)?,
-        };
-        let brackets =
-            |plan: Plan| if self.is_in_bytes { (plan.price + 2).min(HIGHEST) } else { 0 };
-        let price = plan.map_or(NEVER, brackets);
-        (if is_array { &mut self.arrays } else { &mut self.objects })[id as usize] = price;
-        Ok(price)
+        Ok(self.arrays[id as usize])
+    }
+
+    fn price_object(&mut self, rules: &Rules, id: RuleId, work: &mut Work) -> Result<u64> {
+        if self.objects[id as usize] > 0 {
+            let rule = rules.object(id);
+            let plan = rule.plan(&rule.start(), 0, self.of_members(id), work)?;
+            self.objects[id as usize] = self.with_brackets(plan);
+        }
+        Ok(self.objects[id as usize])
+    }
+
+    fn with_brackets(&self, plan: Option<Plan>) -> u64 {
+        plan.map_or(NEVER, |plan| if self.is_in_tokens { (plan.price + 2).min(HIGHEST) } else { 0 })
     }
 
     #[inline]
-    pub fn node(&self, id: NodeId) -> u64 {
-        self.nodes.get(id as usize).copied().unwrap_or(0)
+    pub fn of(&self, id: ValueSetId) -> u64 {
+        self.value_sets.get(id as usize).copied().unwrap_or(0)
     }
 
-    fn lexeme(&self, id: LexemeId) -> u64 {
-        self.lexemes.get(id as usize).copied().unwrap_or(0)
+    /// The price of the cheapest case that has a value.
+    pub fn cheapest(&self, cases: &[Case]) -> Option<u64> {
+        cases.iter().map(|case| self.of(case.values)).filter(|&price| price != NEVER).min()
     }
 
-    /// The price of the cheapest cell that has a value.
-    pub fn cheapest(&self, cells: &[Cell]) -> Option<u64> {
-        cells.iter().map(|cell| self.node(cell.node)).filter(|&price| price != NEVER).min()
+    pub fn of_members(&self, rule: RuleId) -> MemberPrices<'_> {
+        MemberPrices { values: self, keys: self.keys.get(rule as usize).map_or(&[], |keys| keys) }
     }
 }
 
-// PERF: a derived clone would copy the words one by one.
-impl Clone for Progress {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { words: SmallVec::from_slice(&self.words), ..*self }
-    }
+/// The prices that one object rule needs.
+#[derive(Clone, Copy)]
+pub(crate) struct MemberPrices<'a> {
+    values: &'a Prices,
+    keys: &'a [u32],
 }
 
-impl Progress {
-    #[inline]
-    fn bit(&self, index: usize) -> bool {
-        self.words[index / 64] >> (index % 64) & 1 != 0
-    }
-
-    #[inline]
-    fn set_bit(&mut self, index: usize) {
-        self.words[index / 64] |= 1 << (index % 64);
+impl MemberPrices<'_> {
+    pub fn key(self, member: u32) -> u64 {
+        self.keys.get(member as usize).map_or(1, |&price| price.into())
     }
 }
 
