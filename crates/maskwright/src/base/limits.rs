@@ -58,7 +58,7 @@ impl Limits {
     }
 
     /// The most work in one search during a step, in the same units. The default is 2 million.
-    /// All the searches for one mask of a JSON Schema may take four times as much.
+    /// A whole step may take four times as much.
     #[must_use]
     pub fn step_work(self, step_work: usize) -> Self {
         Self { step_work, ..self }
