@@ -93,7 +93,7 @@ fn hard_schemas() -> [Value; 10] {
         json!({"required": ["a"], "properties": {"a": {"type": ["string", "array", "null"], "minLength": 2}}}),
         json!({"required": ["a"], "properties": {"a": {"enum": ["</parameter>", "<|\"|>", "a</arg_value>", "a"]}}}),
         json!({"minProperties": 1, "propertyNames": {"pattern": "^(a>|a=|a:|/a|a<|ab)$"}}),
-        json!({"properties": {"a": {"$ref": "#"}, "b": {"type": "number", "multipleOf": 7}}, "required": ["b"]}),
+        json!({"properties": {"a": {"$ref": "#"}, "b": {"enum": [7, 7.5, "7"]}}, "required": ["b"]}),
     ]
 }
 

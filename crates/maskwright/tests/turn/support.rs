@@ -112,13 +112,14 @@ pub fn check(grammar: &Grammar, accepted: &[&str], rejected: &[&str]) {
 }
 
 /// A random output within the budget. Each mask is held between the tokens that are accepted, and
-/// those that would be with three tokens less of budget.
+/// those that would be with six tokens less of budget: a key that is judged in bulk has two to
+/// spare, and may also miss a token that spells its whole closing tag.
 #[track_caller]
 pub fn walk(grammar: &Grammar, max_tokens: usize, random: &mut Rng) -> String {
     let limited = |most| {
         Matcher::with_options(&VOCABULARY, grammar, &MatcherOptions::default().max_tokens(most))
     };
-    let (mut matcher, mut tighter) = (limited(max_tokens).unwrap(), limited(max_tokens - 3).ok());
+    let (mut matcher, mut tighter) = (limited(max_tokens).unwrap(), limited(max_tokens - 6).ok());
     let (mut unlimited, mut text) = (Matcher::new(&VOCABULARY, grammar).unwrap(), Vec::new());
     for _ in 0..max_tokens {
         let beyond = |some: &[TokenId], all: &[TokenId]| {
