@@ -94,9 +94,11 @@ def test_parse_refuses_a_closed_answer_and_takes_one_that_fits(client: openai.Op
     with pytest.raises(openai.LengthFinishReasonError) as raised:
         client.chat.completions.parse(**request)
     closed = Person.model_validate_json(raised.value.completion.choices[0].message.content or "")
-    with pytest.raises(openai.LengthFinishReasonError):
-        with client.chat.completions.stream(**request) as stream:
-            stream.until_done()
+    with (
+        pytest.raises(openai.LengthFinishReasonError),
+        client.chat.completions.stream(**request) as stream,
+    ):
+        stream.until_done()
     opt_in = {"maskwright": {"accept_closed": True}}
     accepted = client.chat.completions.parse(extra_body=opt_in, **request)
     assert accepted.choices[0].message.parsed == closed

@@ -104,7 +104,7 @@ pub fn walk(rng: &mut Rng, lexeme: &Lexeme, length: usize) -> Vec<(Vec<u8>, Lexe
     while text.len() < length {
         let steps = (0..=255).filter_map(|byte| Some((byte, lexeme.step(&state, byte).unwrap()?)));
         let steps: Vec<_> = steps.collect();
-        let liked: Vec<_> = steps.iter().cloned().filter(|s| b"\\udab- ".contains(&s.0)).collect();
+        let liked: Vec<_> = steps.iter().filter(|s| b"\\udab- ".contains(&s.0)).cloned().collect();
         let choices = if liked.is_empty() || rng.bool() { &steps } else { &liked };
         let Some((byte, next)) = rng.choice(choices).cloned() else { break };
         text.push(byte);

@@ -181,7 +181,9 @@ mod tests {
         let union = Allowed::union(parts.iter().collect(), vec![1], WORDS, &usage).unwrap();
         assert_eq!((union.parts.len(), union.tokens.len()), (2, 5));
 
-        let is_in = |token: u32| token == 1 || [7, 100, 1000].iter().any(|step| token % step == 0);
+        let is_in = |token: u32| {
+            token == 1 || [7, 100, 1000].iter().any(|&step| token.is_multiple_of(step))
+        };
         let (merger, mut row) = (Merger::new(usage), [u32::MAX; WORDS]);
         for _ in 0..20 {
             let mask = &mut Mask::new(&mut row);

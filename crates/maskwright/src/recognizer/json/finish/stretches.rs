@@ -23,10 +23,12 @@ const FEWEST_OMITTED: usize = 3;
 /// Longer values are not kept.
 const LONGEST_COPIED: usize = 4096;
 
+type JsonText = Box<[u8]>;
+
 /// Each is `None` if it could not be written.
 pub(super) struct Stretches {
     /// By set: its cheapest value.
-    values: Box<[OnceLock<Option<Box<[u8]>>>]>,
+    values: Box<[OnceLock<Option<JsonText>>]>,
     /// By object rule.
     required: Box<[OnceLock<Box<[RequiredMember]>>]>,
     /// By array rule: its cheapest item past any prefix.

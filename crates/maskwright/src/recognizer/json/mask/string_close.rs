@@ -362,7 +362,7 @@ impl<'a> Masker<'a, '_, '_> {
         out: &mut Prefixes,
     ) {
         let frame = &state.frame;
-        let keys = text.is_key.then(|| frame.other_key_last_bytes()).unwrap_or_default();
+        let keys = if text.is_key { frame.other_key_last_bytes() } else { Default::default() };
         let in_items = frame.record.as_ref().map(|record| record.last_bytes()).unwrap_or_default();
         if !(keys | in_items).overlap(table.prefix_last_bytes) {
             return;
