@@ -119,7 +119,7 @@ pub(crate) fn text_of(message: &Value) -> &str {
 }
 
 /// `message` must be an object. Its content is text, a list of parts, or nothing yet.
-pub(crate) fn add_paragraph(message: &mut Value, paragraph: &str) {
+fn add_paragraph(message: &mut Value, paragraph: &str) {
     match &mut message["content"] {
         Value::String(text) if !text.is_empty() => text.extend(["\n\n", paragraph]),
         Value::Array(parts) => parts.push(json!({"type": "text", "text": paragraph})),

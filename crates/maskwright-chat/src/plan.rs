@@ -9,8 +9,11 @@ use serde_json::Value;
 use crate::inference::Markers;
 use crate::{Answer, Chat, ChatTemplate, Error, Reply, ReplyParser, Result, Tools, tools};
 
-/// The format that the prompt teaches a model whose template has none.
-const TAUGHT_FORMAT: &str = "hermes";
+/// The format that the prompt teaches a model whose template has none. SmolLM2 is such a model and
+/// was trained on this one, a plain JSON list, which is as easy as any for the others.
+const TAUGHT_FORMAT: &str = "smollm2";
+/// The format where there is no template to ask, as for a raw prompt.
+const COMMONEST_FORMAT: &str = "hermes";
 
 /// What is asked of a model in one turn.
 #[derive(Clone, Debug, Default)]
@@ -151,11 +154,15 @@ impl Turn {
             Some((_, format)) => Some(format.clone()),
             None if tools::needs_format_for_history(&chat, habits) => {
                 let given = self.tools.as_ref().and_then(|tools| tools.format.clone());
-                Some(given.or_else(|| template.tool_format().ok()).unwrap_or_else(taught_format))
+                Some(
+                    given
+                        .or_else(|| template.tool_format().ok())
+                        .unwrap_or_else(|| preset(TAUGHT_FORMAT)),
+                )
             }
             None => None,
         };
-        tools::adapt_history(&mut chat, habits, history_format.as_ref())?;
+        tools::adapt_history(&mut chat, habits, history_format.as_ref(), self.answer.is_none())?;
         if !habits.shows_system {
             chat.fold_system_into_user();
         }
@@ -232,8 +239,8 @@ fn is_idle(tools: &Tools) -> bool {
         && serde_json::from_str::<Vec<Value>>(&tools.json).is_ok_and(|list| list.is_empty())
 }
 
-fn taught_format() -> ToolFormat {
-    ToolFormat::preset(TAUGHT_FORMAT).expect("it is one of the presets")
+fn preset(name: &str) -> ToolFormat {
+    ToolFormat::preset(name).expect("it is one of the presets")
 }
 
 /// The user's format, or else the template's. A model is never held to a format other than the
@@ -247,20 +254,17 @@ fn choose_format(
         return Ok(Some(format.clone()));
     }
     let may_call = tools.choice != ToolChoice::None;
-    let note = match template {
-        None => format!("no chat template is in use, so calls are in the `{TAUGHT_FORMAT}` format"),
+    let (name, reason) = match template {
+        None => (COMMONEST_FORMAT, "no chat template is in use"),
         Some(template) => match template.tool_format() {
             Ok(format) => return Ok(Some(format)),
             Err(error) if template.habits().shows_tools || template.habits().calls.is_some() => {
                 // Where nothing may be called, nothing depends on the format.
                 return if may_call { Err(error) } else { Ok(None) };
             }
-            Err(_) => format!(
-                "the chat template has no place for tools, so the prompt describes them and asks \
-                 for calls in the `{TAUGHT_FORMAT}` format"
-            ),
+            Err(_) => (TAUGHT_FORMAT, "the chat template has no place for tools"),
         },
     };
-    notes.extend(may_call.then_some(note));
-    Ok(Some(taught_format()))
+    notes.extend(may_call.then(|| format!("{reason}, so calls are in the `{name}` format")));
+    Ok(Some(preset(name)))
 }

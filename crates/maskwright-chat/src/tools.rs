@@ -5,7 +5,7 @@
 use maskwright::{Options, ToolChoice, ToolFormat, function_definitions};
 use serde_json::{Value, json};
 
-use crate::chat::{add_paragraph, text_of};
+use crate::chat::text_of;
 use crate::outline::{one_line, outline};
 use crate::template::{Habits, spaced_json};
 use crate::{Chat, Error, Result};
@@ -89,29 +89,27 @@ pub(crate) fn adapt_history(
     chat: &mut Chat,
     habits: &Habits,
     format: Option<&ToolFormat>,
+    is_answer_free: bool,
 ) -> Result<()> {
-    let mut messages: Vec<Value> = Vec::new();
-    let mut follows_result = false;
-    for mut message in std::mem::take(&mut chat.messages) {
-        let is_result = message["role"] == "tool" && !habits.shows_results;
-        if is_result {
-            let text = format!("The tool answered: {}", text_of(&message));
-            // Many templates insist that the user and the model take turns.
-            match messages.last_mut().filter(|_| follows_result) {
-                Some(results) => add_paragraph(results, &text),
-                None => messages.push(json!({"role": "user", "content": text})),
-            }
-        } else {
-            match (habits.calls, format) {
-                (Some(input), _) => input.adapt(&mut message),
-                (None, Some(format)) => write_calls_as_text(&mut message, format)?,
-                (None, None) => {}
-            }
-            messages.push(message);
+    let is_dropped_result = |message: &Value| message["role"] == "tool" && !habits.shows_results;
+    let mut messages = std::mem::take(&mut chat.messages).into_iter().peekable();
+    while let Some(mut message) = messages.next() {
+        if is_dropped_result(&message) {
+            // Many templates insist that the user and the model take turns, so results are joined.
+            let more = std::iter::from_fn(|| messages.next_if(is_dropped_result));
+            let results = [message].into_iter().chain(more);
+            let results = results.map(|result| format!("The tool answered: {}", text_of(&result)));
+            // Without this, a small model makes the same calls again.
+            let request = "If that is enough, now answer my question in words.";
+            let paragraphs = Vec::from_iter(results.chain(is_answer_free.then(|| request.into())));
+            message = json!({"role": "user", "content": paragraphs.join("\n\n")});
+        } else if let Some(input) = habits.calls {
+            input.adapt(&mut message);
+        } else if let Some(format) = format {
+            write_calls_as_text(&mut message, format)?;
         }
-        follows_result = is_result;
+        chat.messages.push(message);
     }
-    chat.messages = messages;
     Ok(())
 }
 

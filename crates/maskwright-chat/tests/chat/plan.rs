@@ -84,7 +84,8 @@ fn a_template_without_tools_is_taught_a_format_and_told_of_past_calls() {
         plan(&Turn { chat: chat.unwrap(), ..with_tools(Tools::new(TOOLS)) }, PLAIN);
     let arguments = r#"{"a": "x"}"#;
     let calls = plan.tool_format.unwrap().render([("add", arguments), ("now", arguments)]).unwrap();
-    let results = "The tool answered: 3\n\nThe tool answered: noon";
+    let results = "The tool answered: 3\n\nThe tool answered: noon\n\n\
+        If that is enough, now answer my question in words.";
     let end = format!("<|assistant|>{calls}<|end|><|user|>{results}<|end|><|assistant|>");
     assert!(prompt.ends_with(&end), "{prompt}");
     assert!(plan.notes[0].contains("no place for tools"));
