@@ -17,7 +17,8 @@ pub(super) const IDS: [&str; 3] = ["zqxcallAa", "zqxcallBb", "zqxcallCc"];
 pub(super) const KEYS: [&str; 2] = ["zqxkeya", "zqxkeyb"];
 pub(super) const VALUES: [&str; 2] = ["zqxvaluea", "zqxvalueb"];
 const QUESTION: &str = "zqxquestion";
-pub(super) const END_TOKEN: &str = "<|zqxend|>";
+/// It has no mark in it, since it may come before a reply's first one.
+pub(super) const END_TOKEN: &str = "<|zqyend|>";
 
 /// A call for a template to write.
 #[derive(Clone)]
