@@ -49,14 +49,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let request = arguments.turn.read(compiled.as_ref(), &arguments.grammar.flags.options)?;
     let question = arguments.prompt.text()?;
 
-    let model = arguments.model.load(&arguments.model.model)?;
+    let load = |name: &str| arguments.model.load(name, arguments.grammar.flags.options.limits());
+    let model = load(&arguments.model.model)?;
     let prompt = arguments.prompt.prepare(&question, &request, &model)?;
     prompt.warn();
     if arguments.print_prompt {
         return print_prompt(&prompt, arguments.json);
     }
-    let draft_model =
-        decoding.draft_model.as_deref().map(|name| arguments.model.load(name)).transpose()?;
+    let draft_model = decoding.draft_model.as_deref().map(load).transpose()?;
     let (plan, options) = (&prompt.plan, options.trace(arguments.trace.is_on));
     let mut decoder = Decoder::new(&model, plan.grammar.as_ref(), &prompt.tokens, &options)?;
     if let Some(draft_model) = &draft_model {

@@ -2,6 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use maskwright::Limits;
 use maskwright_model::{Download, Model, ModelOptions, Precision};
 
 use crate::report::{Result, say};
@@ -29,14 +30,16 @@ pub enum PrecisionFlag {
 }
 
 impl ModelArguments {
-    /// Loads the model that `--model` names, or another at the same precision.
-    pub fn load(&self, name: &str) -> Result<Model> {
+    /// Loads the model that `--model` names, or another at the same precision. `limits` bound its
+    /// vocabulary's caches.
+    pub fn load(&self, name: &str, limits: Limits) -> Result<Model> {
         let template = "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left";
         let style = ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar());
         let bar = ProgressBar::no_length().with_style(style);
         let listener = bar.clone();
-        let mut options =
-            ModelOptions::default().on_download(move |download| show(&listener, download));
+        let mut options = ModelOptions::default()
+            .limits(limits)
+            .on_download(move |download| show(&listener, download));
         if let Some(precision) = self.precision {
             options = options.precision(match precision {
                 PrecisionFlag::F32 => Precision::F32,

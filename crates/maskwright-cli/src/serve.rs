@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Message::new(format_args!("cannot listen on {host}:{port}: {cause}"))
             .help("choose another --port or --host")
     })?;
-    let model = arguments.model.load(&arguments.model.model)?;
+    let model = arguments.model.load(&arguments.model.model, arguments.limits.options.limits())?;
 
     let serve = async {
         let address = listener.local_addr()?;

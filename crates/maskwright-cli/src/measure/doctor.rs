@@ -69,7 +69,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => vec![arguments.prompt.text()?],
     };
 
-    let model = arguments.model.load(&arguments.model.model)?;
+    let model =
+        arguments.model.load(&arguments.model.model, arguments.grammar.flags.options.limits())?;
     let diagnosis = arguments.examine(&model, &request, &texts, arguments.seed)?;
     let worst = diagnosis.worst_mass();
     let shown = match old.as_ref() {

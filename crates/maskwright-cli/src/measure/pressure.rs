@@ -91,7 +91,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         exact_pressure(&model, grammar, &prompt, &options)?
     } else {
         let question = arguments.prompt.text()?;
-        let model = arguments.model.load(&arguments.model.model)?;
+        let model = arguments
+            .model
+            .load(&arguments.model.model, arguments.grammar.flags.options.limits())?;
         let prompt =
             arguments.prompt.prepare(&question, &Request::of(compiled.as_ref()), &model)?;
         pressure(

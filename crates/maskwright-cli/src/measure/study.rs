@@ -132,10 +132,6 @@ pub struct OnPrompts {
 }
 
 impl Common {
-    fn load(&self) -> Result<Model> {
-        self.model.load(&self.model.model)
-    }
-
     fn subject<'a>(&'a self, model: &'a Model) -> Subject<'a> {
         Subject::new(&self.model.model, model, model)
     }
@@ -151,6 +147,10 @@ impl Common {
 }
 
 impl OnGrammar {
+    fn load(&self) -> Result<Model> {
+        self.common.model.load(&self.common.model.model, self.grammar.flags.options.limits())
+    }
+
     /// The user's grammar, if any, and its description.
     fn compile(&self) -> Result<(Option<Compiled>, String)> {
         let grammar = journal::resumed(self.common.journal.as_deref(), &self.grammar)?;
@@ -212,7 +212,7 @@ fn validity(examples: Option<&PathBuf>, temperature: f64, shared: &OnPrompts) ->
     options.requests = common.size.unwrap_or(options.requests);
     options.max_tokens = common.max_tokens.unwrap_or(options.max_tokens);
     (options.temperature, options.seed) = (temperature, common.seed);
-    common.run(&Validity::new(common.subject(&common.load()?), task, options)?, &description)
+    common.run(&Validity::new(common.subject(&shared.on.load()?), task, options)?, &description)
 }
 
 fn tokenizer(temperature: f64, shared: &OnPrompts) -> Result<()> {
@@ -221,7 +221,7 @@ fn tokenizer(temperature: f64, shared: &OnPrompts) -> Result<()> {
     options.samples = common.size.unwrap_or(options.samples);
     options.max_tokens = common.max_tokens.unwrap_or(options.max_tokens);
     (options.temperature, options.seed) = (temperature, common.seed);
-    common.run(&Tokenizer::new(common.subject(&common.load()?), task, options)?, &description)
+    common.run(&Tokenizer::new(common.subject(&shared.on.load()?), task, options)?, &description)
 }
 
 fn reasoning(
@@ -243,7 +243,7 @@ fn reasoning(
     options.max_tokens = common.max_tokens.unwrap_or(options.max_tokens);
     let grammar = constraint.map(|constraint| constraint.grammar);
     common.run(
-        &Reasoning::new(common.subject(&common.load()?), grammar, problems, options)?,
+        &Reasoning::new(common.subject(&shared.load()?), grammar, problems, options)?,
         &description,
     )
 }
@@ -255,7 +255,7 @@ fn methods(pairs: usize, shared: &OnPrompts) -> Result<()> {
     options.max_tokens = common.max_tokens.unwrap_or(options.max_tokens);
     options.cascade_tokens = common.max_tokens.unwrap_or(options.cascade_tokens);
     (options.pairs, options.seed) = (pairs, common.seed);
-    common.run(&Methods::new(common.subject(&common.load()?), task, options)?, &description)
+    common.run(&Methods::new(common.subject(&shared.on.load()?), task, options)?, &description)
 }
 
 fn universality(arguments: &OnLadder) -> Result<()> {
@@ -274,7 +274,8 @@ fn universality(arguments: &OnLadder) -> Result<()> {
     options.samples = common.size.unwrap_or(options.samples);
     options.max_tokens = common.max_tokens.unwrap_or(options.max_tokens);
     (options.prompt, options.seed) = (prompt.clone().unwrap_or(options.prompt), common.seed);
-    let models = names.iter().map(|name| common.model.load(name)).collect::<Result<Vec<_>>>()?;
+    let load = |name: &String| common.model.load(name, first.flags.options.limits());
+    let models = names.iter().map(load).collect::<Result<Vec<_>>>()?;
     let subjects: Vec<_> =
         names.iter().zip(&models).map(|(name, model)| Subject::new(name, model, model)).collect();
     common.run(&Universality::new(&subjects, ladder, options)?, &description)
