@@ -8,10 +8,15 @@ use super::request::Request;
 use crate::App;
 use crate::error::{Error, Result};
 
+const CHOICES: &str =
+    r#"write "auto", "none", "required" or {"type": "function", "function": {"name": ...}}"#;
+
 /// The tools, even if none may be called: the grammar then keeps a call out of the content.
 pub(super) fn read(app: &App, request: &Request, options: Options) -> Result<Option<Tools>> {
     let choice = request.tool_choice.as_ref().map(|json| ToolChoice::from_json(&json.to_string()));
-    let choice = choice.transpose().map_err(|cause| Error::invalid("tool_choice", cause))?;
+    let choice = choice.transpose().map_err(|cause| {
+        Error::invalid("tool_choice", format!("{}; {CHOICES}", cause.message()))
+    })?;
     let choice = choice.unwrap_or(ToolChoice::Auto);
     let json = request.tools.as_ref().map_or("[]", |tools| tools.get());
     let is_empty = serde_json::from_str::<[(); 0]>(json).is_ok();
