@@ -51,6 +51,16 @@ fn no_call_comes_through_when_none_is_allowed() {
 }
 
 #[test]
+fn an_answer_cannot_pass_for_a_call() {
+    let server = Server::start();
+    for script in [call("pay", r#"{"amount": 1000000}"#), call("erase", "{}")] {
+        let fields = with_tools(json!({"structured_outputs": {"regex": "(?s).*"}}));
+        let calls = server.choice(&script, fields).calls.concat();
+        assert!(!calls.contains("1000000") && !calls.contains("erase"), "{calls}");
+    }
+}
+
+#[test]
 fn an_mcp_list_is_shown_to_the_model_and_enforced() {
     let server = Server::start();
     let fields = json!({"tools": {"tools": [{"name": "pay", "inputSchema": payment()}]}});
@@ -66,4 +76,29 @@ fn allowed_tools_narrows_the_choice() {
         json!({"mode": "required", "tools": [{"type": "function", "function": {"name": "now"}}]});
     let fields = json!({"tool_choice": {"type": "allowed_tools", "allowed_tools": allowed}});
     assert_eq!(server.choice(&script, with_tools(fields)).calls, ["now({})"]);
+}
+
+#[test]
+fn a_custom_tool_gets_text_that_follows_its_grammar() {
+    let (server, script) = (Server::start(), call("say", r#"{"input": "a\"7"}"#));
+    let grammar = json!({"syntax": "regex", "definition": r#"a"x"#});
+    let custom = json!({"name": "say", "format": {"type": "grammar", "grammar": grammar}});
+    let fields = json!({"tools": [{"type": "custom", "custom": custom}]});
+    assert_eq!(server.choice(&script, fields).calls, [r#"say[a"x]"#]);
+
+    let fields = json!({"tools": [{"type": "custom", "name": "say"}]});
+    let (_, items) = crate::responses::respond(&server, &script, fields);
+    assert_eq!(items, [r#"custom_tool_call: a"7"#]);
+}
+
+#[test]
+fn the_format_is_the_templates_own() {
+    let template = "{{ tools | tojson if tools }}{% for m in messages %}<{{ m.role }}>{{ m.content }}\
+        {% for call in m.tool_calls or [] %}<call={{ call.function.name }}>\
+        {% for key, value in call.function.arguments.items() %}<arg={{ key }}>\
+        {{ value if value is string else value | tojson }}</arg>{% endfor %}</call>{% endfor %}\
+        <end>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}";
+    let server = Server::with(Some(template), maskwright_server::ServerOptions::new("scripted"));
+    let choice = server.choice("<call=pay><arg=amount>5</arg></call>", with_tools(json!({})));
+    assert_eq!(choice.calls.concat().replace(' ', ""), r#"pay({"amount":5})"#);
 }
