@@ -30,6 +30,7 @@ use crate::recognizer::network::{
 /// Building and analysing a node takes about this many units of work.
 const WORK_PER_NODE: usize = 4;
 
+/// Each is a class of characters, and the state that it leads to.
 pub(crate) type Edges = SmallVec<[(u32, u32); 2]>;
 
 /// One state of an automaton over characters. State 0 is the start.

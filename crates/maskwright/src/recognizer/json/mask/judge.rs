@@ -10,8 +10,8 @@ use crate::recognizer::json::read::{State, Text};
 pub(super) struct Judge<'a, 'b> {
     machine: &'a Machine,
     budget: Option<&'a mut Budget<'b>>,
-    /// Present while a placeholder answers for real texts. It cannot for those that its endings
-    /// make up, since the real text would then be repeated.
+    /// The keys and items that endings invent while a placeholder stands for real texts. A real
+    /// text equal to one of them would be a repeat, so it is checked on its own.
     made_up: Option<Box<MadeUpTexts>>,
     placeholders: u32,
 }

@@ -59,7 +59,8 @@ impl<'a> Masker<'a, '_, '_> {
         let rules = &self.reader.rules;
         let are_items_alike =
             state.frame.record.as_ref().is_none_or(|record| record.has_alike_items);
-        // A text that is compared is used up. That bears on what follows unless there are plenty more.
+        // A key or a unique item cannot be written twice, so closing it changes what may follow,
+        // unless plenty of other texts remain.
         let has_plenty = |is_plenty: &dyn Fn(&Run) -> bool| {
             !text.is_compared || are_items_alike && text.runs.iter().all(is_plenty)
         };

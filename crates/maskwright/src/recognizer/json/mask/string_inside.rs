@@ -29,7 +29,8 @@ impl Masker<'_, '_, '_> {
         }
     }
 
-    /// With a table, for the tokens in it, which have just opened the text. Without, for whole tokens.
+    /// Allows the tokens that end inside the text. With a table, it considers what is left of that
+    /// table's tokens after their opening quote. Without one, it considers whole tokens.
     #[inline]
     pub(super) fn inside_text(
         &mut self,

@@ -7,17 +7,21 @@ use crate::recognizer::notation::program::{Action, Address};
 use crate::recognizer::notation::syntax::Syntax;
 
 /// A word as it is written, and as JSON.
-struct Word(TypeSet, &'static str, &'static str);
+struct Word {
+    types: TypeSet,
+    written: &'static str,
+    json: &'static str,
+}
 
 const JSON_WORDS: &[Word] = &[
-    Word(TypeSet::TRUE, "true", "true"),
-    Word(TypeSet::FALSE, "false", "false"),
-    Word(TypeSet::NULL, "null", "null"),
+    Word { types: TypeSet::TRUE, written: "true", json: "true" },
+    Word { types: TypeSet::FALSE, written: "false", json: "false" },
+    Word { types: TypeSet::NULL, written: "null", json: "null" },
 ];
 const PYTHON_WORDS: &[Word] = &[
-    Word(TypeSet::TRUE, "True", "true"),
-    Word(TypeSet::FALSE, "False", "false"),
-    Word(TypeSet::NULL, "None", "null"),
+    Word { types: TypeSet::TRUE, written: "True", json: "true" },
+    Word { types: TypeSet::FALSE, written: "False", json: "false" },
+    Word { types: TypeSet::NULL, written: "None", json: "null" },
 ];
 
 /// Each escape as it is written, and as JSON.
@@ -140,7 +144,7 @@ impl Compiler<'_> {
     /// A value of one of these types, with its own quotes or brackets.
     pub(super) fn literal(&mut self, types: TypeSet, next: Address) -> Address {
         let mut branches = Vec::new();
-        for Word(own, written, json) in self.literals.words.clone() {
+        for Word { types: own, written, json } in self.literals.words.clone() {
             branches.extend(types.contains(*own).then(|| self.translated(written, json, next)));
         }
         branches.extend(types.contains(TypeSet::NUMBER).then(|| self.add(Action::Number, next)));
