@@ -138,8 +138,8 @@ def test_required_calls_are_valid_and_can_be_parallel(client: openai.OpenAI) -> 
         jsonschema.validate(json.loads(call.function.arguments), schema)
 
     # So small a model seldom calls twice, so it is given the start of a second call.
-    one = '<tool_call>\n{"name": "now", "arguments": {}}\n</tool_call>'
-    spelt = ask(client, "", max_tokens=64, extra_body=regex(re.escape(f"{one}\n<"), trace=True))
+    one = '<tool_call>[{"name": "now", "arguments": {}},'
+    spelt = ask(client, "", max_tokens=64, extra_body=regex(re.escape(one), trace=True))
     prefix = [step["token"] for step in spelt.choices[0].maskwright["trace"][:-1]]
     options |= {"n": 1, "extra_body": {"maskwright": {"output_prefix": prefix}}, "max_tokens": 80}
     calls = ask(client, "Weather in Oslo?", **options).choices[0].message.tool_calls
