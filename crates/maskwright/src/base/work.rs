@@ -93,11 +93,15 @@ impl Work {
         if self.ticks_left <= self.checkpoint { self.report() } else { Ok(()) }
     }
 
-    /// Spends what a cached answer cost when it was found, so that no limit depends on a cache.
+    /// Spends what a cached answer cost when it was found, so that no search's verdict depends on
+    /// a cache. The step is not charged: a mask may ask one question for each of a thousand tokens,
+    /// and even on empty caches only the first would be any work.
     #[inline]
     pub fn spend_again(&mut self, units: usize) -> Result<()> {
-        self.ticks_left = self.ticks_left.saturating_sub(units.saturating_mul(TICKS_PER_UNIT));
-        if self.ticks_left <= self.checkpoint { self.add_to_step() } else { Ok(()) }
+        let ticks = units.saturating_mul(TICKS_PER_UNIT);
+        self.ticks_left = self.ticks_left.saturating_sub(ticks);
+        self.checkpoint = self.checkpoint.saturating_sub(ticks);
+        if self.is_spent() { Err(self.task.overrun()) } else { Ok(()) }
     }
 
     /// Records work in a place that cannot fail. The next [`Work::spend`] notices an overrun.
@@ -137,22 +141,19 @@ impl Work {
 
     #[cold]
     fn report(&mut self) -> Result<()> {
-        self.add_to_step()?;
-        if TICKS_IN_STEP.get() > Some(SLOW_TICKS) {
-            announce_slow_work();
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn add_to_step(&mut self) -> Result<()> {
         let Task::Search { allowance } = self.task else { return Err(self.task.overrun()) };
         let unreported = UNREPORTED_TICKS + self.checkpoint - self.ticks_left;
         let total = TICKS_IN_STEP.get().map(|total| total.saturating_add(unreported));
         TICKS_IN_STEP.set(total);
         self.checkpoint = self.ticks_left.saturating_sub(UNREPORTED_TICKS);
         let step_is_over = total > Some(allowance.saturating_mul(SEARCHES_IN_A_STEP));
-        if self.is_spent() || step_is_over { Err(self.task.overrun()) } else { Ok(()) }
+        if self.is_spent() || step_is_over {
+            return Err(self.task.overrun());
+        }
+        if TICKS_IN_STEP.get() > Some(SLOW_TICKS) {
+            announce_slow_work();
+        }
+        Ok(())
     }
 }
 

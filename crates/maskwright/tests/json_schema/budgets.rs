@@ -98,3 +98,17 @@ fn an_ending_is_short_in_tokens_and_not_in_bytes() {
     let schema = json!({"type": "array", "items": {"enum": [false, "xyz", 777]}, "minItems": 10});
     assert_fits_with_one_to_spare(schema, json!(vec![false; 10]));
 }
+
+#[test]
+fn a_mask_over_a_thousand_keys_with_a_condition_keeps_them_all() {
+    let only = |patterns| json!({"additionalProperties": false, "patternProperties": patterns});
+    let mut schema = only(json!({"^[0-9]{3}$": {"type": "null"}, "^x-": {}}));
+    schema["not"] = only(json!({"^x-": {}}));
+    let grammar = Grammar::json_schema(&schema.to_string(), &JsonSchemaOptions::default()).unwrap();
+    let options = MatcherOptions::default().max_tokens(20);
+    let mut matcher = Matcher::with_options(&VOCABULARY, &grammar, &options).unwrap();
+    assert!(matcher.accept_token(tokenise(b"{")[0]).unwrap());
+    assert!(matcher.accept_token(tokenise(b"\"")[0]).unwrap());
+    let allowed = mask(&mut matcher);
+    assert!((b'0'..=b'9').all(|digit| has(&allowed, tokenise(&[digit])[0])));
+}

@@ -154,7 +154,10 @@ impl<'a, 'v> Writer<'a, 'v> {
             ([], _) => self.reader.finish_number(&mut next) && self.reader.can_differ(&next)?,
             _ => self.advance(&mut next, piece)?,
         };
-        if is_taken && self.would_end_as_rival(&next) && self.change_scalar(state, piece)? {
+        if is_taken
+            && (self.would_end_as_rival(&next) || self.starts_used_number(state, &next)?)
+            && self.change_scalar(state, piece)?
+        {
             return Ok(true);
         }
         if is_taken {
@@ -176,6 +179,18 @@ impl<'a, 'v> Writer<'a, 'v> {
             *state = next;
         }
         self.turn_off(state)
+    }
+
+    /// Whether a piece has started a number that cannot end as it stands. After `[0,` in a unique
+    /// array the reader takes `0`, since it may become `0.5`, but `1` is cheaper.
+    fn starts_used_number(&self, before: &State, after: &State) -> Result<bool> {
+        let (Mode::BeforeValue, Mode::Number(_), Some(_)) =
+            (&before.mode, &after.mode, &after.frame.record)
+        else {
+            return Ok(false);
+        };
+        let mut end = after.clone();
+        Ok(!(self.reader.finish_number(&mut end) && self.reader.can_differ(&end)?))
     }
 
     /// Whether the state has just finished the last scalar that its container needs, and all of the

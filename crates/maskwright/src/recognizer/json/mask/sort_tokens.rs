@@ -232,10 +232,8 @@ impl Sorter {
             let after_quote = Entry { left: rest, ..entry };
             let closes_key = rest.trim_ascii_start().starts_with(b":");
             key_closers += usize::from(closes_key || rest.trim_ascii().is_empty());
-            // What the token has of a later key or item, which might equal the one that it closes.
-            let after_comma = rest.iter().skip_while(|&&byte| byte != b',');
-            let mut later_text = after_comma.skip_while(|&&byte| byte != b'"').skip(1);
-            let is_regular = body.is_empty() || is_canonical && later_text.next().is_none();
+            let closes_another = later_text(rest).any(|&byte| byte == b'"');
+            let is_regular = body.is_empty() || is_canonical && !closes_another;
             if closes_key && is_regular && leaves_member(rest) {
                 match body {
                     [] => table.at_once_past_member.push(after_quote.into()),
@@ -243,7 +241,6 @@ impl Sorter {
                 }
             }
             if body.is_empty() {
-                let closes_another = later_text.any(|&byte| byte == b'"');
                 table.closes_another_key |= closes_another && closes_key;
                 table.closes_another_item |= closes_another && !closes_key;
                 at_once.push(after_quote);
@@ -279,6 +276,9 @@ impl Sorter {
             let (rest, index) =
                 (self.plain_skeleton(&entries, Some(b'"')), table.alone.len() as u32);
             if !rest.is_empty() {
+                if entries.iter().any(|entry| later_text(entry.left).next().is_some()) {
+                    table.prefixes_before_another.push(index);
+                }
                 table.prefix_of.extend(entries.iter().map(|entry| (entry.token, index)));
                 table.prefix_last_bytes = table.prefix_last_bytes | LastBytes::of_spelt(prefix);
                 table.alone.push(Prefix { with_quote: [prefix, b"\""].concat().into(), rest });
@@ -361,4 +361,10 @@ fn starts_with_scalar(text: &[u8]) -> bool {
     let mut numeral = Numeral::default();
     let length = text.iter().take_while(|&&byte| numeral.push(byte)).count();
     length > 0 && can_follow_value(&text[length..])
+}
+
+/// What a token has of a later key or item, after the quote that closes the current one.
+fn later_text(after_quote: &[u8]) -> impl Iterator<Item = &u8> {
+    let after_comma = after_quote.iter().skip_while(|&&byte| byte != b',');
+    after_comma.skip_while(|&&byte| byte != b'"').skip(1)
 }

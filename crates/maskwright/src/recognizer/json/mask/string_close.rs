@@ -76,7 +76,14 @@ impl<'a> Masker<'a, '_, '_> {
         if !table.together.can_follow(text) {
             return Ok(());
         }
-        let known = self.known_prefixes(closing);
+        let mut known = self.known_prefixes(closing);
+        // With at most two characters in an item, `ab","ab` leaves the second one only a repeat,
+        // whereas `cd","ab` is fine. Where every text can go on, no such token needs care.
+        if text.is_compared && !text.runs.is_empty() && !can_cache {
+            known.extend_from_slice(&table.prefixes_before_another);
+            known.sort_unstable();
+            known.dedup();
+        }
         known.iter().try_for_each(|&prefix| self.close_alone(closing, prefix))?;
         if text.runs.is_empty() {
             return Ok(());

@@ -130,7 +130,9 @@ pub(super) struct TextTable {
     /// All of `alone` in one, and each token's prefix.
     pub together: Skeleton,
     pub prefix_of: FxHashMap<TokenId, u32>,
-    /// Those whose prefix is not canonical, or could equal a later key or item in the same token.
+    /// The prefixes of those that go on into a later key or item, as `ab","a` does.
+    pub prefixes_before_another: Vec<u32>,
+    /// Those whose prefix is not canonical, or that also close a later key or item.
     pub irregular: Vec<TokenPart>,
     /// Present if so many can close a key that each object's share of them is worth keeping.
     pub key_index: Option<usize>,
