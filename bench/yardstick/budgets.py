@@ -20,7 +20,8 @@ from walks import pick
 def follow(steps: Steps, tokens: list[int]) -> tuple[list[int], list[int]]:
     """The tokens that were written, and the time of each."""
     fill, accept = steps
-    written, times, rng = [], [], random.Random(0)
+    written: list[int] = []
+    times, rng = [], random.Random(0)
     is_following = True
     while not written or written[-1] != llama3.EOS:
         start = now()
@@ -40,7 +41,7 @@ def main() -> None:
     parser.add_argument("--slack", type=int, default=0)
     parser.add_argument("--cut", type=float, default=1.0)
     args = parser.parse_args()
-    engine, outcomes = ENGINES["maskwright"](), Counter()
+    engine, outcomes = ENGINES["maskwright"](), Counter[str]()
     times, slowest = [], []
     for job in masks.jobs(args):
         try:
@@ -52,9 +53,8 @@ def main() -> None:
             try:
                 steps = fresh(max(1, int(args.cut * len(tokens))) + args.slack)
             except maskwright.BudgetError:
-                written, own = None, []
-            else:
-                written, own = follow(steps, tokens)
+                steps = None
+            written, own = follow(steps, tokens) if steps else ([], [])
             outcome = "whole" if written == tokens else "closed early" if written else "refused"
             outcomes[outcome] += 1
             if args.failures and args.cut == 1 and outcome != "whole":
@@ -67,8 +67,8 @@ def main() -> None:
                 )
     print(f"{dict(outcomes)}; {len(times):,} steps, mean {np.mean(times) / 1e3:.1f} us")
     print({f"p{q}": round(np.percentile(times, q) / 1e3) for q in (50, 99, 99.9, 100)})
-    for time, name, before in sorted(slowest, reverse=True)[:10]:
-        print(f"{time / 1e3:10,.0f} us  {name} after {before!r}")
+    for time, name, context in sorted(slowest, reverse=True)[:10]:
+        print(f"{time / 1e3:10,.0f} us  {name} after {context!r}")
 
 
 if __name__ == "__main__":

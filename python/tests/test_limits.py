@@ -107,14 +107,12 @@ def test_a_plugins_failed_step_never_passes_for_an_ending() -> None:
 
 
 def test_a_step_at_its_limit_raises_and_can_be_rolled_back() -> None:
-    matcher = Matcher(
-        BYTES, Grammar.json_schema({"uniqueItems": True}, limits=Limits(step_work=900))
-    )
-    assert all(matcher.accept_token(byte) for byte in b"[[1],[2],")
+    matcher = Matcher(BYTES, Grammar.regex("wyz|wyx" + "a?" * 2000 + "!", step_work=1000))
+    assert all(matcher.accept_token(byte) for byte in b"wy")
     with pytest.raises(LimitError, match="step_work"):
         allowed(BYTES, matcher)
     matcher.rollback(1)
-    assert ord("]") in allowed(BYTES, matcher)
+    assert allowed(BYTES, matcher) == [ord("y")]
 
 
 def test_a_deep_dict_and_a_dict_of_aliases_are_refused() -> None:

@@ -11,7 +11,7 @@ import maskwright as mw
 import numpy as np
 import pytest
 from maskwright import Grammar, Matcher, Vocabulary
-from support import BYTES, END, allowed, bits, random_text, run_examples
+from support import BYTES, END, allowed, bits, code_blocks, random_text, run_examples
 
 TOKENS = [b"a", b"b", b"ab", b"<s>", b"</s>", b"<", b"s>", b"s", b">"]
 SMALL = Vocabulary.from_bytes(TOKENS, eos_token_ids=[4], special_token_ids=[3], size=40)
@@ -20,7 +20,7 @@ SMALL = Vocabulary.from_bytes(TOKENS, eos_token_ids=[4], special_token_ids=[3], 
 def test_a_walk_with_a_fork_and_a_rollback():
     matcher = Matcher(SMALL, Grammar.regex("ab+(<s>)?"))
     assert allowed(SMALL, matcher) == [0, 2]
-    assert matcher.validate_tokens([2, 3]) == 1 and not matcher.accept_token(39)
+    assert matcher.validate_tokens([2, 3, 3]) == 2 and not matcher.accept_token(39)
     assert matcher.validate_tokens([2, 5, 4]) == 2
     assert matcher.accept_token(np.int64(2)) and matcher.is_complete
     fork = matcher.fork()
@@ -138,11 +138,18 @@ def test_importing_loads_no_large_library():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
-@pytest.mark.parametrize(
-    "page", ["../README.md", "json-schema.md", "limits.md", "python.md", "regex.md"]
-)
+@pytest.mark.parametrize("page", ["json-schema.md", "limits.md", "python.md", "regex.md"])
 def test_the_examples_in_the_docs(page):
     run_examples(page)
+
+
+def test_the_readmes_loop():
+    # Its first example needs transformers, and runs with that host's tests.
+    variables = {}
+    exec(code_blocks("../README.md", "python")[1], variables)
+    vocabulary, mask = variables["vocabulary"], bits(variables["bitmask"])[0]
+    first = {vocabulary.token_bytes(token).strip()[:1] for token in mask.nonzero()[0]}
+    assert first == {b"", b"["}
 
 
 def test_an_output_has_its_own_end_tokens():

@@ -8,7 +8,7 @@ import functools
 import re
 import sys
 from array import array
-from re import _parser  # type: ignore[attr-defined]
+from re import _parser
 from typing import Any
 
 from .core import Unenforceable

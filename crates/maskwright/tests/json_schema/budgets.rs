@@ -109,6 +109,6 @@ fn a_mask_over_a_thousand_keys_with_a_condition_keeps_them_all() {
     let mut matcher = Matcher::with_options(&VOCABULARY, &grammar, &options).unwrap();
     assert!(matcher.accept_token(tokenise(b"{")[0]).unwrap());
     assert!(matcher.accept_token(tokenise(b"\"")[0]).unwrap());
-    let allowed = mask(&mut matcher);
+    let allowed = mask(&mut matcher).unwrap();
     assert!((b'0'..=b'9').all(|digit| has(&allowed, tokenise(&[digit])[0])));
 }

@@ -205,3 +205,8 @@ def test_the_examples_in_the_docs():
         customer="Acme", due=datetime.date(2031, 3, 1), total=120.5
     )
     assert variables["processor"].text(variables["rows"][1]) == b" 1969."
+
+
+def test_the_readmes_extraction(capsys):
+    run_examples("../README.md")
+    assert "customer='Acme' total=120.5" in capsys.readouterr().out
