@@ -25,7 +25,7 @@ def test_a_walk_with_a_fork_and_a_rollback():
     assert matcher.accept_token(np.int64(2)) and matcher.is_complete
     fork = matcher.fork()
     assert fork.accept_token(4) and fork.is_finished and not matcher.is_finished
-    assert allowed(SMALL, matcher) == [1, 4, 5]
+    assert allowed(SMALL, matcher) == [1, 3, 4, 5]
     fork.rollback(2)
     assert allowed(SMALL, fork) == [0, 2]
 

@@ -169,6 +169,13 @@ impl<'a, 'v> Writer<'a, 'v> {
         if matches!(state.mode, Mode::BeforeValue) && self.change_scalar(state, b"0")? {
             return Ok(true);
         }
+        // In a string, another last character costs nothing: after `["a", "`, `b"` beats `aa"`.
+        if let [start @ .., last, b'"'] = piece
+            && *last != b'"'
+            && self.change_scalar(state, &[start, b"\""].concat())?
+        {
+            return Ok(true);
+        }
         // Otherwise follow it as far as it goes, and then turn off.
         for &byte in piece {
             let mut next = state.clone();
@@ -217,7 +224,7 @@ impl<'a, 'v> Writer<'a, 'v> {
             (Mode::Number(_), []) | (Mode::BeforeValue, [b'0'..=b'9']) => (b"", b""),
             _ => return Ok(false),
         };
-        let letters = (b'a'..=b'z').filter(|_| !quote.is_empty());
+        let letters = (b'a'..=b'z').chain(b'A'..=b'Z').chain(*b"._-").filter(|_| !quote.is_empty());
         for byte in (b'0'..=b'9').chain(letters) {
             let (mut next, changed) = (state.clone(), [start, &[byte], quote].concat());
             self.work.spend(4 + changed.len() / 4)?;
