@@ -30,6 +30,12 @@ fn seeds() -> std::ops::Range<u64> {
     0..6 * std::env::var("MASKWRIGHT_TEST_SCALE").map_or(1, |scale| scale.parse::<u64>().unwrap())
 }
 
+/// The documented case in which a budget is stricter than it need be: an ending does not copy an
+/// item to make a repeat that the schema requires.
+fn needs_a_repeat(source: &str) -> bool {
+    source.contains(r#""not": {"uniqueItems""#)
+}
+
 struct Walk<'a> {
     vocabulary: &'a Vocabulary,
     matcher: Matcher,
@@ -70,6 +76,9 @@ impl<'a> Walk<'a> {
     /// Whether a budget has the right to refuse a live token. It has not if a search finds a few
     /// bytes that finish the output after it, and there is a token left for each.
     fn may_be_too_late(&self, token: TokenId) -> bool {
+        if needs_a_repeat(&self.history) {
+            return self.tokens_left.is_some();
+        }
         let Some(left) = self.tokens_left else { return false };
         let Some(room) = left.checked_sub(2) else { return !self.vocabulary.is_eos(token) };
         let mut next = self.naive.fork();
@@ -166,9 +175,7 @@ fn a_text_that_fits_with_a_token_to_spare_is_never_refused() {
     let (bytes, mut checked, mut refused) = (vocabularies::bytes(), 0, Vec::new());
     for seed in seeds() {
         let mut random = fastrand::Rng::with_seed(seed);
-        // The documented exception: an ending does not copy an item to make a required repeat.
-        let is_exempt = |source: &str| source.contains(r#""not": {"uniqueItems""#);
-        for (source, grammar) in grammars(seed).filter(|(source, _)| !is_exempt(source)) {
+        for (source, grammar) in grammars(seed).filter(|(source, _)| !needs_a_repeat(source)) {
             for text in (0..4).filter_map(|_| short_text(&grammar, &bytes, &mut random)) {
                 let options = MatcherOptions::default().max_tokens(text.len() + 1);
                 let matcher = Matcher::with_options(&bytes, &grammar, &options);

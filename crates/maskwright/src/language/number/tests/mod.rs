@@ -9,10 +9,10 @@ use self::condition::{Condition, Exact};
 use super::{Decimal, NumberRule, NumberSet, Numeral};
 use crate::base::error::ErrorKind;
 
-/// One generator for each case. `MASKWRIGHT_EFFORT` multiplies the number of cases.
+/// One generator for each case. `MASKWRIGHT_TEST_SCALE` multiplies the number of cases.
 fn seeds(cases: u64) -> impl Iterator<Item = Rng> {
-    let effort = std::env::var("MASKWRIGHT_EFFORT").map_or(1, |text| text.parse().unwrap());
-    (0..cases * effort).map(Rng::with_seed)
+    let scale = std::env::var("MASKWRIGHT_TEST_SCALE").map_or(1, |text| text.parse().unwrap());
+    (0..cases * scale).map(Rng::with_seed)
 }
 
 fn numeral(text: &str) -> Option<Numeral> {
