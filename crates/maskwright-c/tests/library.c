@@ -12,7 +12,7 @@ static mw_vocabulary *byte_vocabulary(void) {
     char bytes[256];
     mw_token tokens[COUNT] = {
         [AB] = {"ab", 2, false, false},
-        [SPECIAL] = {"a", 1, true, false},
+        [SPECIAL] = {"<s>", 3, true, false},
         [END] = {NULL, 0, true, true},
     };
     for (int id = 0; id < 256; id++) {
