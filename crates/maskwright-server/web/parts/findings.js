@@ -95,7 +95,7 @@ export function pressure(report) {
     h(
       "p.note",
       {},
-      `The plots run from masking, at β = 0, to exact sampling, at β = 1. A straight line on the left means that your grammar costs every output the same, which is harmless. A bend, which is a peak on the right, means that it favours some outputs over others. This is an estimate from ${report.samples} outputs, with 95% bands, and it can miss a rare good output.`,
+      `In both plots, β = 0 is masking and β = 1 is exact sampling. A straight line in the first means that your grammar costs every output the same, which is harmless. A bend, which is a peak in the second, means that it favours some outputs over others. This is an estimate from ${report.samples} outputs, with 95% bands, and it can miss a rare good output.`,
     ),
   ];
 }
