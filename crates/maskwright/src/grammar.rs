@@ -5,8 +5,9 @@ use crate::frontend::lark::LarkDialect;
 use crate::frontend::{compose, gbnf, json_schema, lark, regex, structural_tag};
 use crate::matcher::check::{self, Mismatch};
 use crate::recognizer::byte_automaton::{self, ByteAutomaton};
+use crate::recognizer::compiled::Language;
 use crate::turn::{Thinking, ToolOptions, thinking, tools};
-use crate::{Grammar, JsonSchemaOptions, Limits, TokenId};
+use crate::{Grammar, JsonSchemaOptions, Limits, Quote, TokenId};
 
 impl Grammar {
     /// The JSON texts that a JSON Schema allows, in the spellings that `options` allow.
@@ -217,6 +218,15 @@ impl Grammar {
     /// ```
     pub fn check(&self, text: &[u8]) -> Result<Option<Mismatch>> {
         check::check(self, text)
+    }
+
+    /// The strings of an output that are under `x-quote`, each with its place in the
+    /// [source](JsonSchemaOptions::quote_source). Only a grammar that is one JSON Schema has any.
+    pub fn quotes(&self, output: &[u8]) -> Result<Vec<Quote>> {
+        match self.language() {
+            Language::Json(schema) => schema.quotes(output),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The automaton of a regex or a choice, if it has at most `max_states` states.

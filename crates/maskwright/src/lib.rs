@@ -57,5 +57,6 @@ pub use matcher::check::Mismatch;
 pub use matcher::{Matcher, MatcherOptions};
 pub use recognizer::byte_automaton::ByteAutomaton;
 pub use recognizer::compiled::Grammar;
+pub use recognizer::json::Quote;
 pub use turn::*;
 pub use vocabulary::{Vocabulary, VocabularyOptions};

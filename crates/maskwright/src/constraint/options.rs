@@ -34,6 +34,7 @@ enum Field {
     ExtraKeys,
     Dialect,
     BaseUri,
+    QuoteSource,
     Flag(fn(&mut JsonSchemaOptions) -> &mut bool),
     Count(fn(&mut JsonSchemaOptions) -> &mut usize),
 }
@@ -74,6 +75,7 @@ impl Options {
             "The draft of a schema that names none, or whose Lark a grammar is",
         ),
         option("base_uri", Field::BaseUri, "The URI that relative references start from"),
+        option("quote_source", Field::QuoteSource, "The text that `x-quote` strings are spans of"),
         option(
             "max_whitespace",
             Field::Count(|all| &mut all.max_whitespace),
@@ -122,6 +124,7 @@ impl Options {
                 }
             },
             Field::BaseUri => schema.base_uri = Some(value.to_owned()),
+            Field::QuoteSource => schema.quote_source = Some(value.into()),
             Field::Flag(field) => *field(schema) = one_of(FLAGS, name, value)?,
             Field::Count(field) => {
                 *field(schema) =
@@ -139,6 +142,11 @@ impl Options {
     /// Sets the dialect of a Lark grammar, unless the option `dialect` names one.
     pub fn default_lark_dialect(&mut self, dialect: LarkDialect) {
         self.lark_dialect.get_or_insert(dialect);
+    }
+
+    /// Sets the text that quotes are spans of, unless the option `quote_source` gives one.
+    pub fn default_quote_source(&mut self, text: &str) {
+        self.schema.quote_source.get_or_insert_with(|| text.into());
     }
 
     /// Adds a document that `$ref` or `$schema` may name, or a grammar for Lark's `%import`.
@@ -188,7 +196,7 @@ impl OptionInfo {
         })
     }
 
-    /// The values that it takes. There are none for a number or a URI.
+    /// The values that it takes. There are none for a number or a text.
     pub fn values(&self) -> Vec<&'static str> {
         match self.field {
             Field::Whitespace => names(Whitespace::NAMES),
@@ -196,7 +204,7 @@ impl OptionInfo {
             Field::ExtraKeys => names(ExtraKeys::NAMES),
             Field::Dialect => [names(Dialect::NAMES), names(LarkDialect::NAMES)].concat(),
             Field::Flag(_) => names(FLAGS),
-            Field::BaseUri | Field::Count(_) => Vec::new(),
+            Field::BaseUri | Field::QuoteSource | Field::Count(_) => Vec::new(),
         }
     }
 
@@ -204,7 +212,7 @@ impl OptionInfo {
     pub fn default_value(&self) -> Option<String> {
         let defaults = &mut JsonSchemaOptions::default();
         match self.field {
-            Field::BaseUri => None,
+            Field::BaseUri | Field::QuoteSource => None,
             Field::Flag(field) => Some(field(defaults).to_string()),
             Field::Count(field) => Some(field(defaults).to_string()),
             _ => self.values().first().map(ToString::to_string),

@@ -116,6 +116,11 @@ pub(crate) enum Formula {
         inner: Expr,
         outer: Expr,
     },
+    /// A span of `source`, on word boundaries, that also matches `within`.
+    Quote {
+        source: Arc<str>,
+        within: Expr,
+    },
     /// In code points.
     Length(Count),
     Items {

@@ -113,6 +113,7 @@ pub struct JsonSchemaOptions {
     pub(crate) dialect: Dialect,
     pub(crate) base_uri: Option<String>,
     pub(crate) resources: Vec<(String, Arc<str>)>,
+    pub(crate) quote_source: Option<Arc<str>>,
     pub(crate) max_whitespace: usize,
     pub(crate) max_digits: usize,
     pub(crate) limits: Limits,
@@ -129,6 +130,7 @@ impl Default for JsonSchemaOptions {
             dialect: Dialect::Draft2020,
             base_uri: None,
             resources: Vec::new(),
+            quote_source: None,
             max_whitespace: 64,
             max_digits: 64,
             limits: Limits::default(),
@@ -178,6 +180,21 @@ impl JsonSchemaOptions {
     pub fn resource(mut self, uri: impl Into<String>, json_text: impl Into<Arc<str>>) -> Self {
         self.resources.push((uri.into(), json_text.into()));
         self
+    }
+
+    /// Sets the text that each string under `"x-quote": true` must be a span of.
+    ///
+    /// ```
+    /// use maskwright::{Grammar, JsonSchemaOptions};
+    ///
+    /// let options = JsonSchemaOptions::default().quote_source("Fly to New York.");
+    /// let grammar = Grammar::json_schema(r#"{"type": "string", "x-quote": true}"#, &options)?;
+    /// assert_eq!(grammar.quotes(br#""New York""#)?[0].bytes, 7..15);
+    /// assert!(grammar.check(br#""New Yor""#)?.is_some());
+    /// # Ok::<(), maskwright::Error>(())
+    /// ```
+    pub fn quote_source(self, text: impl Into<Arc<str>>) -> Self {
+        Self { quote_source: Some(text.into()), ..self }
     }
 
     /// Sets the most bytes in a run of [`Whitespace::Bounded`]; 64 by default.

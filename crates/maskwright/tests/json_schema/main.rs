@@ -4,5 +4,6 @@ mod budgets;
 mod cases;
 mod large;
 mod limits;
+mod quotes;
 mod random;
 mod tokens;

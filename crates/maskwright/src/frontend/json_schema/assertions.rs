@@ -11,7 +11,7 @@ use super::keyword::{Keyword, Keywords};
 use super::lowering::Lowering;
 use super::references::Schema;
 use crate::base::document::{Kind, Value};
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::frontend::regex as syntax;
 use crate::frontend::regex::formats::{self, Format};
 use crate::language::Expr;
@@ -133,6 +133,13 @@ impl<'a> Lowering<'a> {
                     }
                     None => self.warn_of_misspelt_format(value)?,
                 }
+            }
+            Keyword::Quote if boolean(value)? => {
+                let source = self.options.quote_source.clone().ok_or_else(|| {
+                    Error::new(ErrorKind::Unsupported, "`x-quote` has no text to quote from")
+                        .with_help("give that text as the `quote_source` option")
+                })?;
+                formula = Some(Formula::Quote { source, within: Expr::any_text() });
             }
             Keyword::UniqueItems => formula = boolean(value)?.then_some(Formula::Unique),
             Keyword::Required if value.kind() == Kind::False => {}

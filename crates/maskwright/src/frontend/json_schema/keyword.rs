@@ -81,6 +81,7 @@ keywords! {
     MaxLength "maxLength" Four Validation STRING,
     Pattern "pattern" Four Validation STRING,
     Format "format" Four Format STRING,
+    Quote "x-quote" Four Core STRING,
     PrefixItems "prefixItems" Of2020 Applicator ARRAY,
     Items "items" Four Applicator ARRAY,
     AdditionalItems "additionalItems" Four Applicator ARRAY,

@@ -124,6 +124,9 @@ impl Draft {
                     let inner = Expr::and([inner.clone(), Expr::not(holding(stops))]);
                     Formula::Pattern { inner, outer: Expr::or([outer.clone(), holding(stops)]) }
                 }
+                Formula::Quote { source, .. } if holds_any(source, stops) => {
+                    Formula::Quote { source: source.clone(), within: Expr::not(holding(stops)) }
+                }
                 _ => continue,
             };
             self.0.formulas.entries[id.index()].0 = narrowed;

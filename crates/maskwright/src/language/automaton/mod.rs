@@ -58,6 +58,14 @@ pub(crate) struct StateId(u32);
 impl StateId {
     /// In every automaton, the state that accepts any text.
     pub const ANY_TEXT: Self = Self(0);
+
+    pub fn new(index: u32) -> Self {
+        Self(index)
+    }
+
+    pub fn index(self) -> u32 {
+        self.0
+    }
 }
 
 pub(crate) struct State {

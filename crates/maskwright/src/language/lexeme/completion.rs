@@ -14,16 +14,22 @@ use crate::language::automaton::UNBOUNDED;
 impl Lexeme {
     /// Whether every live state is known to have infinitely many completions.
     pub fn is_endless(&self) -> bool {
-        self.window.max == UNBOUNDED && self.automaton.is_endless()
+        !self.is_quote() && self.window.max == UNBOUNDED && self.automaton.is_endless()
     }
 
     /// How many distinct texts finish from `state`, or `cap` if there are more.
     pub fn completions(&self, state: &LexemeState, cap: u64) -> Result<u64> {
-        self.query(state, |view, at, work| view.completions(at, cap, work))
+        match self.as_quote(state) {
+            Some((quotes, at)) => quotes.completions(at, cap),
+            None => self.query(state, |view, at, work| view.completions(at, cap, work)),
+        }
     }
 
     /// A byte outside `spellable` without which some live state might not finish.
     pub fn unspellable(&self, spellable: &ByteSet) -> Option<u8> {
+        if let Some(quotes) = &self.quotes {
+            return quotes.unspellable(spellable);
+        }
         let missing = |bytes: ByteSet| (bytes & !*spellable).iter().next();
         let Some(interchangeable_sets) = self.automaton.interchangeable_sets() else {
             return missing(ByteSet::ALL);

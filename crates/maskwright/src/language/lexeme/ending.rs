@@ -79,6 +79,10 @@ impl Lexeme {
         if self.is_accepting(state) {
             return Ok(());
         }
+        if let Some((quotes, at)) = self.as_quote(state) {
+            quotes.ending(at, out);
+            return Ok(());
+        }
         let length = out.len();
         self.query(state, |view, at, work| {
             out.truncate(length);
@@ -88,6 +92,9 @@ impl Lexeme {
 
     /// An upper bound on the bytes of an ending from any state, if one is known.
     pub fn ending_ceiling(&self) -> Option<usize> {
+        if let Some(quotes) = &self.quotes {
+            return Some(quotes.longest_ending() + self.pending_bytes());
+        }
         self.bytes_for(self.window.min.saturating_add(self.automaton.completion_bound()))
     }
 
@@ -98,6 +105,9 @@ impl Lexeme {
         vocabulary: &Vocabulary,
         state: &LexemeState,
     ) -> Result<Option<usize>> {
+        if self.is_quote() {
+            return Ok(self.ending_ceiling());
+        }
         let needed =
             self.query(state, |view, at, work| view.needed_after_token(vocabulary, at, work))?;
         Ok(self.bytes_for(needed))
@@ -130,7 +140,7 @@ impl Lexeme {
     ) -> Result<Option<usize>> {
         let count = state.position.remaining(self.window).min as usize;
         // The padding's tokens could be among the end tokens, which cannot be written as text.
-        if count == 0 || vocabulary.has_text_end_token() {
+        if count == 0 || self.is_quote() || vocabulary.has_text_end_token() {
             return Ok(None);
         }
         let characters = self.query(state, |view, at, work| {

@@ -8,6 +8,7 @@ pub(crate) mod decoder;
 mod ending;
 mod masks;
 mod padding;
+mod quote;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 
 pub(crate) use self::decoder::{Decoded, Decoder, Encoding};
 pub(crate) use self::masks::{Candidates, Tables};
+pub(crate) use self::quote::QuoteSource;
+use self::quote::{Occurrences, Quotes};
 use self::view::{Position, SETTLED, View};
 use crate::Limits;
 use crate::base::byte_set::ByteSet;
@@ -32,6 +35,9 @@ pub(crate) struct Lexeme {
     window: Window,
     encoding: Encoding,
     start: LexemeState,
+    /// If present, these are the lexeme's texts and they answer every question. The automaton and
+    /// the window have only served to pick them.
+    quotes: Option<Arc<Quotes>>,
 }
 
 /// A place in one lexeme. It means nothing to any other. Equal states have the same future, but
@@ -108,7 +114,18 @@ impl Lexeme {
         }
         let count = if window.covers(first.state(id).lengths()) { SETTLED } else { 0 };
         let position = Position { id, count, decoder: Decoder::default() };
-        Ok(Some(Self { automaton, window, encoding, start: LexemeState { position, saved: None } }))
+        let start = LexemeState { position, saved: None };
+        Ok(Some(Self { automaton, window, encoding, start, quotes: None }))
+    }
+
+    pub fn is_quote(&self) -> bool {
+        self.quotes.is_some()
+    }
+
+    /// The state as a quote's, if this lexeme is one.
+    #[inline]
+    fn as_quote(&self, state: &LexemeState) -> Option<(&Quotes, Occurrences)> {
+        self.quotes.as_deref().map(|quotes| (quotes, quotes.occurrences(state)))
     }
 
     #[inline]
@@ -142,10 +159,13 @@ impl Lexeme {
         if self.is_free(state) && self.encoding.is_verbatim(byte) {
             return Ok(Some(LexemeState { position: state.position, saved: None }));
         }
-        self.step_in_automaton(state, byte)
+        self.step_unless_free(state, byte)
     }
 
-    fn step_in_automaton(&self, state: &LexemeState, byte: u8) -> Result<Option<LexemeState>> {
+    fn step_unless_free(&self, state: &LexemeState, byte: u8) -> Result<Option<LexemeState>> {
+        if let Some((quotes, at)) = self.as_quote(state) {
+            return Ok(quotes.step(at, byte).map(Occurrences::state));
+        }
         self.query(state, |view, at, work| {
             Ok(view.step(at, byte, work)?.map(|next| self.state_at(view, next)))
         })
@@ -153,6 +173,9 @@ impl Lexeme {
 
     #[inline]
     pub fn is_accepting(&self, state: &LexemeState) -> bool {
+        if let Some((quotes, at)) = self.as_quote(state) {
+            return quotes.is_accepting(at);
+        }
         let at = state.position;
         let ends_here = || match &state.saved {
             Some(saved) => saved.is_accepting,
@@ -184,11 +207,17 @@ impl Lexeme {
 
     /// A superset of the bytes that [`Lexeme::step`] takes.
     pub fn next_bytes(&self, state: &LexemeState) -> Result<ByteSet> {
-        self.query(state, |view, at, work| view.next_bytes(at, work))
+        match self.as_quote(state) {
+            Some((quotes, at)) => Ok(quotes.next_bytes(at)),
+            None => self.query(state, |view, at, work| view.next_bytes(at, work)),
+        }
     }
 
     /// Whether a decoded text is in the language.
     pub fn matches(&self, text: &str) -> Result<bool> {
+        if let Some((quotes, start)) = self.as_quote(&self.start) {
+            return Ok(quotes.matches(start, text));
+        }
         let mut state = self.start.clone();
         for character in text.chars() {
             if self.is_free(&state) {

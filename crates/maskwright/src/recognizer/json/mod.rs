@@ -18,6 +18,7 @@ mod finish;
 mod machine;
 mod mask;
 mod plan;
+mod quotes;
 mod read;
 mod rules;
 mod spelling;
@@ -26,6 +27,7 @@ mod tests;
 mod unique;
 
 pub(crate) use self::machine::Machine;
+pub use self::quotes::Quote;
 use self::read::Reader;
 use super::cache::PerVocabulary;
 use crate::JsonSchemaOptions;

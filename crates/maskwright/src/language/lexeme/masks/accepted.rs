@@ -47,6 +47,14 @@ impl Lexeme {
         candidates: &Candidates,
         mut accept: impl FnMut(u32),
     ) -> Result<()> {
+        if let Some((quotes, at)) = self.as_quote(state) {
+            return quotes.walk(&candidates.trie, Trie::ROOT, at, &mut |numbers, next| {
+                if quotes.is_accepting(next) {
+                    numbers.iter().copied().for_each(&mut accept);
+                }
+                Ok(())
+            });
+        }
         let cache = &Tables::of(vocabulary).cache;
         let mut show = |numbers: &[u32]| numbers.iter().copied().for_each(&mut accept);
         let found = self.query(state, |view, at, work| {

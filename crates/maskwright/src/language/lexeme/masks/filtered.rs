@@ -20,6 +20,7 @@ use crate::base::work::{Work, announce_slow_work};
 use crate::language::automaton::{OrdinarySet, UNBOUNDED};
 use crate::language::lexeme::view::{Position, View};
 use crate::language::lexeme::{Encoding, Lexeme, LexemeState};
+use crate::vocabulary::trie::Trie;
 use crate::{TokenId, Vocabulary};
 
 /// Past this many positions at one length, walking the tokens is the safer bet.
@@ -41,6 +42,14 @@ impl Lexeme {
         mask: &mut Mask<'_>,
         mut wanted: impl FnMut(&LexemeState) -> Result<bool>,
     ) -> Result<()> {
+        if let Some((quotes, at)) = self.as_quote(state) {
+            return quotes.walk(vocabulary.trie(), Trie::ROOT, at, &mut |tokens, next| {
+                if wanted(&next.state())? {
+                    mask.allow_all(tokens);
+                }
+                Ok(())
+            });
+        }
         let mut words = vec![0; vocabulary.mask_words()];
         self.query(state, |view, origin, work| {
             let mut inside = Mask::new(&mut words);

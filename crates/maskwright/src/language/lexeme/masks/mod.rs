@@ -46,7 +46,12 @@ impl Lexeme {
             Tables::of(vocabulary).by_length(self.encoding).allow(most, None, mask);
             return Ok(());
         }
-        self.query(state, |view, at, work| view.allow_inside(vocabulary, at, mask, work))
+        match self.as_quote(state) {
+            Some((quotes, at)) => quotes.allow_inside(vocabulary, at, mask),
+            None => {
+                self.query(state, |view, at, work| view.allow_inside(vocabulary, at, mask, work))
+            }
+        }
     }
 }
 

@@ -82,9 +82,10 @@ impl<'a> Outlines<'a> {
             Formula::Unknown => about(TypeSet::ALL),
             &Formula::Types(types) => (types, types),
             Formula::Numbers(_) => about(TypeSet::NUMBER),
-            Formula::Strings(_) | Formula::Pattern { .. } | Formula::Length(_) => {
-                about(TypeSet::STRING)
-            }
+            Formula::Strings(_)
+            | Formula::Pattern { .. }
+            | Formula::Quote { .. }
+            | Formula::Length(_) => about(TypeSet::STRING),
             Formula::Items { .. }
             | Formula::ItemCount(_)
             | Formula::Unique

@@ -11,7 +11,7 @@ use super::Compiler;
 use super::lexemes::Language;
 use super::shape::{Shape, Shapes, narrow};
 use super::term::Term;
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::language::Expr;
 use crate::language::formula::{Formula, Key, TypeSet};
 use crate::recognizer::json::rules::ValueSet;
@@ -42,6 +42,21 @@ impl Shape for TextShape {
                     if wanted { inner } else { outer },
                     wanted,
                 )?);
+            }
+            (Self::Listed(list), Formula::Quote { source, within }) => {
+                let quotes = Language::everything().and(within.clone()).quoting(source);
+                out.extend(compiler.keep(&list, |compiler, text| {
+                    Ok(compiler.lexemes.contains(&quotes, text, compiler.work)? == wanted)
+                })?);
+            }
+            (Self::Matched(language), Formula::Quote { source, within }) if wanted => {
+                out.push(Self::Matched(language.and(within.clone()).quoting(source)));
+            }
+            (Self::Matched(_), Formula::Quote { .. }) => {
+                compiler.suspect = term.formula;
+                let message = "a string cannot be held to not being a quote";
+                let help = "use `anyOf` for `oneOf`, and keep `x-quote` out of `not` and `if`";
+                return Err(Error::new(ErrorKind::Unsupported, message).with_help(help));
             }
             (Self::Listed(list), Formula::Strings(others)) => {
                 out.extend(
