@@ -52,6 +52,12 @@ impl Chat {
         &self.messages
     }
 
+    /// The user's messages, with an empty line between each two.
+    pub fn user_text(&self) -> String {
+        let own = self.messages.iter().filter(|message| message["role"] == "user");
+        Vec::from_iter(own.map(text_of)).join("\n\n")
+    }
+
     /// The template's other variables.
     pub fn variables(&self) -> &Map<String, Value> {
         &self.variables

@@ -7,7 +7,9 @@ use maskwright::{Grammar, Thinking, ThinkingMode, ToolChoice, ToolFormat, ToolOp
 use serde_json::Value;
 
 use crate::inference::Markers;
-use crate::{Answer, Chat, ChatTemplate, Error, Reply, ReplyParser, Result, Tools, tools};
+use crate::{
+    Answer, Chat, ChatTemplate, Error, Question, Reply, ReplyParser, Result, Tools, tools,
+};
 
 /// The format that the prompt teaches a model whose template has none. SmolLM2 is such a model and
 /// was trained on this one, a plain JSON list, which is as easy as any for the others.
@@ -49,6 +51,8 @@ pub struct Plan {
     pub tool_warnings: Vec<Warning>,
     /// What was decided that the user could not have known, in a sentence each.
     pub notes: Vec<String>,
+    /// The user's last message, if a decoder has any use for it.
+    pub question: Option<Question>,
     parser: ReplyParser,
 }
 
@@ -77,11 +81,15 @@ impl Turn {
         let format = format.transpose()?.flatten();
         let tools = tools.zip(format.as_ref());
 
-        let Prompt { chat, thinking } = match template {
+        let Prompt { chat, thinking, question } = match template {
             Some(template) => self.prompt(template, tools)?,
             None => {
                 let mode = self.wants_thought().then_some(ThinkingMode::Required);
-                Prompt { chat: self.chat.clone(), thinking: self.thinking(None, mode) }
+                Prompt {
+                    chat: self.chat.clone(),
+                    thinking: self.thinking(None, mode),
+                    question: None,
+                }
             }
         };
 
@@ -104,6 +112,7 @@ impl Turn {
             thinking,
             tool_format: format,
             notes,
+            question,
         })
     }
 
@@ -129,6 +138,7 @@ impl Turn {
         let own_markers = habits.markers.thought.as_ref();
         let markers = own_markers.cloned().unwrap_or_else(Markers::think);
 
+        let mut call_opening = None;
         // A model that is shown tools wants to call them, and writes nonsense when it cannot.
         if let Some((tools, format)) = tools.filter(|(tools, _)| tools.choice != ToolChoice::None) {
             let definitions = tools.definitions()?;
@@ -136,22 +146,54 @@ impl Turn {
                 chat.variables.entry("tools").or_insert(definitions.into());
             } else {
                 chat.add_to_system(&tools::describe(&definitions, format, tools)?);
+                let is_taught = tools.format.is_none() && template.tool_format().is_err();
+                call_opening = is_taught.then(|| tools::call_opening(format)).transpose()?;
             }
         }
-        if let Some(instruction) = self.answer.as_ref().and_then(|it| it.instruction.as_ref()) {
-            chat = chat.instruct(instruction);
-        }
-        if self.thinking_budget.is_some() {
-            chat.variables.entry("enable_thinking").or_insert(self.wants_thought().into());
-        }
+        let instruction = self.answer.as_ref().and_then(|it| it.instruction.as_ref());
+        chat = instruction.into_iter().fold(chat, Chat::instruct);
         if self.wants_thought() && own_markers.is_none() {
             let Markers { open, close } = &markers;
             chat.add_to_question(&format!("First think step by step, between {open} and {close}."));
         }
+        let chat = self.fit(chat, template, tools.map(|(_, format)| format))?;
 
+        // A template may open the thought itself, whatever it was asked, or close it unused.
+        let text = template.render(&chat)?;
+        let mode = match self.thinking_budget {
+            _ if markers.is_opened_by(&text) => Some(ThinkingMode::Opened),
+            Some(1..) => Some(ThinkingMode::Required),
+            None if own_markers.is_some() && !markers.is_closed_by(&text) => {
+                Some(ThinkingMode::Optional)
+            }
+            Some(0) | None => None,
+        };
+        // A model that thinks has its own way to weigh an answer, and one that knows its tool
+        // format says plainly whether it wants a call.
+        let question = match (mode, tools, call_opening) {
+            (None, None, _) if self.answer.is_some() => {
+                Question::for_answer(&self.chat, instruction, |it| self.fit(it, template, None))?
+            }
+            (None, _, Some(opening)) => Question::for_calls(&self.chat, opening),
+            _ => None,
+        };
+        Ok(Prompt { chat, thinking: self.thinking(own_markers, mode), question })
+    }
+
+    /// Puts a chat that has all its instructions in the form that the template needs.
+    fn fit(
+        &self,
+        mut chat: Chat,
+        template: &ChatTemplate,
+        format: Option<&ToolFormat>,
+    ) -> Result<Chat> {
+        let habits = template.habits();
+        if self.thinking_budget.is_some() {
+            chat.variables.entry("enable_thinking").or_insert(self.wants_thought().into());
+        }
         // This comes after the instructions, since it turns tools' results into a user's words.
-        let history_format = match tools {
-            Some((_, format)) => Some(format.clone()),
+        let history_format = match format {
+            Some(format) => Some(format.clone()),
             None if tools::needs_format_for_history(&chat, habits) => {
                 let given = self.tools.as_ref().and_then(|tools| tools.format.clone());
                 Some(
@@ -166,18 +208,7 @@ impl Turn {
         if !habits.shows_system {
             chat.fold_system_into_user();
         }
-
-        // A template may open the thought itself, whatever it was asked, or close it unused.
-        let text = template.render(&chat)?;
-        let mode = match self.thinking_budget {
-            _ if markers.is_opened_by(&text) => Some(ThinkingMode::Opened),
-            Some(1..) => Some(ThinkingMode::Required),
-            None if own_markers.is_some() && !markers.is_closed_by(&text) => {
-                Some(ThinkingMode::Optional)
-            }
-            Some(0) | None => None,
-        };
-        Ok(Prompt { chat, thinking: self.thinking(own_markers, mode) })
+        Ok(chat)
     }
 
     /// The grammar and the parser of a turn that is written in a tool format.
@@ -224,6 +255,7 @@ impl Turn {
 struct Prompt {
     chat: Chat,
     thinking: Option<Thinking>,
+    question: Option<Question>,
 }
 
 /// The format of a model that puts markers around its answer even when it has no tools, as in

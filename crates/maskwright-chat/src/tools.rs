@@ -79,6 +79,12 @@ pub(crate) fn describe(
     Ok(text)
 }
 
+/// How a first call starts, up to the tool's name.
+pub(crate) fn call_opening(format: &ToolFormat) -> Result<String> {
+    let example = format.render([("tool_name", "{}")]).map_err(Error::Tools)?;
+    Ok(example.split("tool_name").next().unwrap_or_default().into())
+}
+
 /// Whether the chat has calls that the template would drop.
 pub(crate) fn needs_format_for_history(chat: &Chat, habits: &Habits) -> bool {
     habits.calls.is_none() && chat.messages.iter().any(|message| message["tool_calls"].is_array())

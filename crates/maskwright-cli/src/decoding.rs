@@ -6,11 +6,12 @@ use maskwright_decode::{DecodeOptions, Method};
 
 use crate::report::{Message, Result};
 
-#[derive(Args)]
+#[derive(Args, Clone, serde::Serialize)]
 #[command(next_help_heading = "Decoding", allow_negative_numbers = true)]
 pub struct DecodingArguments {
-    /// How the output is chosen [default: mask, or speculative with --draft-model].
+    /// How the output is chosen [default: auto, or speculative with --draft-model].
     #[arg(long, value_parser = method_parser())]
+    #[serde(skip)]
     method: Option<Method>,
     /// The number of outputs; for beam, the best so many.
     #[arg(short = 'n', long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
@@ -77,19 +78,43 @@ pub struct DecodingArguments {
     global: bool,
 }
 
-fn method_parser() -> impl TypedValueParser<Value = Method> {
+/// What the flags come to.
+pub struct Settings {
+    pub options: DecodeOptions,
+    pub seed: u64,
+    /// Whether the seed matters.
+    pub is_random: bool,
+}
+
+pub fn method_parser() -> impl TypedValueParser<Value = Method> {
     PossibleValuesParser::new(Method::ALL.iter().map(|method| method.name()))
         .try_map(|name| name.parse())
 }
 
 impl DecodingArguments {
     pub fn method(&self) -> Method {
-        let implied = if self.draft_model.is_some() { Method::Speculative } else { Method::Mask };
+        let implied = if self.draft_model.is_some() { Method::Speculative } else { Method::Auto };
         self.method.unwrap_or(implied)
     }
 
-    /// The options, and their seed if anything is random.
-    pub fn options(&self, raw_prompt: bool) -> Result<(DecodeOptions, Option<u64>)> {
+    /// The same flags for another method, without those that belong to one.
+    pub fn with_method(&self, method: Method) -> Self {
+        let (beams, draft_model, lookahead, max_attempts, particles, drafts, global) =
+            Default::default();
+        Self {
+            method: Some(method),
+            beams,
+            draft_model,
+            lookahead,
+            max_attempts,
+            particles,
+            drafts,
+            global,
+            ..self.clone()
+        }
+    }
+
+    pub fn settings(&self, raw_prompt: bool) -> Result<Settings> {
         self.refuse_idle_flags()?;
         let method = self.method();
         let samples = method != Method::Beam
@@ -132,7 +157,7 @@ impl DecodingArguments {
             }
         }
         options.validate()?;
-        Ok((options, (method != Method::Beam && temperature > 0.0).then_some(seed)))
+        Ok(Settings { options, seed, is_random: method != Method::Beam && temperature > 0.0 })
     }
 
     /// A flag of another method would otherwise do nothing, unnoticed.

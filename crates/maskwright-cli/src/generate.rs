@@ -1,22 +1,39 @@
 //! `maskwright generate`: decodes a model under a grammar, and prints the output as it comes.
 
+use std::collections::BTreeMap;
 use std::io::{Write, stdout};
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use maskwright_decode::{Decoder, ErrorKind, Finish, Method, Output};
+use maskwright::Constraint;
+use maskwright_decode::{ErrorKind, Finish, Method, Output};
+use serde_json::{Value, json};
 
-use crate::decoding::DecodingArguments;
+use crate::decoding::{DecodingArguments, Settings};
 use crate::grammar::GrammarArguments;
+use crate::measure::journal;
 use crate::measure::trace::TraceArguments;
 use crate::model::ModelArguments;
-use crate::printer::Printer;
-use crate::prompt::{self, Prompt, PromptArguments};
+use crate::printer::{Parts, Printer};
+use crate::prompt::{Prompt, PromptArguments};
 use crate::report::{Failure, Message, Result, say};
-use crate::turn::TurnArguments;
+use crate::rows::{self, Answerer, PARALLEL, Results};
+use crate::turn::{Request, TurnArguments};
 
 #[derive(Args)]
+#[command(mut_arg("prompt", |prompt| prompt.required(false).required_unless_present("prompts")))]
 pub struct Arguments {
+    /// Answers each line of a file. In a `.jsonl` file it is a string, or like {"id": …, "prompt": …}.
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["prompt", "samples", "draft_model", "print_prompt", "is_on"])]
+    prompts: Option<PathBuf>,
+    /// With --prompts: writes the answers here, after those that an earlier run left.
+    #[arg(short, long, value_name = "FILE", requires = "prompts", conflicts_with = "prompt")]
+    output: Option<PathBuf>,
+    /// With --prompts: the rows that are answered at once [default: 8].
+    #[arg(long, value_name = "N", requires = "prompts", conflicts_with = "prompt")]
+    parallel: Option<NonZeroUsize>,
     /// Prints each output as a line of JSON, with its statistics.
     #[arg(long)]
     json: bool,
@@ -40,16 +57,83 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     // Whatever can be refused without a model is, before one is downloaded.
     let decoding = &arguments.decoding;
-    let (options, seed) = decoding.options(arguments.prompt.raw)?;
+    let settings = decoding.settings(arguments.prompt.raw)?;
     if arguments.turn.think.is_some_and(|thought| thought as usize >= decoding.max_tokens) {
         let message = Message::new("the thought could use up all the tokens of the output");
         return Err(message.help("raise --max-tokens above --think, since it counts both").into());
     }
-    let compiled = arguments.grammar.compile()?;
-    let request = arguments.turn.read(compiled.as_ref(), &arguments.grammar.flags.options)?;
-    let question = arguments.prompt.text()?;
+    match &arguments.prompts {
+        Some(path) => answer_file(arguments, path, settings),
+        None => answer_prompt(arguments, settings),
+    }
+}
 
-    let load = |name: &str| arguments.model.load(name, arguments.grammar.flags.options.limits());
+fn answer_file(arguments: &Arguments, path: &Path, settings: Settings) -> Result<()> {
+    let (_, rows) = rows::read(path)?;
+    let (constraint, request) =
+        arguments.turn.read_for_rows(&arguments.grammar, &rows::sample_text(&rows))?;
+    let description = arguments.describe(constraint.as_ref(), &request);
+    let mut results = Results::open(arguments.output.as_deref(), description, &rows)?;
+    if results.done > 0 {
+        say(format_args!("{} of {} rows are answered already", results.done, rows.len()));
+    }
+    if results.done < rows.len() {
+        let answerer = Answerer {
+            model: &arguments.model.load(arguments.grammar.flags.options.limits())?,
+            prompt: arguments.prompt.clone(),
+            request,
+            constraint,
+            options: settings.options,
+            seed: settings.seed,
+            accepts_closed: arguments.decoding.accept_closed,
+            parallel: arguments.parallel.unwrap_or(PARALLEL),
+        };
+        // What would fail every row is said once.
+        answerer.prompt.prepare("", &answerer.request, answerer.model)?.warn();
+        answerer.answer_all(&rows[results.done..], |row, answer| results.write(row, &answer))?;
+    }
+    let message = Message::new(format!(
+        "{} of {} rows failed; each has an `error`",
+        results.failed,
+        rows.len()
+    ));
+    match results.failed {
+        0 => Ok(()),
+        failed if failed == results.over_limit => {
+            Err(Failure::TokenLimit(message.help("raise --max-tokens").into()))
+        }
+        _ => Err(message.into()),
+    }
+}
+
+impl Arguments {
+    /// All that the answers to a file depend on, but for its rows. A file of answers resumes only
+    /// if this is unchanged, so a flag that is not given must add nothing to it.
+    fn describe(&self, constraint: Option<&Constraint>, request: &Request) -> String {
+        let others = json!({
+            "model": self.model.model,
+            "precision": self.model.precision.map(|precision| format!("{precision:?}")),
+            "method": self.decoding.method().name(),
+            "system": self.prompt.system,
+            "raw": self.prompt.raw,
+            "hide_grammar": self.prompt.hide_grammar,
+            "grammar": constraint.map(journal::source_text),
+            "options": self.grammar.flags.given_options(),
+            "tools": request.turn.tools.as_ref().map(|tools| &tools.json),
+        });
+        let groups = [others, json!(self.decoding), json!(self.turn)];
+        let flags = groups.iter().flat_map(|group| group.as_object().into_iter().flatten());
+        let given = flags.filter(|(_, value)| !matches!(value, Value::Null | Value::Bool(false)));
+        json!(BTreeMap::from_iter(given)).to_string()
+    }
+}
+
+fn answer_prompt(arguments: &Arguments, settings: Settings) -> Result<()> {
+    let (decoding, question) = (&arguments.decoding, arguments.prompt.text()?);
+    let (_, request) = arguments.turn.read_for(&arguments.grammar, &question)?;
+
+    let load =
+        |name: &str| arguments.model.load_named(name, arguments.grammar.flags.options.limits());
     let model = load(&arguments.model.model)?;
     let prompt = arguments.prompt.prepare(&question, &request, &model)?;
     prompt.warn();
@@ -57,14 +141,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return print_prompt(&prompt, arguments.json);
     }
     let draft_model = decoding.draft_model.as_deref().map(load).transpose()?;
-    let (plan, options) = (&prompt.plan, options.trace(arguments.trace.is_on));
-    let mut decoder = Decoder::new(&model, plan.grammar.as_ref(), &prompt.tokens, &options)?;
+    let (plan, options) = (&prompt.plan, settings.options.trace(arguments.trace.is_on));
+    let mut decoder = prompt.decoder(&model, &model, &options)?;
     if let Some(draft_model) = &draft_model {
         decoder = decoder.with_draft_model(draft_model)?;
-    }
-    if !arguments.prompt.raw {
-        decoder =
-            decoder.with_draft_context(|draft| prompt::after_draft(&model, &plan.chat, draft));
     }
 
     let mut outputs = Vec::new();
@@ -83,7 +163,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }
             output => output?,
         };
-        printer.finish(&output)?;
+        printer.finish(&output, &Parts::new(plan, &output, &model))?;
         if decoding.method() == Method::Exact && !output.exact {
             say(
                 "note: this output is valid but not an exact sample; raise --max-attempts, or use smc",
@@ -92,13 +172,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         outputs.push(output);
     }
     arguments.trace.show(&outputs, &model, arguments.json)?;
-    say(summary(&outputs, seed));
+    say(summary(&outputs, settings.is_random.then_some(settings.seed)));
     report_token_limit(&outputs, plan.grammar.is_some(), decoding.accept_closed)
 }
 
 fn print_prompt(Prompt { text, tokens, .. }: &Prompt, json: bool) -> Result<()> {
     match json {
-        true => writeln!(stdout(), "{}", serde_json::json!({"prompt": text, "tokens": tokens}))?,
+        true => writeln!(stdout(), "{}", json!({"prompt": text, "tokens": tokens}))?,
         false => write!(stdout(), "{text}")?,
     }
     Ok(stdout().flush()?)

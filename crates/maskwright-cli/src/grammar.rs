@@ -71,6 +71,13 @@ impl GrammarArguments {
         Self { kind, flags: self.flags.clone() }
     }
 
+    /// The same flags, with `x-quote` held to `text` unless a flag gave a source.
+    pub fn quoting(&self, text: &str) -> Self {
+        let mut quoting = self.clone();
+        quoting.flags.options.default_quote_source(text);
+        quoting
+    }
+
     /// The file or regex that names the grammar.
     pub fn name(&self) -> String {
         let Kind { regex, choice, .. } = &self.kind;

@@ -8,8 +8,10 @@ mod measure;
 mod model;
 mod options;
 mod printer;
+mod progress;
 mod prompt;
 mod report;
+mod rows;
 mod schema;
 mod serve;
 mod source;
@@ -27,10 +29,12 @@ use crate::report::Result;
 #[derive(Parser)]
 #[command(name = "maskwright", version)]
 enum Command {
-    /// Has a local model answer a prompt, in text that the grammar allows.
+    /// Has a model answer a prompt, or a file of them, in text that the grammar allows.
     Generate(Box<generate::Arguments>),
     /// Says whether a grammar compiles, and where a text first leaves it. Needs no model.
     Check(Box<check::Arguments>),
+    /// Measures how often the answers are right, against gold ones.
+    Eval(Box<measure::eval::Arguments>),
     /// Finds where a grammar overrules the model, and says what to do about it.
     Doctor(Box<measure::doctor::Arguments>),
     /// Plots how a constraint's weight varies over outputs, or shows a grammar's entropy.
@@ -38,7 +42,7 @@ enum Command {
     /// Runs an experiment on constrained decoding.
     #[command(subcommand)]
     Study(Box<measure::study::Arguments>),
-    /// Serves a local model through OpenAI's API, with a playground at `/`.
+    /// Serves a model, or fronts another server, through OpenAI's API, with a playground at `/`.
     Serve(Box<serve::Arguments>),
     /// Prints a completion script for a shell.
     Completions { shell: clap_complete::Shell },
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Generate(arguments) => generate::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Eval(arguments) => measure::eval::run(&arguments),
         Command::Doctor(arguments) => measure::doctor::run(&arguments),
         Command::Pressure(arguments) => measure::pressure::run(&arguments),
         Command::Study(arguments) => measure::study::run(&arguments),

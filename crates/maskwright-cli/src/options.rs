@@ -8,6 +8,8 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use maskwright::{OptionInfo, Options};
 
+use crate::source::Source;
+
 /// The kinds of grammar that hold no schema, and so would ignore a schema's flags.
 const WITHOUT_SCHEMA: [&str; 3] = ["regex", "choice", "gbnf"];
 
@@ -60,6 +62,16 @@ impl<const ONLY_LIMITS: bool> Flags<ONLY_LIMITS> {
         self.given.iter().rfind(|(given, _)| *given == name).map(|(_, value)| value.as_str())
     }
 
+    /// The options that flags set, limits aside.
+    pub fn given_options(&self) -> std::collections::BTreeMap<&str, &str> {
+        let is_option = |name| OptionInfo::named(name).is_ok_and(|info| !info.is_limit);
+        self.given
+            .iter()
+            .filter(|(name, _)| is_option(name))
+            .map(|(name, value)| (*name, &**value))
+            .collect()
+    }
+
     pub fn with(mut self, name: &'static str, value: &str) -> maskwright::Result<Self> {
         self.options.set(name, value)?;
         self.given.push((name, value.into()));
@@ -90,6 +102,15 @@ fn argument(info: &'static OptionInfo, flag: &'static str) -> Arg {
         true => argument.help_heading("Limits"),
         false => argument.help_heading("JSON Schema").conflicts_with_all(WITHOUT_SCHEMA),
     };
+    if info.name == "quote_source" {
+        let read = |path: &str| {
+            Source::read(path.as_ref())
+                .map(|it| it.with_unix_lines().text)
+                .map_err(|it| it.to_string())
+        };
+        let help = "The text that `x-quote` strings are spans of [default: the prompt]";
+        return argument.help(help).value_name("FILE").value_parser(read);
+    }
     // A switch that is off by default needs no value.
     if default.as_deref() == Some("false") {
         let argument = argument.help(info.help).action(ArgAction::Set);

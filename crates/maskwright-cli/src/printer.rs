@@ -3,16 +3,16 @@
 use std::io::{self, Write, stdout};
 
 use maskwright_chat::{Plan, Reply, ReplyParser};
-use maskwright_decode::Output;
+use maskwright_decode::{Field, Output};
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::model::Model;
 use crate::report::{say, say_part};
 
 pub struct Printer {
     parser: ReplyParser,
-    /// All that the parser has given so far.
-    reply: Reply,
     json: bool,
     has_thinking: bool,
     has_tools: bool,
@@ -30,29 +30,107 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     answer: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_calls: Option<Vec<Call<'a>>>,
+    tool_calls: Option<&'a [Call]>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    fields: &'a [Field],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    quotes: &'a [Quote],
+}
+
+/// What an output says, as a file of answers holds it.
+#[derive(Serialize)]
+pub struct Parts {
+    /// The answer, as JSON if it is that.
+    value: Json,
+    #[serde(skip)]
+    text: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    thought: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    quotes: Vec<Quote>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
-struct Call<'a> {
-    name: Option<&'a str>,
-    arguments: Arguments<'a>,
+struct Call {
+    name: Option<String>,
+    arguments: Json,
+}
+
+/// `start` and `end` count the source's code points.
+#[derive(Serialize)]
+struct Quote {
+    pointer: String,
+    start: usize,
+    end: usize,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Arguments<'a> {
+enum Json {
     /// Kept as text, so that long numbers keep their digits.
     Whole(Box<RawValue>),
-    /// What `--no-budget` left of them, as a string.
-    CutOff(&'a str),
+    /// Any other text, such as what `--no-budget` left of a call's arguments.
+    Text(String),
+}
+
+impl Json {
+    fn new(text: &str) -> Self {
+        let is_json = serde_json::from_str::<&RawValue>(text).is_ok();
+        // In JSON a line break is only ever whitespace.
+        let whole = RawValue::from_string(text.replace(['\r', '\n'], "")).ok().filter(|_| is_json);
+        whole.map_or_else(|| Self::Text(text.into()), Self::Whole)
+    }
+}
+
+impl Parts {
+    pub fn new(plan: &Plan, output: &Output, model: &Model) -> Self {
+        let vocabulary = model.vocabulary();
+        let Reply { thought, content, calls } = plan.parse(output.text.as_bytes());
+        let answer = plan.answer.as_ref().filter(|_| calls.is_empty());
+        let quotes = answer.and_then(|grammar| grammar.quotes(content.as_bytes()).ok());
+        let placed = |quote: maskwright::Quote| Quote {
+            pointer: quote.pointer,
+            start: quote.characters.start,
+            end: quote.characters.end,
+        };
+        let call = |call: maskwright_chat::Call| Call {
+            arguments: Json::new(&call.arguments),
+            name: call.name,
+        };
+        Self {
+            value: if answer.is_some() { Json::new(&content) } else { Json::Text(content.clone()) },
+            fields: answer.map(|_| output.fields(vocabulary, &content)).unwrap_or_default(),
+            quotes: quotes.into_iter().flatten().map(placed).collect(),
+            tool_calls: calls.into_iter().map(call).collect(),
+            notes: output.statistics.notes(),
+            text: content,
+            thought,
+        }
+    }
+
+    /// What is compared with a gold answer: the list of calls, or the value. A gold string such as
+    /// `"042"` may also be the very text.
+    pub fn to_grade(&self, gold: &Value) -> Value {
+        let value = match self.tool_calls.is_empty() {
+            true => serde_json::to_value(&self.value),
+            false => serde_json::to_value(&self.tool_calls),
+        };
+        let is_text =
+            |value: &Value| gold.is_string() && !value.is_string() && self.tool_calls.is_empty();
+        value.ok().filter(|value| !is_text(value)).unwrap_or_else(|| self.text.as_str().into())
+    }
 }
 
 impl Printer {
     pub fn new(plan: &Plan, has_tools: bool, json: bool) -> Self {
         Self {
             parser: plan.parser(),
-            reply: Reply::default(),
             json,
             has_thinking: plan.thinking.is_some(),
             has_tools,
@@ -66,14 +144,16 @@ impl Printer {
         self.print(piece)
     }
 
-    pub fn finish(mut self, output: &Output) -> io::Result<()> {
+    pub fn finish(mut self, output: &Output, parts: &Parts) -> io::Result<()> {
         let rest = self.parser.finish();
         self.print(rest)?;
         self.end_thought();
         if self.json || self.has_tools {
-            serde_json::to_writer(stdout(), &self.line(output))?;
+            serde_json::to_writer(stdout(), &self.line(output, parts))?;
         }
-        writeln!(stdout())
+        writeln!(stdout())?;
+        parts.notes.iter().for_each(|note| say(format_args!("note: {note}")));
+        Ok(())
     }
 
     fn print(&mut self, piece: Reply) -> io::Result<()> {
@@ -87,7 +167,6 @@ impl Printer {
             stdout().write_all(piece.content.as_bytes())?;
             stdout().flush()?;
         }
-        self.reply.append(piece);
         Ok(())
     }
 
@@ -97,19 +176,14 @@ impl Printer {
         }
     }
 
-    fn line<'a>(&'a self, output: &'a Output) -> Line<'a> {
-        let Reply { thought, content, calls, .. } = &self.reply;
-        let calls = calls.iter().map(|call| {
-            // In JSON a line break is only ever whitespace.
-            let whole = RawValue::from_string(call.arguments.replace(['\r', '\n'], ""));
-            let arguments = whole.map_or(Arguments::CutOff(&call.arguments), Arguments::Whole);
-            Call { name: call.name.as_deref(), arguments }
-        });
+    fn line<'a>(&'a self, output: &'a Output, parts: &'a Parts) -> Line<'a> {
         Line {
             output: self.json.then_some(output),
-            thought: (self.json && self.has_thinking).then_some(thought),
-            answer: (self.has_tools || self.has_thinking).then_some(content),
-            tool_calls: self.has_tools.then(|| calls.collect()),
+            thought: (self.json && self.has_thinking).then_some(&parts.thought),
+            answer: (self.has_tools || self.has_thinking).then_some(&parts.text),
+            tool_calls: self.has_tools.then_some(&parts.tool_calls),
+            fields: if self.json { &parts.fields } else { &[] },
+            quotes: if self.json { &parts.quotes } else { &[] },
         }
     }
 }

@@ -5,23 +5,24 @@ use std::path::Path;
 use clap::Args;
 use maskwright::TokenId;
 use maskwright_chat::{Answer, Chat, ChatTemplate, Plan};
-use maskwright_model::Model;
+use maskwright_decode::{DecodeOptions, Decoder, LanguageModel};
 
+use crate::model::Model;
 use crate::report::{Message, Result};
 use crate::source::{Source, is_standard_input};
 use crate::turn::Request;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct PromptArguments {
     /// What to ask the model, or `-` to read it from standard input.
     #[arg(required = true)]
     prompt: Option<String>,
     /// A system message.
     #[arg(long, value_name = "TEXT", help_heading = "Prompt")]
-    system: Option<String>,
+    pub system: Option<String>,
     /// Leaves the grammar out of the prompt.
     #[arg(long, help_heading = "Prompt")]
-    hide_grammar: bool,
+    pub hide_grammar: bool,
     /// Continues the prompt as it is, with no chat template and no grammar in it.
     #[arg(long, conflicts_with = "system", help_heading = "Prompt")]
     pub raw: bool,
@@ -33,6 +34,7 @@ pub struct Prompt {
     /// All that the model reads.
     pub text: String,
     pub tokens: Vec<TokenId>,
+    is_chat: bool,
 }
 
 impl PromptArguments {
@@ -48,7 +50,7 @@ impl PromptArguments {
     pub fn prepare(&self, text: &str, request: &Request, model: &Model) -> Result<Prompt> {
         if self.raw {
             let (plan, tokens) = (plan_raw(text, request, model)?, model.encode_prompt(text)?);
-            return Ok(Prompt { plan, text: text.into(), tokens });
+            return Ok(Prompt { plan, text: text.into(), tokens, is_chat: false });
         }
         let template = model.template().ok_or_else(|| {
             Message::new("the model has no chat template")
@@ -65,8 +67,8 @@ impl PromptArguments {
         // A model that thinks by default must be told that it was not asked to.
         turn.thinking_budget.get_or_insert(0);
         let plan = request.plan(&turn, Some(template))?;
-        let (text, tokens) = (model.render_chat(&plan.chat)?, model.encode_chat(&plan.chat)?);
-        Ok(Prompt { plan, text, tokens })
+        let text = template.render(&plan.chat).map_err(Message::new)?;
+        Ok(Prompt { tokens: model.encode_chat(&plan.chat)?, plan, text, is_chat: true })
     }
 }
 
@@ -87,13 +89,15 @@ impl Prompt {
     pub fn warn(&self) {
         self.plan.notes.iter().for_each(|note| Message::new(note).warn());
     }
-}
 
-/// The prompt of the constrained pass, in which the draft is a finished turn.
-pub fn after_draft(
-    model: &Model,
-    chat: &Chat,
-    draft: &str,
-) -> maskwright_decode::Result<Vec<TokenId>> {
-    model.encode_chat(&chat.clone().after_draft(draft)).map_err(maskwright_decode::Error::model)
+    /// `runner` is the model itself, or a view of it that shares its passes with other prompts.
+    pub fn decoder<'a>(
+        &'a self,
+        runner: impl LanguageModel + 'a,
+        model: &'a Model,
+        options: &DecodeOptions,
+    ) -> Result<Decoder<'a>> {
+        let decoder = Decoder::new(runner, self.plan.grammar.as_ref(), &self.tokens, options)?;
+        Ok(if self.is_chat { decoder.with_turn(model, &self.plan) } else { decoder })
+    }
 }

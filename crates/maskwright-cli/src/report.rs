@@ -22,6 +22,8 @@ const TOKEN_LIMIT: u8 = 3;
 /// Why a command ended early.
 pub enum Failure {
     Error(Box<Message>),
+    /// The model's server has failed.
+    Upstream(Box<Message>),
     Mismatch(Box<Message>),
     TokenLimit(Box<Message>),
     /// The reader has what it wanted, as in `| head`.
@@ -91,13 +93,26 @@ impl Failure {
     /// Tells the user, and returns the exit status.
     pub fn report(&self) -> ExitCode {
         let (message, status) = match self {
-            Self::Error(message) => (message, ERROR),
+            Self::Error(message) | Self::Upstream(message) => (message, ERROR),
             Self::Mismatch(message) => (message, MISMATCH),
             Self::TokenLimit(message) => (message, TOKEN_LIMIT),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         message.print(Level::ERROR);
         status.into()
+    }
+}
+
+/// The cause alone, for a failure that is only one row's.
+impl Display for Failure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Error(message)
+            | Self::Upstream(message)
+            | Self::Mismatch(message)
+            | Self::TokenLimit(message) => formatter.write_str(&message.title),
+            Self::ClosedPipe => formatter.write_str("the output was closed"),
+        }
     }
 }
 
@@ -143,6 +158,8 @@ impl From<&maskwright::Error> for Message {
         // The engine names a limit as its table does, and the user needs the flag.
         let said = error.to_string();
         let limits = maskwright::Options::ALL.iter().filter(|info| info.is_limit);
+        let limits = limits.chain(maskwright::OptionInfo::named("quote_source").ok());
+        let said = said + error.help().unwrap_or_default();
         let named = limits.filter(|info| said.contains(&format!("`{}`", info.name)));
         help.extend(named.map(|info| format!("its flag is --{}", flag_name(info.name))));
         Self { help, ..Self::new(error.message()).label(error.pointer().map(String::from)) }
@@ -157,6 +174,9 @@ impl From<maskwright::Error> for Failure {
 
 impl From<maskwright_decode::Error> for Failure {
     fn from(error: maskwright_decode::Error) -> Self {
+        if error.kind() == maskwright_decode::ErrorKind::Upstream {
+            return Self::Upstream(Message::new(error).into());
+        }
         error
             .cause::<maskwright::Error>()
             .map_or_else(|| Message::new(&error), Message::from)

@@ -14,6 +14,7 @@ use crate::source::{Source, is_standard_input};
 use crate::yaml;
 
 /// A file, and the JSON that the engine is given for it.
+#[derive(Clone)]
 pub struct Document {
     pub source: Source,
     pub json: String,

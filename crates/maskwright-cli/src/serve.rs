@@ -1,13 +1,17 @@
-//! `maskwright serve`: an OpenAI-compatible server and the playground, on a local model.
+//! `maskwright serve`: an OpenAI-compatible server and the playground, on a model here or behind a URL.
 
 use std::net::TcpListener;
 use std::num::NonZeroUsize;
 
+use std::sync::Arc;
+
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use maskwright::ToolFormat;
+use maskwright_remote::RemoteModel;
 use maskwright_server::ServerOptions;
 
-use crate::model::ModelArguments;
+use crate::model::{Model, ModelArguments};
 use crate::options::LimitFlags;
 use crate::report::{Message, Result, say};
 use crate::turn::read_tool_format;
@@ -30,7 +34,7 @@ pub struct Arguments {
     /// A name to answer to, besides localhost and IP addresses; repeat the flag for each.
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
-    /// The requests that decode at once [default: 16].
+    /// The requests that decode at once [default: 16, or llama-server's slots].
     #[arg(long, value_name = "N")]
     parallel: Option<NonZeroUsize>,
     /// The requests that may wait before the next gets a 429 [default: 64].
@@ -55,8 +59,21 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn options(&self) -> Result<ServerOptions> {
-        let options = ServerOptions::new(&self.model.model).allow_host(&self.host);
+    /// The model, and the options that follow from it. Clients are not told a server's address.
+    fn load(&self) -> Result<(Model, ServerOptions)> {
+        let (name, limits) = (&self.model.model, self.limits.options.limits());
+        if !RemoteModel::is_address(name) {
+            return Ok((self.model.load(limits)?, ServerOptions::new(name)));
+        }
+        let model = self.model.connect(name, limits)?;
+        let slots = model.slots().and_then(NonZeroUsize::new);
+        let options =
+            slots.into_iter().fold(ServerOptions::new(model.name()), ServerOptions::parallel);
+        Ok((Arc::new(model), options))
+    }
+
+    fn with_flags(&self, options: ServerOptions, format: Option<ToolFormat>) -> ServerOptions {
+        let options = options.allow_host(&self.host);
         let options = self.allow_host.iter().fold(options, ServerOptions::allow_host);
         let options = self.api_key.iter().fold(options, ServerOptions::api_key);
         let options = self.parallel.into_iter().fold(options, ServerOptions::parallel);
@@ -64,20 +81,21 @@ impl Arguments {
         let options = self.body_bytes.into_iter().fold(options, ServerOptions::body_bytes);
         let options = self.max_tokens.into_iter().fold(options, ServerOptions::max_tokens);
         let options = self.cached_tokens.into_iter().fold(options, ServerOptions::cached_tokens);
-        let format = self.tool_format.as_deref().map(read_tool_format).transpose()?;
         let options = format.into_iter().fold(options, ServerOptions::tool_format);
-        Ok(options.limits(self.limits.options.limits()))
+        options.limits(self.limits.options.limits())
     }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     // A port that is taken is refused before a model is downloaded.
-    let (Arguments { host, port, .. }, options) = (arguments, arguments.options()?);
+    let Arguments { host, port, tool_format, .. } = arguments;
+    let format = tool_format.as_deref().map(read_tool_format).transpose()?;
     let listener = TcpListener::bind((host.as_str(), *port)).map_err(|cause| {
         Message::new(format_args!("cannot listen on {host}:{port}: {cause}"))
             .help("choose another --port or --host")
     })?;
-    let model = arguments.model.load(&arguments.model.model, arguments.limits.options.limits())?;
+    let (model, options) = arguments.load()?;
+    let options = arguments.with_flags(options, format);
 
     let serve = async {
         let address = listener.local_addr()?;

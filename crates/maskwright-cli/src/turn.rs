@@ -5,14 +5,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use maskwright::{Options, ToolChoice, ToolFormat};
+use maskwright::{Constraint, Options, ToolChoice, ToolFormat};
 use maskwright_chat::{ChatTemplate, Error, Plan, Tools, Turn};
 
-use crate::grammar::Compiled;
+use crate::grammar::{Compiled, GrammarArguments};
 use crate::report::{Message, Result, warn_about};
 use crate::schema::Document;
 
-#[derive(Args)]
+#[derive(Args, serde::Serialize)]
 #[command(next_help_heading = "Thinking and tools")]
 pub struct TurnArguments {
     /// Lets the model think freely for up to N tokens before it answers.
@@ -20,6 +20,7 @@ pub struct TurnArguments {
     pub think: Option<u32>,
     /// Tool definitions for OpenAI or MCP, in JSON or YAML. Another grammar then holds for the answer.
     #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
     tools: Option<PathBuf>,
     /// `auto`, `required`, `none` or a tool's name [default: auto].
     #[arg(long, value_name = "CHOICE", requires = "tools")]
@@ -33,7 +34,7 @@ pub struct TurnArguments {
 }
 
 /// A turn without its messages, and the file that its tools came from.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub turn: Turn,
     definitions: Option<Document>,
@@ -58,6 +59,35 @@ impl TurnArguments {
             warn_about(&request.plan(&request.turn, None)?.tool_warnings, &source);
         }
         Ok(request)
+    }
+
+    /// Compiles the grammar and the tools, with `x-quote` held to `text` unless a flag gave a source.
+    pub fn read_for(
+        &self,
+        grammar: &GrammarArguments,
+        text: &str,
+    ) -> Result<(Option<Compiled>, Request)> {
+        let grammar = grammar.quoting(text);
+        let compiled = grammar.compile()?;
+        let request = self.read(compiled.as_ref(), &grammar.flags.options)?;
+        Ok((compiled, request))
+    }
+
+    /// The same, but the constraint and the tools are left for each row to give its own source.
+    pub fn read_for_rows(
+        &self,
+        grammar: &GrammarArguments,
+        text: &str,
+    ) -> Result<(Option<Constraint>, Request)> {
+        let (compiled, mut request) = self.read_for(grammar, text)?;
+        let mut constraint = compiled.map(|compiled| compiled.constraint);
+        if grammar.flags.given("quote_source").is_none() {
+            let of_tools = request.turn.tools.iter_mut().map(|tools| &mut tools.options);
+            of_tools
+                .chain(constraint.iter_mut().map(|it| &mut it.options))
+                .for_each(Options::clear_quote_source);
+        }
+        Ok((constraint, request))
     }
 
     fn choice(&self) -> ToolChoice {

@@ -8,6 +8,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::hypothesis::{Hypothesis, spell};
+use crate::method::auto;
 use crate::method::beam::{self, Beam};
 use crate::method::draft::{self, DraftContext};
 use crate::method::speculative::{self, Drafter};
@@ -32,6 +33,7 @@ pub struct Decoder<'a> {
     output_prefix: Vec<TokenId>,
     drafter: Drafter<'a>,
     draft_context: Option<Box<DraftContext<'a>>>,
+    auto_context: auto::Context<'a>,
     trie: Trie,
     /// The outputs of beam search that have not been returned yet.
     beams: Option<std::vec::IntoIter<Beam>>,
@@ -82,8 +84,16 @@ impl<'a> Decoder<'a> {
         };
 
         let mut context = Sequence::new(prompt);
-        checked_forward(&model, &mut [context.query(1)])?;
+        // A server reads the prompt with the first request, and keeps its own cache of it.
+        if model.upstream().is_none() {
+            checked_forward(&model, &mut [context.query(1)])?;
+        } else if options.method == Method::Speculative {
+            let message = "a model server checks no drafts of ours; turn on its own speculation";
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+        let is_choice = options.method == Method::Auto && grammar.is_some_and(Grammar::is_choice);
         Ok(Self {
+            auto_context: auto::Context { is_choice, ..Default::default() },
             model: Box::new(model),
             rng: ChaCha8Rng::seed_from_u64(options.seed),
             root: Hypothesis::new(context, matcher),
@@ -129,12 +139,16 @@ impl<'a> Decoder<'a> {
         self
     }
 
+    pub(crate) fn auto_context(&mut self) -> &mut auto::Context<'a> {
+        &mut self.auto_context
+    }
+
     /// Makes every output start with these tokens, to branch from an earlier one.
     ///
-    /// The grammar must allow them, and the method must be [`Method::Mask`].
+    /// The grammar must allow them, and the method must be [`Method::Mask`] or [`Method::Auto`].
     pub fn with_output_prefix(mut self, tokens: &[TokenId]) -> Result<Self> {
-        if self.options.method != Method::Mask {
-            let message = "only the mask method can continue an output";
+        if !matches!(self.options.method, Method::Mask | Method::Auto) {
+            let message = "only the mask and auto methods can continue an output";
             return Err(Error::new(ErrorKind::InvalidOption, message));
         }
         check_tokens(&*self.model, tokens)?;
@@ -186,6 +200,11 @@ impl<'a> Decoder<'a> {
         let (mut exact, mut draft) = (false, None);
         let mut hypothesis = match self.options.method {
             Method::Mask => mask::sample(&mut run, root, true)?,
+            Method::Auto => {
+                let hypothesis;
+                (hypothesis, draft) = auto::sample(&mut run, &self.root, root, &self.auto_context)?;
+                hypothesis
+            }
             Method::Speculative => speculative::sample(&mut run, root, &mut self.drafter)?,
             Method::Smc => smc::sample(&mut run, root)?,
             Method::Beam => {
@@ -227,7 +246,7 @@ impl<'a> Decoder<'a> {
         count: usize,
         mut listener: impl FnMut(usize, &[TokenId], &[u8]) -> ControlFlow<()>,
     ) -> Result<Vec<Output>> {
-        if count > 1 && self.options.method == Method::Mask {
+        if count > 1 && self.options.method == Method::Mask && self.model.upstream().is_none() {
             return self.sample_together(count, listener);
         }
         let mut outputs = Vec::new();
@@ -293,8 +312,8 @@ fn conclude(
         trace = trace::record(run, start, &tokens)?;
     }
     let bytes = spell(run.model.vocabulary(), &tokens);
-    let mut log_z = hypothesis.log_z;
-    log_z.resize(tokens.len(), None);
+    let mut choices = hypothesis.choices;
+    choices.resize(tokens.len(), None);
     Ok(Output {
         text: String::from_utf8_lossy(bytes.get(healed_bytes..).unwrap_or_default()).into(),
         tokens,
@@ -306,7 +325,8 @@ fn conclude(
         exact: false,
         draft: None,
         statistics,
-        log_z,
+        log_z: choices.iter().map(|choice| choice.map(|it| it.log_z)).collect(),
+        log_choices: choices.iter().map(|choice| choice.map(|it| it.log_probability)).collect(),
         trace,
     })
 }

@@ -7,6 +7,7 @@ use maskwright::TokenId;
 use rand::Rng;
 
 use crate::log_space::{draw_from_total, log_sum};
+use crate::logits::Logits;
 use crate::{DecodeOptions, Error, ErrorKind, Result};
 
 /// A token and the logarithm of its probability.
@@ -36,7 +37,7 @@ pub(crate) struct Distribution {
 
 impl Distribution {
     /// The model's distribution over the tokens that `mask` allows, or over all without one.
-    pub fn masked(logits: &[f32], mask: Option<&[u32]>) -> Result<Self> {
+    pub fn masked(logits: &Logits, mask: Option<&[u32]>) -> Result<Self> {
         if let Some(token) =
             logits.iter().position(|&logit| logit.is_nan() || logit == f32::INFINITY)
         {
@@ -44,7 +45,7 @@ impl Distribution {
             return Err(Error::new(ErrorKind::InvalidLogits, message));
         }
         let (mut candidates, mut refused) = (Vec::new(), Vec::new());
-        for (token, &logit) in (0..).zip(logits).filter(|(_, logit)| logit.is_finite()) {
+        for (token, &logit) in (0..).zip(logits.iter()).filter(|(_, logit)| logit.is_finite()) {
             if mask.is_none_or(|mask| allows(mask, token)) {
                 candidates.push(Candidate { token, log_probability: logit.into() });
             } else {
@@ -59,7 +60,7 @@ impl Distribution {
             Self { candidates, normalisers: Normalisers::default(), logit_offset: 0.0 };
         let allowed = masked.renormalise();
         let refused = log_sum(refused.iter().copied().map(f64::from));
-        masked.logit_offset = log_sum([allowed, refused].into_iter());
+        masked.logit_offset = log_sum([allowed, refused, logits.log_unseen()].into_iter());
         masked.normalisers.mask = allowed - masked.logit_offset;
         Ok(masked)
     }
@@ -91,7 +92,7 @@ impl Distribution {
     }
 
     /// The logarithm of the factor by which this step multiplies an output's importance weight.
-    pub fn log_weight(&self, logits: &[f32], options: &DecodeOptions) -> f64 {
+    pub fn log_weight(&self, logits: &Logits, options: &DecodeOptions) -> f64 {
         let Normalisers { mask, temperature, top_k, top_p, min_p } = self.normalisers;
         // Σ p^(1/τ) over the allowed tokens.
         let allowed = mask / options.temperature + temperature;
@@ -141,7 +142,7 @@ impl Distribution {
         });
     }
 
-    fn renormalise(&mut self) -> f64 {
+    pub fn renormalise(&mut self) -> f64 {
         let total = log_sum(self.log_probabilities());
         for candidate in &mut self.candidates {
             candidate.log_probability -= total;

@@ -32,6 +32,10 @@ pub enum ErrorKind {
     Grammar,
     /// The model failed, or returned logits of the wrong shape.
     Model,
+    /// The server that runs the model failed.
+    Upstream,
+    /// That server showed no token that the grammar allows, and can show no more.
+    Unseen,
     /// A logit is NaN or +∞, or no allowed token has a finite one.
     InvalidLogits,
     /// Beam search has returned every output that it found.
@@ -48,6 +52,16 @@ impl Error {
     /// Wraps the failure of a [`LanguageModel`](crate::LanguageModel) implementation.
     pub fn model(cause: impl Into<Source>) -> Self {
         Self { kind: ErrorKind::Model, cause: Cause::Other(cause.into()) }
+    }
+
+    /// The failure of an [`Upstream`](crate::Upstream).
+    pub fn upstream(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Upstream, message)
+    }
+
+    /// A model's refusal of a prompt, such as one that is too long for it.
+    pub fn invalid_input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
     }
 
     /// The class of this error.

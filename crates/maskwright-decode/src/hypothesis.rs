@@ -24,8 +24,18 @@ pub(crate) struct Hypothesis {
     /// Whether the token limit has refused something that the model chose.
     pub is_overruled: bool,
     pub forced_tokens: usize,
-    /// See [`Output::log_z`](crate::Output::log_z). It ends at the last token that was chosen.
-    pub log_z: Vec<Option<f64>>,
+    /// For each token up to the last that was chosen. A forced one has none.
+    pub choices: Vec<Option<Choice>>,
+    /// A token limit in place of the options' own.
+    pub limit: Option<usize>,
+}
+
+/// What was known when a token was chosen.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice {
+    pub log_z: f64,
+    /// The token's, among those allowed, before any temperature.
+    pub log_probability: f64,
 }
 
 impl Hypothesis {
@@ -39,7 +49,8 @@ impl Hypothesis {
             finish: None,
             is_overruled: false,
             forced_tokens: 0,
-            log_z: Vec::new(),
+            choices: Vec::new(),
+            limit: None,
         }
     }
 

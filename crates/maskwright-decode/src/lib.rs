@@ -20,11 +20,15 @@
 //! The cargo features `measure` and `study`, both on by default, add the modules `measure` and
 //! `measure::study`. Decoding needs neither.
 
+mod batch;
+mod chat;
 mod decoder;
 mod distribution;
 mod error;
+mod fields;
 mod hypothesis;
 mod log_space;
+mod logits;
 #[cfg(feature = "measure")]
 #[cfg_attr(not(feature = "study"), expect(dead_code, reason = "the studies share its parts"))]
 pub mod measure;
@@ -35,12 +39,19 @@ mod options;
 mod output;
 mod penalty;
 mod run;
+#[cfg_attr(not(feature = "measure"), expect(dead_code, reason = "the instruments share it"))]
+mod scanner;
 mod trace;
+mod upstream;
 
+pub use batch::{BatchedModel, Batcher};
+pub use chat::ChatModel;
 pub use decoder::Decoder;
 pub use error::{Error, ErrorKind, Result};
+pub use fields::Field;
 pub use model::{LanguageModel, Prompter, Query, Sequence};
 pub use ngram::NGramModel;
 pub use options::{DecodeOptions, Method};
 pub use output::{Finish, Output, Statistics};
 pub use trace::Step;
+pub use upstream::{Drawn, Pulse, Sampling, TokenStream, TopTokens, Upstream};

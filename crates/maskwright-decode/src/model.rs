@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use maskwright::{TokenId, Vocabulary};
 
-use crate::Result;
+use crate::{Result, Upstream};
 
 /// A causal language model.
 pub trait LanguageModel: Send + Sync {
@@ -21,6 +21,12 @@ pub trait LanguageModel: Send + Sync {
 
     /// The longest sequence that the model takes, if it has a limit.
     fn context_length(&self) -> Option<usize> {
+        None
+    }
+
+    /// The server that runs the model, if one does. Then a row from [`forward`](Self::forward)
+    /// holds log-probabilities, with −∞ for each token that the server did not show.
+    fn upstream(&self) -> Option<&dyn Upstream> {
         None
     }
 }
@@ -39,6 +45,10 @@ macro_rules! forward_through {
 
             fn context_length(&self) -> Option<usize> {
                 (**self).context_length()
+            }
+
+            fn upstream(&self) -> Option<&dyn Upstream> {
+                (**self).upstream()
             }
         }
     )*};

@@ -13,6 +13,9 @@ pub enum Method {
     /// Masks each step and renormalises: the fastest, and biased towards likely beginnings.
     #[default]
     Mask,
+    /// `Mask`, with more passes where that would go wrong: at choices, at numbers that need
+    /// working out, at tool calls and in loops. It aims at right answers, not at a distribution.
+    Auto,
     /// Beam search for the most probable outputs, best first.
     Beam,
     /// `Mask`'s distribution, with drafted tokens verified in one pass.
@@ -33,6 +36,7 @@ impl Method {
     /// Every method.
     pub const ALL: &[Self] = &[
         Self::Mask,
+        Self::Auto,
         Self::Beam,
         Self::Speculative,
         Self::Exact,
@@ -46,6 +50,7 @@ impl Method {
     pub fn name(self) -> &'static str {
         match self {
             Self::Mask => "mask",
+            Self::Auto => "auto",
             Self::Beam => "beam",
             Self::Speculative => "speculative",
             Self::Exact => "exact",
@@ -161,6 +166,14 @@ options! {
 }
 
 impl DecodeOptions {
+    /// Whether a bias or a penalty changes the model's logits.
+    pub(crate) fn changes_logits(&self) -> bool {
+        !self.logit_bias.is_empty()
+            || self.repetition_penalty != 1.0
+            || self.frequency_penalty != 0.0
+            || self.presence_penalty != 0.0
+    }
+
     /// Checks the options as a [`Decoder`](crate::Decoder) will, but needs no model.
     pub fn validate(&self) -> Result<()> {
         let method = self.method;

@@ -19,7 +19,7 @@ pub struct Output {
     pub budget_shaped: bool,
     /// Whether this is an exact sample of the conditional distribution. Only `Exact` gives one.
     pub exact: bool,
-    /// The free draft that `Draft` or `Repair` worked from.
+    /// The free draft that `Draft`, `Repair` or `Auto` worked from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<String>,
     /// The work done, and what the method learnt.
@@ -28,6 +28,9 @@ pub struct Output {
     /// it anyway: not for a fast-forwarded token, nor under `Beam`, `Exact`, `Asap` or `Smc`.
     #[serde(skip)]
     pub log_z: Vec<Option<f64>>,
+    /// For the same tokens, the logarithm of each one's probability among those allowed.
+    #[serde(skip)]
+    pub(crate) log_choices: Vec<Option<f64>>,
     /// A record for each token, if [`trace`](crate::DecodeOptions::trace) is on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trace: Vec<Step>,
@@ -64,6 +67,12 @@ pub struct Statistics {
     pub model_calls: usize,
     /// Tokens of the output that were fast-forwarded.
     pub forced_tokens: usize,
+    /// `Auto`: endless repetitions that were cut back.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub loops_cut: usize,
+    /// Punctuation that was guessed, since a server showed no token that the grammar allowed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub guessed_tokens: usize,
     /// `Speculative`: choices drafted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drafted: Option<usize>,
@@ -85,4 +94,19 @@ pub struct Statistics {
     /// `Beam`: the logarithm of the model's probability for the output's tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_probability: Option<f64>,
+}
+
+impl Statistics {
+    /// What was done to the output that its reader should know, in a sentence each.
+    pub fn notes(&self) -> Vec<&'static str> {
+        let notes = [
+            (self.loops_cut, "the model repeated itself without end, and the repetition was cut"),
+            (self.guessed_tokens, "the server showed no allowed token, so punctuation was guessed"),
+        ];
+        notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note).collect()
+    }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

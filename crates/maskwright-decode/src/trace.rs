@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::distribution::{Distribution, allows};
 use crate::hypothesis::Hypothesis;
-use crate::log_space::entropy;
+use crate::log_space::{entropy, log_sum};
+use crate::logits::Logits;
 use crate::run::Run;
 
 /// Rows of logits held at once; each is as wide as the vocabulary.
@@ -29,6 +30,10 @@ pub struct Step {
     pub log_probability: f64,
     /// log Z: the mass that the model gave the allowed tokens.
     pub log_z: f64,
+    /// If a server left out tokens that are allowed, the most that log Z can be. Then `log_z` is
+    /// the least.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_z_upper: Option<f64>,
     /// The normaliser of the temperature stage, after the mask.
     pub log_z_temperature: f64,
     /// The mass that top-k kept, after the temperature. Greedy decoding is top-k with k = 1.
@@ -64,10 +69,11 @@ pub(crate) fn record(
     for chunk in tokens.chunks(ROWS_PER_PASS) {
         let (leading, last) = chunk.split_at(chunk.len() - 1);
         ahead.extend(leading);
-        let rows = run.forward(&mut [ahead.query(chunk.len())])?;
+        let mut rows = run.forward(&mut [ahead.query(chunk.len())])?;
         ahead.extend(last);
-        for (&token, logits) in chunk.iter().zip(&rows) {
+        for (&token, logits) in chunk.iter().zip(&mut rows) {
             if !hypothesis.is_finished() {
+                run.reveal_for_trace(&mut hypothesis, logits, token)?;
                 steps.push(step(run, &mut hypothesis, logits, token)?);
             }
             run.push(&mut hypothesis, token)?;
@@ -79,7 +85,7 @@ pub(crate) fn record(
 fn step(
     run: &mut Run<'_>,
     hypothesis: &mut Hypothesis,
-    logits: &[f32],
+    logits: &Logits,
     token: TokenId,
 ) -> Result<Step> {
     let mask = run.mask(hypothesis)?;
@@ -89,6 +95,8 @@ fn step(
     let normalisers = masked.shaped(run.options).normalisers;
 
     let log_probability = |token: TokenId| f64::from(logits[token as usize]) - offset;
+    let log_unseen = Some(logits.log_unseen_allowed(mask.as_deref())).filter(|it| it.is_finite());
+    let with_unseen = |unseen| log_sum([normalisers.mask, unseen].into_iter()).min(0.0);
     let text = |token| {
         let bytes = run.model.vocabulary().token_bytes(token).unwrap_or_default();
         String::from_utf8_lossy(bytes).into_owned()
@@ -103,6 +111,7 @@ fn step(
         place: hypothesis.matcher.as_ref().map(|matcher| matcher.place()).unwrap_or_default(),
         log_probability: log_probability(token),
         log_z: normalisers.mask,
+        log_z_upper: log_unseen.map(with_unseen),
         log_z_temperature: normalisers.temperature,
         log_z_top_k: normalisers.top_k,
         log_z_top_p: normalisers.top_p,

@@ -26,5 +26,5 @@ mod transformer;
 
 pub use error::{Error, ErrorKind, Result};
 pub use maskwright_chat::{Chat, ChatTemplate};
-pub use model::Model;
+pub use model::{Model, load_tokenizer};
 pub use options::{Download, ModelOptions, Precision};

@@ -1,9 +1,9 @@
 //! A loaded model: its transformer, its tokenizer and its chat template, behind one handle.
 
 use maskwright::{TokenId, Vocabulary};
-use maskwright_decode::{LanguageModel, Prompter, Query};
+use maskwright_decode::{ChatModel, LanguageModel, Query};
 
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Tokens};
 use crate::tokenizer::Tokenizer;
 use crate::transformer::Transformer;
 use crate::{Chat, ChatTemplate, Error, ErrorKind, ModelOptions, Result, hub};
@@ -22,11 +22,12 @@ impl Model {
     /// A model that is whole in the Hugging Face cache is loaded without the network.
     pub fn load(name: &str, options: &ModelOptions) -> Result<Self> {
         let checkpoint = Checkpoint::read(&hub::locate(name, options)?)?;
-        let tokenizer = Tokenizer::new(&checkpoint.tokenizer_json)?;
+        let tokenizer = Tokenizer::new(&checkpoint.tokens.tokenizer_json)?;
+        let size = Some(checkpoint.config.vocabulary_size);
         Ok(Self {
-            vocabulary: tokenizer.vocabulary(&checkpoint, options.limits)?,
+            vocabulary: tokenizer.vocabulary(&checkpoint.tokens, size, options.limits)?,
             tokenizer,
-            chat_template: checkpoint.chat_template,
+            chat_template: checkpoint.tokens.chat_template,
             transformer: Transformer::load(
                 checkpoint.config,
                 checkpoint.weights,
@@ -76,6 +77,18 @@ impl Model {
     }
 }
 
+/// The tokens and the chat template of a model that is run elsewhere. It is named as for
+/// [`Model::load`], but in a folder or on the hub it may be of any family, and needs no weights.
+pub fn load_tokenizer(
+    name: &str,
+    options: &ModelOptions,
+) -> Result<(Vocabulary, Option<ChatTemplate>)> {
+    let (tokens, size) = Tokens::read(&hub::locate_tokenizer(name, options)?)?;
+    let vocabulary =
+        Tokenizer::new(&tokens.tokenizer_json)?.vocabulary(&tokens, size, options.limits)?;
+    Ok((vocabulary, tokens.chat_template))
+}
+
 impl LanguageModel for Model {
     fn vocabulary(&self) -> &Vocabulary {
         &self.vocabulary
@@ -90,21 +103,16 @@ impl LanguageModel for Model {
     }
 }
 
-/// A model without a chat template reads the turns as paragraphs.
-impl Prompter for Model {
-    fn chat(&self, turns: &[&str]) -> maskwright_decode::Result<Vec<TokenId>> {
-        if self.chat_template.is_none() {
-            return self.text(&(turns.join("\n\n") + "\n\n"));
-        }
-        // A model that thinks by default must be told that a study leaves it no room to.
-        let mut chat = Chat::default().variable("enable_thinking", false.into());
-        for (role, turn) in ["user", "assistant"].iter().cycle().zip(turns) {
-            chat = chat.message(role, turn);
-        }
-        self.encode_chat(&chat).map_err(maskwright_decode::Error::model)
+impl ChatModel for Model {
+    fn template(&self) -> Option<&ChatTemplate> {
+        Self::template(self)
     }
 
-    fn text(&self, text: &str) -> maskwright_decode::Result<Vec<TokenId>> {
-        self.encode_prompt(text).map_err(maskwright_decode::Error::model)
+    fn encode_chat(&self, chat: &Chat) -> maskwright_decode::Result<Vec<TokenId>> {
+        Self::encode_chat(self, chat).map_err(maskwright_decode::Error::model)
+    }
+
+    fn encode_prompt(&self, text: &str) -> maskwright_decode::Result<Vec<TokenId>> {
+        Self::encode_prompt(self, text).map_err(maskwright_decode::Error::model)
     }
 }

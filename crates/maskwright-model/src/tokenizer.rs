@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::Tokens;
 use crate::{Error, Result};
 
 /// Breaks up a special token's name, and is doubled where it stands for itself. It is one of the
@@ -88,12 +88,18 @@ impl Tokenizer {
         Ok(tokens)
     }
 
-    pub fn vocabulary(&self, checkpoint: &Checkpoint, limits: Limits) -> Result<Vocabulary> {
+    /// `size` is the width of the model's logits, if that is known.
+    pub fn vocabulary(
+        &self,
+        tokens: &Tokens,
+        size: Option<usize>,
+        limits: Limits,
+    ) -> Result<Vocabulary> {
         // A model's files often disagree on how a turn ends, so each of their answers counts.
-        let named = checkpoint.end_token_names.iter();
+        let named = tokens.end_token_names.iter();
         let mut end_tokens: Vec<_> =
             named.filter_map(|name| self.prompts.token_to_id(name)).collect();
-        end_tokens.extend(&checkpoint.end_tokens);
+        end_tokens.extend(&tokens.end_tokens);
         end_tokens.sort_unstable();
         end_tokens.dedup();
         if end_tokens.is_empty() {
@@ -102,11 +108,10 @@ impl Tokenizer {
         let continuations = Arc::clone(&self.continuations);
         let options = VocabularyOptions::new(end_tokens)
             .limits(limits)
-            .size(checkpoint.config.vocabulary_size)
             // Without tokens nothing is fast-forwarded, which is always safe.
             .encode(move |text: &str| encode(&continuations, text, false).unwrap_or_default());
-        Vocabulary::from_tokenizer_json(&checkpoint.tokenizer_json, &options)
-            .map_err(Error::invalid)
+        let options = size.into_iter().fold(options, VocabularyOptions::size);
+        Vocabulary::from_tokenizer_json(&tokens.tokenizer_json, &options).map_err(Error::invalid)
     }
 }
 

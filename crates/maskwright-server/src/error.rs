@@ -111,10 +111,14 @@ impl From<maskwright::Error> for Error {
 
 impl From<maskwright_decode::Error> for Error {
     fn from(error: maskwright_decode::Error) -> Self {
-        use maskwright_decode::ErrorKind::{InvalidInput, InvalidOption};
+        use maskwright_decode::ErrorKind::{InvalidInput, InvalidOption, Unseen, Upstream};
         match (error.cause::<maskwright::Error>(), error.kind()) {
             (Some(cause), _) => cause.clone().into(),
             (None, InvalidInput | InvalidOption) => Self::new(StatusCode::BAD_REQUEST, error),
+            (None, Upstream) => Self::new(StatusCode::BAD_GATEWAY, error).code("upstream_failed"),
+            (None, Unseen) => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, error).code("no_allowed_token")
+            }
             (None, _) => Self::internal(error),
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A request passes the `guard`, is read into a plan by `api`, and runs as a job on a thread of
 //! its own. `schedule` bounds the jobs and merges their model passes into batches. Nothing here
-//! reads a file or opens a connection. The model is any [`ServedModel`].
+//! reads a file or opens a connection. The model is any [`ChatModel`].
 //!
 //! ```no_run
 //! use maskwright_model::{Model, ModelOptions};
@@ -22,7 +22,6 @@ mod connections;
 mod error;
 mod guard;
 mod metrics;
-mod model;
 mod options;
 mod playground;
 mod prediction;
@@ -35,18 +34,18 @@ use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use maskwright_decode::ChatModel;
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::error::Error;
 use crate::metrics::Metrics;
-pub use crate::model::ServedModel;
 pub use crate::options::ServerOptions;
 use crate::schedule::Scheduler;
 
 /// What every request shares.
 struct App {
-    model: Arc<dyn ServedModel>,
+    model: Arc<dyn ChatModel>,
     options: ServerOptions,
     scheduler: Scheduler,
     metrics: Arc<Metrics>,
@@ -54,7 +53,7 @@ struct App {
 
 /// Serves until `shutdown` completes, and then until every accepted request is answered.
 pub async fn serve(
-    model: impl ServedModel,
+    model: impl ChatModel + 'static,
     listener: TcpListener,
     options: ServerOptions,
     shutdown: impl Future<Output = ()> + Send + 'static,

@@ -1,6 +1,7 @@
 //! The model's own probabilities for one token, before any mask or temperature.
 
 use maskwright::TokenId;
+use maskwright_decode::LanguageModel;
 
 pub(crate) struct Prediction {
     logits: Vec<f32>,
@@ -8,8 +9,13 @@ pub(crate) struct Prediction {
 }
 
 impl Prediction {
-    pub fn new(logits: Vec<f32>) -> Self {
-        Self { log_total: log_sum(logits.iter().copied()), logits }
+    /// A model server's row is normalised already, over tokens that it does not all show.
+    pub fn new(model: &dyn LanguageModel, logits: Vec<f32>) -> Self {
+        let is_normalised = model.upstream().is_some();
+        Self {
+            log_total: if is_normalised { 0.0 } else { log_sum(logits.iter().copied()) },
+            logits,
+        }
     }
 
     pub fn log_probability(&self, token: TokenId) -> f64 {
@@ -29,7 +35,7 @@ impl Prediction {
     pub fn likeliest(&self, tokens: impl Iterator<Item = TokenId>, count: usize) -> Vec<TokenId> {
         let logit = |token: &TokenId| self.logits[*token as usize];
         let order = |a: &TokenId, b: &TokenId| logit(b).total_cmp(&logit(a)).then(a.cmp(b));
-        let mut tokens: Vec<_> = tokens.collect();
+        let mut tokens: Vec<_> = tokens.filter(|token| logit(token).is_finite()).collect();
         if count < tokens.len() {
             tokens.select_nth_unstable_by(count, order);
             tokens.truncate(count);

@@ -220,6 +220,11 @@ impl Grammar {
         check::check(self, text)
     }
 
+    /// Whether this is a choice or a regex with fewer than 4,096 texts.
+    pub fn is_choice(&self) -> bool {
+        matches!(self.language(), Language::Regular(regular) if regular.has_fewer_texts_than(4096))
+    }
+
     /// The strings of an output that are under `x-quote`, each with its place in the
     /// [source](JsonSchemaOptions::quote_source). Only a grammar that is one JSON Schema has any.
     pub fn quotes(&self, output: &[u8]) -> Result<Vec<Quote>> {

@@ -4,19 +4,20 @@ use std::path::PathBuf;
 
 use clap::Args;
 use maskwright_decode::measure::{Comparison, Diagnosis, DoctorOptions, doctor};
-use maskwright_model::Model;
+use maskwright_decode::{DecodeOptions, Method};
 
-use super::{ReportArguments, progress, read_prompts};
-use crate::grammar::{Compiled, GRAMMAR_FLAGS, GrammarArguments};
-use crate::model::ModelArguments;
+use super::{ReportArguments, progress, share, trial};
+use crate::grammar::{GRAMMAR_FLAGS, GrammarArguments};
+use crate::model::{Model, ModelArguments};
 use crate::prompt::PromptArguments;
 use crate::report::{Failure, Message, Result};
+use crate::rows::{self, Answerer, PARALLEL, Row};
 use crate::turn::{Request, TurnArguments};
 
 #[derive(Args)]
 #[command(mut_arg("prompt", |prompt| prompt.required(false).required_unless_present("prompts")))]
 pub struct Arguments {
-    /// A file with a prompt on each line, or a `.jsonl` file of JSON strings.
+    /// A file with a prompt on each line. If its rows have gold answers, the advice is tried on them.
     #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
     prompts: Option<PathBuf>,
     /// An older version of the grammar, of the same kind, to compare it with.
@@ -52,32 +53,48 @@ pub struct Arguments {
     report: ReportArguments,
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it must be from 0 to 1")
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let new = arguments.grammar.compile()?;
-    let old = arguments.against.as_ref().map(|old| arguments.grammar.with_source(old).compile());
-    let old = old.transpose()?.flatten();
-    let request = arguments.request(new.as_ref())?;
+    let rows = match &arguments.prompts {
+        Some(path) => rows::read_all(path, false)?,
+        None => vec![Row { prompt: arguments.prompt.text()?, ..Row::default() }],
+    };
+    // All the prompts are measured under one grammar, so a quote may come from any of them.
+    let texts = Vec::from_iter(rows.iter().map(|row| row.prompt.clone()));
+    let read =
+        |grammar: &GrammarArguments| arguments.turn.read_for_rows(grammar, &texts.join("\n"));
+    let (new, request) = read(&arguments.grammar)?;
+    let old = arguments
+        .against
+        .as_ref()
+        .map(|old| read(&arguments.grammar.with_source(old)))
+        .transpose()?;
     if new.is_none() && request.turn.tools.is_none() {
         return Err(nothing_to_examine());
     }
-    let texts = match &arguments.prompts {
-        Some(path) => read_prompts(path)?,
-        None => vec![arguments.prompt.text()?],
-    };
 
-    let model =
-        arguments.model.load(&arguments.model.model, arguments.grammar.flags.options.limits())?;
-    let diagnosis = arguments.examine(&model, &request, &texts, arguments.seed)?;
+    let model = arguments.model.load(arguments.grammar.flags.options.limits())?;
+    let mut diagnosis = arguments.examine(&model, &request, &texts, arguments.seed)?;
+    let with_gold = Vec::from_iter(rows.into_iter().filter(|row| row.gold.is_some()));
+    if !with_gold.is_empty() {
+        let options = DecodeOptions::default().method(Method::Auto).temperature(0.0);
+        let answerer = Answerer {
+            model: &model,
+            prompt: arguments.prompt.clone(),
+            request,
+            constraint: new,
+            options: options.max_tokens(arguments.max_tokens),
+            seed: arguments.seed,
+            accepts_closed: false,
+            parallel: PARALLEL,
+        };
+        trial::try_advice(&mut diagnosis, &answerer, &with_gold, arguments.max_tokens)?;
+    }
     let worst = diagnosis.worst_mass();
-    let shown = match old.as_ref() {
+    let shown = match old {
         None => arguments.report.show(&diagnosis),
-        old => {
+        Some((_, request)) => {
             // The comparison's intervals are for independent samples.
-            let (request, seed) = (arguments.request(old)?, arguments.seed.wrapping_add(1));
+            let seed = arguments.seed.wrapping_add(1);
             let before = arguments.examine(&model, &request, &texts, seed)?;
             arguments.report.show(&Comparison::new(before, diagnosis))
         }
@@ -99,10 +116,6 @@ fn nothing_to_examine() -> Failure {
 }
 
 impl Arguments {
-    fn request(&self, answer: Option<&Compiled>) -> Result<Request> {
-        self.turn.read(answer, &self.grammar.flags.options)
-    }
-
     /// Prompts the model as `generate` would.
     fn examine(
         &self,
@@ -111,9 +124,12 @@ impl Arguments {
         texts: &[String],
         seed: u64,
     ) -> Result<Diagnosis> {
-        let (mut prompts, mut grammar) = (Vec::new(), None);
+        let (mut prompts, mut grammar, mut request) = (Vec::new(), None, request.clone());
+        if let Some(tools) = &mut request.turn.tools {
+            tools.options.default_quote_source(&texts.join("\n"));
+        }
         for text in texts {
-            let prompt = self.prompt.prepare(text, request, model)?;
+            let prompt = self.prompt.prepare(text, &request, model)?;
             // Only the question differs between the prompts, so they all have the first's plan.
             if prompts.is_empty() {
                 prompt.warn();

@@ -1,4 +1,4 @@
-//! The texts about a grammar that end up in a study's journal.
+//! The texts about a grammar that end up in a study's journal, or a file of answers.
 //!
 //! A journal resumes only if they are the same as when it was started, so they are a stored format
 //! and do not follow changes to the planner's wording or to the names of options.
@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use maskwright::{Options, Source};
+use maskwright::{Constraint, Options, Source};
 
 use crate::grammar::{Compiled, GrammarArguments};
 use crate::options::OptionFlags;
@@ -30,6 +30,19 @@ pub fn instruction(compiled: &Compiled) -> String {
             format!("Answer only with text that follows this grammar:\n{text}")
         }
         (_, source) => format!("Answer only with text that follows this grammar:\n{source:?}"),
+    }
+}
+
+/// The text of a constraint, whatever its kind.
+pub fn source_text(constraint: &Constraint) -> String {
+    match &constraint.source {
+        Source::JsonSchema(text)
+        | Source::Regex(text)
+        | Source::Gbnf(text)
+        | Source::Lark(text)
+        | Source::StructuralTag(text) => text.clone(),
+        Source::Choice(texts) => texts.join("\n"),
+        source => format!("{source:?}"),
     }
 }
 

@@ -63,7 +63,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let compiled = arguments.grammar.compile()?;
+    let question = arguments.prompt.text()?;
+    let compiled = arguments.grammar.quoting(&question).compile()?;
     let grammar = compiled.as_ref().map(|compiled| &compiled.grammar);
     if let Some(grammar) = grammar.filter(|_| arguments.entropy) {
         let counts = MaxEntropy::new(grammar)?;
@@ -90,10 +91,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let (model, prompt) = ngram::read(path)?;
         exact_pressure(&model, grammar, &prompt, &options)?
     } else {
-        let question = arguments.prompt.text()?;
-        let model = arguments
-            .model
-            .load(&arguments.model.model, arguments.grammar.flags.options.limits())?;
+        let model = arguments.model.load(arguments.grammar.flags.options.limits())?;
         let prompt =
             arguments.prompt.prepare(&question, &Request::of(compiled.as_ref()), &model)?;
         pressure(

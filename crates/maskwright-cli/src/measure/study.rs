@@ -8,12 +8,12 @@ use maskwright_decode::measure::study::{
     Methods, MethodsOptions, Reasoning, ReasoningOptions, Rung, Study, Subject, Task, Tokenizer,
     TokenizerOptions, Universality, UniversalityOptions, Validity, ValidityOptions, word_problems,
 };
-use maskwright_model::Model;
 
-use super::{ReportArguments, journal, progress, read_json_lines, read_prompts};
+use super::{ReportArguments, journal, progress};
 use crate::grammar::{Compiled, GrammarArguments};
-use crate::model::ModelArguments;
+use crate::model::{Model, ModelArguments};
 use crate::report::{Message, Result};
+use crate::rows::{self, read_json_lines};
 
 const LARGEST_STUDY: u64 = 1_000_000;
 /// Three models that share a tokenizer.
@@ -148,7 +148,7 @@ impl Common {
 
 impl OnGrammar {
     fn load(&self) -> Result<Model> {
-        self.common.model.load(&self.common.model.model, self.grammar.flags.options.limits())
+        self.common.model.load(self.grammar.flags.options.limits())
     }
 
     /// The user's grammar, if any, and its description.
@@ -175,7 +175,9 @@ impl OnPrompts {
         let Some(mut constraint) = constraint else { return Ok((None, description)) };
         let prompts = match (&self.prompt, &self.prompts) {
             (Some(prompt), _) => vec![prompt.clone()],
-            (_, Some(path)) => read_prompts(path)?,
+            (_, Some(path)) => {
+                rows::read_all(path, false)?.into_iter().map(|row| row.prompt).collect()
+            }
             _ => return Err(Message::new("your grammar needs a prompt, or --prompts").into()),
         };
         let prompts = prompts.iter().map(|prompt| self.on.request(prompt, &constraint)).collect();
@@ -274,7 +276,7 @@ fn universality(arguments: &OnLadder) -> Result<()> {
     options.samples = common.size.unwrap_or(options.samples);
     options.max_tokens = common.max_tokens.unwrap_or(options.max_tokens);
     (options.prompt, options.seed) = (prompt.clone().unwrap_or(options.prompt), common.seed);
-    let load = |name: &String| common.model.load(name, first.flags.options.limits());
+    let load = |name: &String| common.model.load_named(name, first.flags.options.limits());
     let models = names.iter().map(load).collect::<Result<Vec<_>>>()?;
     let subjects: Vec<_> =
         names.iter().zip(&models).map(|(name, model)| Subject::new(name, model, model)).collect();

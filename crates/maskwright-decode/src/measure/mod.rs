@@ -50,6 +50,7 @@ macro_rules! settings {
 mod doctor;
 mod entropy;
 mod estimate;
+mod evaluation;
 mod pressure;
 mod progress;
 mod push;
@@ -63,11 +64,12 @@ mod trace;
 mod walk;
 
 pub use doctor::{
-    Advice, AdviceKind, Change, Comparison, Diagnosis, DoctorOptions, Place, Verdict, Wanted,
-    doctor,
+    Advice, AdviceKind, Change, Comparison, Diagnosis, DoctorOptions, Place, Remedy, Verdict,
+    Wanted, doctor,
 };
 pub use entropy::{Entropy, MaxEntropy, NextBytes};
 pub use estimate::Estimate;
+pub use evaluation::{Bin, Case, Evaluation, FieldAccuracy, Gain, Mark, PairedEvaluation};
 pub use pressure::{Component, Kink, Point, Pressure, PressureOptions, exact_pressure, pressure};
 pub use progress::Progress;
 pub use push::Push;

@@ -5,8 +5,8 @@
 
 use maskwright::Vocabulary;
 
-use super::reading::json::{Scanner, State};
 use crate::Output;
+use crate::scanner::{Scanner, State};
 
 /// The sum of −log Z over the tokens that the model was asked for, in nats.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -9,6 +9,7 @@ use super::progress::Tracker;
 use super::walk::{Walk, Walker, stream};
 use crate::distribution::{Candidate, Distribution, allows};
 use crate::log_space::log_sum;
+use crate::logits::Logits;
 use crate::{DecodeOptions, Result};
 
 /// Outputs generated in step.
@@ -35,6 +36,8 @@ pub(super) struct Drawn {
     /// The token's probability under sampling, times the step's normaliser.
     pub log_mass: f64,
     pub log_z: f64,
+    /// A bound on the allowed mass that a server did not show, and that `log_z` leaves out.
+    pub log_unseen: f64,
     /// The likeliest token that the mask ruled out, and the model's probability for it.
     pub refused: Option<(TokenId, f64)>,
 }
@@ -74,14 +77,16 @@ pub(super) fn draw(
     Ok(samples)
 }
 
-fn step(walk: &mut Walk<Vec<Drawn>>, logits: &[f32], options: &DecodeOptions) -> Result<()> {
+fn step(walk: &mut Walk<Vec<Drawn>>, logits: &Logits, options: &DecodeOptions) -> Result<()> {
     let mask = walk.mask()?;
     let next = Distribution::masked(logits, mask.as_deref())?.shaped(options);
     let (token, log_z) = (next.draw(&mut walk.rng), next.log_weight(logits, options));
+    let log_unseen = logits.log_unseen_allowed(mask.as_deref());
     let refused = mask.and_then(|mask| likeliest(logits, |token| !allows(&mask, token)));
     let refused =
         refused.map(|best| (best.token, (best.log_probability - next.logit_offset).exp()));
-    walk.notes.push(Drawn { token, log_mass: log_z + next.log_probability(token), log_z, refused });
+    let log_mass = log_z + next.log_probability(token);
+    walk.notes.push(Drawn { token, log_mass, log_z, log_unseen, refused });
     walk.push(token)
 }
 
@@ -96,24 +101,31 @@ pub(super) fn likeliest(logits: &[f32], eligible: impl Fn(TokenId) -> bool) -> O
 ///
 /// The distinct outputs are valid, and every allowed token that no sample took may be.
 pub(super) fn log_valid_bounds(samples: &[Sample]) -> (f64, f64) {
-    /// A prefix's own mass, its step's normaliser, and the share of that which was tried.
-    struct Node(f64, f64, f64);
+    struct Prefix {
+        log_mass: f64,
+        /// The most that its step's normaliser can be.
+        log_z: f64,
+        /// The share of that which samples have taken.
+        tried: f64,
+    }
     let (mut nodes, mut seen, mut outputs) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
     for sample in samples {
         let (mut prefix, mut log_mass, mut is_new) = (Vec::new(), 0.0, false);
         for step in &sample.steps {
-            let node = nodes.entry(prefix.clone()).or_insert(Node(log_mass, step.log_z, 0.0));
+            let log_z = log_sum([step.log_z, step.log_unseen].into_iter());
+            let node =
+                nodes.entry(prefix.clone()).or_insert(Prefix { log_mass, log_z, tried: 0.0 });
             prefix.push(step.token);
             is_new = seen.insert(prefix.clone());
             if is_new {
-                node.2 += (step.log_mass - step.log_z).exp();
+                node.tried += (step.log_mass - node.log_z).exp();
             }
             log_mass += step.log_mass;
         }
         outputs.extend(is_new.then_some(log_mass));
     }
     let lower = log_sum(outputs.into_iter());
-    let untried = nodes.values().map(|Node(mass, z, tried)| mass + z + (1.0 - tried).max(0.0).ln());
+    let untried = nodes.values().map(|it| it.log_mass + it.log_z + (1.0 - it.tried).max(0.0).ln());
     (lower, log_sum(untried.chain([lower])))
 }
 

@@ -13,7 +13,9 @@ use super::progress::Pulse;
 use crate::decoder::check_prompt;
 use crate::distribution::Distribution;
 use crate::hypothesis::spell;
+use crate::logits::Logits;
 use crate::run::checked_forward;
+use crate::upstream::{Inquiry, NEGLIGIBLE};
 use crate::{DecodeOptions, Error, ErrorKind, LanguageModel, Result, Sequence};
 
 /// Prompts whose caches are kept.
@@ -72,12 +74,12 @@ impl<Notes> Walk<Notes> {
         Ok(Some(mask))
     }
 
-    pub fn masked(&mut self, logits: &[f32]) -> Result<Distribution> {
+    pub fn masked(&mut self, logits: &Logits) -> Result<Distribution> {
         Distribution::masked(logits, self.mask()?.as_deref())
     }
 
     /// Draws a token under the mask, and appends it.
-    pub fn sample(&mut self, logits: &[f32], options: &DecodeOptions) -> Result<TokenId> {
+    pub fn sample(&mut self, logits: &Logits, options: &DecodeOptions) -> Result<TokenId> {
         let token = self.masked(logits)?.shaped(options).draw(&mut self.rng);
         self.push(token)?;
         Ok(token)
@@ -136,7 +138,9 @@ impl<'a> Walker<'a> {
         let mut sequence = remembered.iter().max_by_key(shared).cloned().unwrap_or_default();
         sequence.become_tokens(prompt);
         pulse()?;
-        checked_forward(self.model, &mut [sequence.query(1)])?;
+        if self.model.upstream().is_none() {
+            checked_forward(self.model, &mut [sequence.query(1)])?;
+        }
         remembered.truncate(REMEMBERED_PROMPTS - 1);
         remembered.push_front(sequence.clone());
         Ok(sequence)
@@ -164,7 +168,7 @@ impl<'a> Walker<'a> {
         &self,
         walks: &mut [Walk<Notes>],
         pulse: Pulse<'_>,
-        mut step: impl FnMut(&mut Walk<Notes>, &[f32]) -> Result<()>,
+        mut step: impl FnMut(&mut Walk<Notes>, &Logits) -> Result<()>,
     ) -> Result<()> {
         while walks.iter().any(|walk| !walk.stopped) {
             pulse()?;
@@ -177,7 +181,7 @@ impl<'a> Walker<'a> {
     pub fn pass<Notes>(
         &self,
         walks: &mut [Walk<Notes>],
-        mut step: impl FnMut(&mut Walk<Notes>, &[f32]) -> Result<()>,
+        mut step: impl FnMut(&mut Walk<Notes>, &Logits) -> Result<()>,
     ) -> Result<()> {
         let (mut distinct, mut numbers) = (Vec::new(), HashMap::new());
         let mut rows = Vec::new();
@@ -188,9 +192,17 @@ impl<'a> Walker<'a> {
             }));
         }
         let mut batch: Vec<_> = distinct.iter_mut().map(|sequence| sequence.query(1)).collect();
-        let logits = checked_forward(self.model, &mut batch)?;
+        let mut logits = checked_forward(self.model, &mut batch)?;
         for (walk, row) in walks.iter_mut().filter(|walk| !walk.stopped).zip(rows) {
             walk.sequence = distinct[row].clone();
+            if let Some(upstream) = self.model.upstream()
+                && let Some(mask) = walk.mask()?
+            {
+                let (vocabulary, prompt) = (self.model.vocabulary(), walk.sequence.tokens());
+                let inquiry = Inquiry { upstream, vocabulary, prompt, mask: Some(&mask) };
+                inquiry.reveal(&mut logits[row], NEGLIGIBLE, &mut || Ok(()))?;
+                inquiry.find_allowed(&mut logits[row], &mut || Ok(()))?;
+            }
             step(walk, &logits[row])?;
         }
         Ok(())

@@ -7,6 +7,7 @@
 
 use crate::distribution::{Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
+use crate::logits::Logits;
 use crate::run::Run;
 use crate::{Finish, Result};
 
@@ -71,7 +72,7 @@ pub(crate) fn search(run: &mut Run<'_>, root: Hypothesis) -> Result<Vec<Beam>> {
 fn likeliest_overflow(
     run: &mut Run<'_>,
     hypothesis: &mut Hypothesis,
-    logits: &[f32],
+    logits: &Logits,
 ) -> Result<f64> {
     let (true, Some(fitting)) = (hypothesis.is_near_limit(), run.mask(hypothesis)?) else {
         return Ok(f64::NEG_INFINITY);

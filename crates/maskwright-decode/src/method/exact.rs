@@ -24,6 +24,8 @@ pub(crate) fn sample(
     trie: &mut Trie,
 ) -> Result<(Hypothesis, bool)> {
     let rejects = run.options.method == Method::Exact;
+    let size = run.model.vocabulary().size();
+    let is_whole = run.model.upstream().is_none_or(|upstream| upstream.most_top_tokens() >= size);
     let mut attempts = 0;
     let mut overflowed = false;
     loop {
@@ -38,10 +40,12 @@ pub(crate) fn sample(
         trie.update(&path);
         if let Some((hypothesis, accepted)) = outcome? {
             run.statistics.attempts = Some(attempts);
-            run.statistics.log_valid_bounds = Some(trie.bounds());
+            // The trie knows nothing of what a server did not show, which may all have been valid.
+            let (lower, upper) = trie.bounds();
+            run.statistics.log_valid_bounds = Some((lower, if is_whole { upper } else { 0.0 }));
             return Ok((
                 Hypothesis { is_overruled: overflowed, ..hypothesis },
-                rejects && accepted,
+                rejects && accepted && is_whole,
             ));
         }
     }
@@ -69,7 +73,7 @@ fn attempt(
     // `None` once the attempt has run off a full trie.
     let mut node = Some(known);
     while !hypothesis.is_finished() {
-        let logits = run.next_logits(&mut hypothesis)?;
+        let logits = run.next_logits_in_full(&mut hypothesis)?;
         let mut next = run.distribution(&mut hypothesis, &logits)?;
         let log_weight = next.log_weight(&logits, run.options);
         let mut assumed = 0.0;

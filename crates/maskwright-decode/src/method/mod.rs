@@ -1,5 +1,6 @@
 //! The decoding methods. Each takes the root hypothesis and returns a finished one.
 
+pub(crate) mod auto;
 pub(crate) mod beam;
 pub(crate) mod draft;
 pub(crate) mod exact;

@@ -9,7 +9,7 @@ use candle_core::safetensors::MmapedSafetensors;
 use maskwright::TokenId;
 use serde_json::Value;
 
-use super::Checkpoint;
+use super::{Checkpoint, Tokens};
 use crate::transformer::{self, Config, Stored, Weights};
 use crate::{ChatTemplate, Error, Result};
 
@@ -24,7 +24,18 @@ pub(crate) const OPTIONAL_FILES: [&str; 5] =
     [GENERATION_CONFIG, TOKENIZER_CONFIG, CHAT_TEMPLATE, TOOL_TEMPLATE, SHARD_INDEX];
 
 pub(super) fn read(folder: &Path) -> Result<Checkpoint> {
-    let config = read_config(folder)?;
+    let (config, tokens) = (read_config(folder)?, read_tokens(folder)?);
+    Ok(Checkpoint { config, tokens, weights: Box::new(open_weights(folder)?) })
+}
+
+pub(super) fn vocabulary_size(folder: &Path) -> Result<Option<usize>> {
+    let config = read_json(folder, CONFIG)?;
+    // A model that also reads images keeps its language model's settings apart.
+    let size = config["text_config"]["vocab_size"].as_u64().or(config["vocab_size"].as_u64());
+    Ok(size.map(|size| size as usize))
+}
+
+pub(super) fn read_tokens(folder: &Path) -> Result<Tokens> {
     let mut end_tokens = Vec::new();
     for file in [CONFIG, GENERATION_CONFIG] {
         let settings = read_json(folder, file)?;
@@ -37,10 +48,8 @@ pub(super) fn read(folder: &Path) -> Result<Checkpoint> {
     let end_token = end_token.as_str().or(end_token["content"].as_str());
     let (template, for_tools) =
         (read_text(folder, CHAT_TEMPLATE)?, read_text(folder, TOOL_TEMPLATE)?);
-    Ok(Checkpoint {
-        config,
+    Ok(Tokens {
         tokenizer_json: read_text(folder, TOKENIZER)?.ok_or_else(|| missing(folder, TOKENIZER))?,
-        weights: Box::new(open_weights(folder)?),
         end_tokens,
         end_token_names: end_token.map(String::from).into_iter().collect(),
         chat_template: ChatTemplate::from_tokenizer_config(

@@ -10,7 +10,7 @@ use maskwright::TokenId;
 use maskwright_chat::end_of_turn_tokens;
 use serde_json::json;
 
-use super::{Checkpoint, gguf_tokenizer};
+use super::{Checkpoint, Tokens, gguf_tokenizer};
 use crate::transformer::{self, Config, Stored, Weights};
 use crate::{ChatTemplate, Error, Result};
 
@@ -55,14 +55,13 @@ pub(super) fn read(path: &Path) -> Result<Checkpoint> {
         gguf.text("tokenizer.chat_template.tool_use"),
     );
     let named_ends = ["eos", "eot", "eom"].into_iter().filter_map(id).map(|id| id as TokenId);
-    Ok(Checkpoint {
-        config,
+    let tokens = Tokens {
         tokenizer_json: gguf_tokenizer::to_json(&gguf)?.to_string(),
         end_tokens: named_ends.chain(end_of_turn_tokens(&tokens)).collect(),
         end_token_names: Vec::new(),
         chat_template,
-        weights: Box::new(gguf),
-    })
+    };
+    Ok(Checkpoint { config, tokens, weights: Box::new(gguf) })
 }
 
 impl Gguf {

@@ -19,6 +19,19 @@ const LATEST: &str = "main";
 
 /// The folder or GGUF file that `name` stands for.
 pub(crate) fn locate(name: &str, options: &ModelOptions) -> Result<PathBuf> {
+    locate_with(name, options, |repository| repository.folder())
+}
+
+/// The same for a folder that needs no weights.
+pub(crate) fn locate_tokenizer(name: &str, options: &ModelOptions) -> Result<PathBuf> {
+    locate_with(name, options, |repository| repository.tokenizer_folder())
+}
+
+fn locate_with(
+    name: &str,
+    options: &ModelOptions,
+    fetch_folder: fn(&Repository<'_>) -> Result<PathBuf>,
+) -> Result<PathBuf> {
     if Path::new(name).exists() {
         return Ok(name.into());
     }
@@ -43,7 +56,7 @@ pub(crate) fn locate(name: &str, options: &ModelOptions) -> Result<PathBuf> {
     };
     match gguf {
         Some(file) => repository.single_file(file),
-        None => repository.folder(),
+        None => fetch_folder(&repository),
     }
 }
 
@@ -99,6 +112,18 @@ impl Repository<'_> {
         for file in files.filter(|file| !snapshot.has(file)) {
             self.require(snapshot.commit(), file)?;
         }
+        self.mark_latest(&snapshot)?;
+        Ok(snapshot.folder())
+    }
+
+    fn tokenizer_folder(&self) -> Result<PathBuf> {
+        if let Some(snapshot) = self.cache.latest().filter(|it| it.has(folder::TOKENIZER)) {
+            let _ = self.fetch_optional_files(&snapshot, Patience::OneTry);
+            return Ok(snapshot.folder());
+        }
+        let snapshot = self.require(LATEST, folder::TOKENIZER)?;
+        self.fetch(snapshot.commit(), folder::CONFIG, Patience::Retry)?;
+        self.fetch_optional_files(&snapshot, Patience::Retry)?;
         self.mark_latest(&snapshot)?;
         Ok(snapshot.folder())
     }

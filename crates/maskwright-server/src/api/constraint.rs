@@ -40,6 +40,9 @@ pub(super) fn options(request: &Request, extension: &Extension, limits: Limits) 
         let text = value.as_str().map_or_else(|| value.to_string(), String::from);
         options.set(name, &text).map_err(|cause| Error::invalid(param, cause))?;
     }
+    if let Some(text) = super::prompt::quote_source(request) {
+        options.default_quote_source(&text);
+    }
     for (uri, document) in extension.resources.iter().flatten() {
         options.add_resource(uri, json_text(document));
     }

@@ -1,18 +1,22 @@
 //! Runs a plan, and reports each choice as it grows.
 
 use std::ops::ControlFlow;
+use std::thread;
 
 use maskwright::TokenId;
 use maskwright_chat::{Reply, ReplyParser};
 use maskwright_decode::measure::Push;
-use maskwright_decode::{Decoder, Finish, LanguageModel, Method, Output, Statistics, Step};
+use maskwright_decode::{
+    BatchedModel, DecodeOptions, Decoder, Field, Finish, LanguageModel, Method, Output, Statistics,
+    Step,
+};
 use serde::Serialize;
 
 use super::custom_calls::CustomCalls;
 use super::logprobs::{Logprob, Scorer};
 use super::plan::{Endpoint, Plan};
-use crate::error::Result;
-use crate::schedule::Job;
+use crate::error::{Error, Result};
+use crate::schedule::{Job, STACK_BYTES};
 
 /// The most choices of one request that step together. Each holds a cache of its own.
 const BATCH: usize = 16;
@@ -56,6 +60,10 @@ pub(super) struct Ending {
     exact: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     draft: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fields: Vec<Field>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    quotes: Vec<Quote>,
     statistics: Statistics,
     #[serde(skip_serializing_if = "Option::is_none")]
     trace: Option<Vec<TracedToken>>,
@@ -69,6 +77,14 @@ pub(super) enum FinishReason {
     Length,
 }
 
+/// `start` and `end` count the source's code points.
+#[derive(Serialize)]
+struct Quote {
+    pointer: String,
+    start: usize,
+    end: usize,
+}
+
 #[derive(Serialize)]
 struct TracedToken {
     #[serde(flatten)]
@@ -79,43 +95,87 @@ struct TracedToken {
 
 pub(super) fn run(job: &Job<Event>, plan: Plan) -> Result<()> {
     // The other methods draw one output after another, and each can be sent when it is whole.
-    let width = if plan.method == Method::Mask { BATCH } else { 1 };
+    let is_batched =
+        matches!(plan.method, Method::Mask | Method::Auto) && job.model.upstream().is_none();
+    let width = if is_batched { BATCH } else { 1 };
     let (mut finished, mut usage) = (0, Usage::default());
     for prompt in &plan.prompts {
         let recalled = job.model.recalled_tokens();
-        let mut decoder = decoder(job, &plan, prompt)?;
+        let mut decoder = decoder(job, &job.model, &plan, prompt, &plan.options)?;
         usage.prompt += prompt.len();
-        usage.cached += job.model.recalled_tokens() - recalled;
+        let cached = job.model.recalled_tokens() - recalled;
+        usage.cached += cached;
+        job.app.metrics.cached_tokens.inc_by(cached as u64);
         job.app.metrics.prompt_tokens.inc_by(prompt.len() as u64);
         for start in (0..plan.samples).step_by(width) {
             let indices = finished..finished + width.min(plan.samples - start);
-            let choices = indices.map(|index| Choice::new(job, &plan, prompt, index)).collect();
-            finished += generate(&mut decoder, choices, &mut usage)?;
+            let choices =
+                Vec::from_iter(indices.map(|index| Choice::new(job, &plan, prompt, index)));
+            let outputs = match plan.method {
+                Method::Auto if choices.len() > 1 => generate_in_threads(choices, prompt)?,
+                _ => generate(&mut decoder, choices)?,
+            };
+            for (choice, output) in outputs {
+                finished += 1;
+                usage.output += output.tokens.len();
+                usage.thought += choice.thought_tokens;
+                choice.end(output)?;
+            }
         }
     }
     job.send(Event::Usage(usage));
     Ok(())
 }
 
-fn decoder<'a>(job: &'a Job<Event>, plan: &'a Plan, prompt: &[TokenId]) -> Result<Decoder<'a>> {
-    let mut decoder = Decoder::new(&job.model, plan.turn.grammar.as_ref(), prompt, &plan.options)?;
+fn decoder<'a>(
+    job: &'a Job<Event>,
+    model: &'a BatchedModel,
+    plan: &'a Plan,
+    prompt: &[TokenId],
+    options: &DecodeOptions,
+) -> Result<Decoder<'a>> {
+    let mut decoder = Decoder::new(model, plan.turn.grammar.as_ref(), prompt, options)?;
     if !plan.output_prefix.is_empty() {
         decoder = decoder.with_output_prefix(&plan.output_prefix)?;
     }
     if plan.endpoint == Endpoint::Chat {
-        let (model, chat) = (&job.app.model, &plan.turn.chat);
-        decoder =
-            decoder.with_draft_context(|draft| model.encode_chat(&chat.clone().after_draft(draft)));
+        decoder = decoder.with_turn(&*job.app.model, &plan.turn);
     }
     Ok(decoder)
 }
 
-/// Reports the choices and returns their number, which is less if beam search has no more.
-fn generate(
+/// `Auto` takes its own course for each choice, so they share passes as separate requests do.
+fn generate_in_threads<'a>(
+    choices: Vec<Choice<'a>>,
+    prompt: &[TokenId],
+) -> Result<Vec<(Choice<'a>, Output)>> {
+    let alone = |choice: Choice<'a>| {
+        let Choice { job, plan, index, .. } = choice;
+        // Far apart, so that no two seeds of clients share a choice.
+        let seed = plan.seed.cast_unsigned().wrapping_add((index as u64) << 40);
+        let (model, options) = (job.another_model(), plan.options.clone().seed(seed));
+        generate(&mut decoder(job, &model, plan, prompt, &options)?, vec![choice])
+    };
+    thread::scope(|scope| {
+        let spawn = |choice| {
+            thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, move || alone(choice))
+        };
+        let mut outputs = Vec::new();
+        for thread in Vec::from_iter(choices.into_iter().map(spawn)) {
+            let finished = thread.map_err(Error::internal)?.join();
+            outputs.extend(finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(outputs)
+    })
+}
+
+/// Reports the choices as they grow. Fewer come back if beam search has no more.
+fn generate<'a>(
     decoder: &mut Decoder<'_>,
-    mut choices: Vec<Choice<'_>>,
-    usage: &mut Usage,
-) -> Result<usize> {
+    mut choices: Vec<Choice<'a>>,
+) -> Result<Vec<(Choice<'a>, Output)>> {
     let mut failure = None;
     let outputs = decoder.sample_batch(choices.len(), |position, tokens, _| {
         if failure.is_none() {
@@ -123,20 +183,14 @@ fn generate(
         }
         // A call with no tokens comes before a pass, which the other choices may still need.
         let is_stopped = !tokens.is_empty() && choices[position].parser.is_stopped();
-        if failure.is_some() || is_stopped {
+        if failure.is_some() || is_stopped || choices[position].job.model.is_abandoned() {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
         }
     });
     let outputs = failure.map_or(outputs, Err)?;
-    let count = outputs.len();
-    for (choice, output) in choices.into_iter().zip(outputs) {
-        usage.output += output.tokens.len();
-        usage.thought += choice.thought_tokens;
-        choice.end(output)?;
-    }
-    Ok(count)
+    Ok(choices.into_iter().zip(outputs).collect())
 }
 
 /// One output on its way to the client.
@@ -149,6 +203,7 @@ struct Choice<'a> {
     custom_calls: CustomCalls<'a>,
     scorer: Option<Scorer<'a>>,
     thought_tokens: usize,
+    content: String,
 }
 
 impl<'a> Choice<'a> {
@@ -162,10 +217,15 @@ impl<'a> Choice<'a> {
             custom_calls: CustomCalls::new(&plan.custom_tools),
             scorer: plan.top_logprobs.map(|count| Scorer::new(&job.model, prompt, count)),
             thought_tokens: 0,
+            content: String::new(),
         }
     }
 
     fn grow(&mut self, tokens: &[TokenId]) -> maskwright_decode::Result<()> {
+        // Until a model server has answered, its failure can still be the response's status.
+        if tokens.is_empty() && self.job.model.upstream().is_some() {
+            return Ok(());
+        }
         if !std::mem::replace(&mut self.has_begun, true) {
             self.job.send(Event::Begin { index: self.index });
         }
@@ -184,6 +244,7 @@ impl<'a> Choice<'a> {
     fn send(&mut self, piece: Reply, to_score: &[TokenId]) -> maskwright_decode::Result<()> {
         let logprobs = self.scorer.as_mut().map(|scorer| scorer.score(to_score));
         let logprobs = logprobs.transpose()?.unwrap_or_default();
+        self.content += &piece.content;
         if piece != Reply::default() || !logprobs.is_empty() {
             self.job.send(Event::Grow { index: self.index, piece, logprobs });
         }
@@ -200,7 +261,16 @@ impl<'a> Choice<'a> {
             bytes: vocabulary.token_bytes(step.token).unwrap_or_default().into(),
             step,
         };
+        let answer = self.plan.turn.answer.as_ref().filter(|_| !self.parser.has_calls());
+        let quotes = answer.and_then(|grammar| grammar.quotes(self.content.as_bytes()).ok());
+        let placed = |quote: maskwright::Quote| Quote {
+            pointer: quote.pointer,
+            start: quote.characters.start,
+            end: quote.characters.end,
+        };
         let ending = Box::new(Ending {
+            fields: answer.map(|_| output.fields(vocabulary, &self.content)).unwrap_or_default(),
+            quotes: quotes.into_iter().flatten().map(placed).collect(),
             finish_reason: self.finish_reason(&output),
             budget_shaped: output.budget_shaped,
             exact: (self.plan.method == Method::Exact).then_some(output.exact),

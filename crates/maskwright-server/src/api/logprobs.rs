@@ -46,7 +46,8 @@ impl<'a> Scorer<'a> {
             self.sequence.extend(leading);
             let rows = self.model.forward(&mut [self.sequence.query(chunk.len())])?;
             self.sequence.extend(last);
-            for (&token, prediction) in chunk.iter().zip(rows.into_iter().map(Prediction::new)) {
+            for (&token, logits) in chunk.iter().zip(rows) {
+                let prediction = Prediction::new(self.model, logits);
                 let entry = |token| {
                     let bytes = vocabulary.token_bytes(token).unwrap_or_default();
                     Logprob {

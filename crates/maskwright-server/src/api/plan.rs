@@ -49,7 +49,7 @@ impl Plan {
         let samples = within("n", request.n.unwrap_or(1), 1..=MAX_CHOICES)?;
         other_fields::check(&request.others, samples)?;
         let mut extension = request.maskwright.take().unwrap_or_default();
-        let method: Method = (extension.method.as_deref().unwrap_or("mask").parse())
+        let method: Method = (extension.method.as_deref().unwrap_or("auto").parse())
             .map_err(|cause| Error::invalid("maskwright.method", cause))?;
         let max_tokens = max_tokens(app, &request)?;
         // To llama.cpp, -1 means random. A random one is short enough to survive a reader's floats.

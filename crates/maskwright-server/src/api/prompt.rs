@@ -2,12 +2,13 @@
 
 use maskwright::TokenId;
 use maskwright_chat::{Chat, ChatTemplate};
+use maskwright_decode::ChatModel;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::request::Request;
+use crate::App;
 use crate::error::{Error, Result};
-use crate::{App, ServedModel};
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a string, a list of token ids, or a list of either")]
@@ -19,7 +20,7 @@ pub(super) enum TextPrompt {
 }
 
 impl TextPrompt {
-    pub fn encode(&self, model: &dyn ServedModel) -> Result<Vec<Vec<TokenId>>> {
+    pub fn encode(&self, model: &dyn ChatModel) -> Result<Vec<Vec<TokenId>>> {
         Ok(match self {
             Self::Text(text) => vec![model.encode_prompt(text)?],
             Self::Texts(texts) => {
@@ -34,6 +35,15 @@ impl TextPrompt {
 pub(super) fn template(app: &App) -> Result<&ChatTemplate> {
     let message = "the model has no chat template, so it answers only /v1/completions";
     app.model.template().ok_or_else(|| Error::invalid("messages", message))
+}
+
+/// What quotes are taken from unless the request says: the user's messages, or a raw prompt.
+pub(super) fn quote_source(request: &Request) -> Option<String> {
+    match (&request.messages, &request.prompt) {
+        (Some(messages), _) => Chat::from_messages(messages).ok().map(|chat| chat.user_text()),
+        (None, Some(TextPrompt::Text(text))) => Some(text.clone()),
+        (None, _) => None,
+    }
 }
 
 /// The messages, with the variables that the request gives the template.

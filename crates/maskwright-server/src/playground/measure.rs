@@ -10,9 +10,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::post;
-use maskwright::{Constraint, Grammar, Options, Source, TokenId};
-use maskwright_chat::Chat;
-use maskwright_decode::Prompter;
+use maskwright::{Constraint, Grammar, Options, Source};
 use maskwright_decode::measure::study::{
     Problem, Reasoning, ReasoningOptions, Study, Tokenizer, TokenizerOptions, Validity,
     ValidityOptions, word_problems,
@@ -149,22 +147,7 @@ fn task(app: &App, request: SchemaRequest) -> Result<Task> {
 }
 
 fn subject(job: &Job<Value>) -> Subject<'_> {
-    Subject::new(&job.app.options.model_name, &job.model, &*job.app)
-}
-
-impl Prompter for App {
-    fn chat(&self, turns: &[&str]) -> maskwright_decode::Result<Vec<TokenId>> {
-        // A model that thinks by default must be told that a study leaves it no room to.
-        let mut chat = Chat::default().variable("enable_thinking", false.into());
-        for (role, turn) in ["user", "assistant"].iter().cycle().zip(turns) {
-            chat = chat.message(role, turn);
-        }
-        self.model.encode_chat(&chat)
-    }
-
-    fn text(&self, text: &str) -> maskwright_decode::Result<Vec<TokenId>> {
-        self.model.encode_prompt(text)
-    }
+    Subject::new(&job.app.options.model_name, &job.model, &job.app.model)
 }
 
 async fn stream<T: Send + 'static>(

@@ -20,7 +20,6 @@ use crate::body::Body;
 use crate::error::{Error, Result};
 use crate::schedule::{Admitted, admit};
 
-/// Short enough to tokenise on the event loop.
 const MAX_TEXT_BYTES: usize = 4096;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
@@ -55,12 +54,17 @@ async fn tokens(
     if text.len() > MAX_TEXT_BYTES {
         return Err(Error::invalid("text", format!("give at most {MAX_TEXT_BYTES} bytes")));
     }
+    // A model server is asked over the network, which must not hold up the event loop.
+    Ok(Json(admit(app, move |app| split(app, &text)).await?.compiled))
+}
+
+fn split(app: &App, text: &str) -> Result<Value> {
     // The tokens of an empty prompt are those that the tokenizer puts before any.
     let added = app.model.encode_prompt("")?;
-    let all = app.model.encode_prompt(&text)?;
+    let all = app.model.encode_prompt(text)?;
     let describe = |&token| {
         let bytes = app.model.vocabulary().token_bytes(token).unwrap_or_default();
         json!({"text": String::from_utf8_lossy(bytes), "bytes": bytes})
     };
-    Ok(Json(all.strip_prefix(&added[..]).unwrap_or(&all).iter().map(describe).collect()))
+    Ok(all.strip_prefix(&added[..]).unwrap_or(&all).iter().map(describe).collect())
 }

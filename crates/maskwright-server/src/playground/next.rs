@@ -39,7 +39,19 @@ fn step(model: &dyn LanguageModel, plan: &Plan) -> Result<Value> {
 
     let mut sequence = Sequence::new(&plan.prompts[0]);
     sequence.extend(&plan.output_prefix);
-    let prediction = Prediction::new(model.forward(&mut [sequence.query(1)])?.swap_remove(0));
+    let logits = match model.upstream() {
+        None => model.forward(&mut [sequence.query(1)])?.swap_remove(0),
+        // This view is of the allowed tokens however unlikely they are, so it asks for all.
+        Some(upstream) => {
+            let mut logits = vec![f32::NEG_INFINITY; vocabulary.size()];
+            let top =
+                upstream
+                    .top_tokens(sequence.tokens(), upstream.most_top_tokens(), &mut || Ok(()))?;
+            top.into_iter().for_each(|(token, logit)| logits[token as usize] = logit);
+            logits
+        }
+    };
+    let prediction = Prediction::new(model, logits);
     let allowed = prediction.tokens().filter(is_allowed);
 
     let bytes = |token: &TokenId| vocabulary.token_bytes(*token).unwrap_or_default();

@@ -2,20 +2,17 @@
 //!
 //! A job's permits travel with its thread, so the bounds hold even for work whose client has left.
 
-mod batch;
 mod events;
-mod prompts;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{io, thread};
 
 use axum::http::StatusCode;
-use maskwright_decode::LanguageModel;
+use maskwright_decode::{BatchedModel, Batcher, LanguageModel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-pub(crate) use self::batch::BatchedModel;
-use self::batch::Batcher;
 pub(crate) use self::events::{Events, event_stream};
 use crate::error::{Error, Result};
 use crate::metrics::{Counted, Metrics};
@@ -24,7 +21,7 @@ use crate::{App, ServerOptions};
 /// Compiling is the one step whose memory a stranger's grammar decides, so few do it at once.
 const COMPILERS: usize = 2;
 /// As much as a main thread has, which is what the engine's nesting limit assumes.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 pub(crate) struct Scheduler {
     /// One for each request that is waiting or running.
@@ -48,6 +45,15 @@ impl<E> Job<E> {
     pub fn send(&self, event: E) {
         drop(self.events.send(Ok(event)));
     }
+
+    /// The model for another thread of this job, whose passes are merged as another job's are.
+    pub fn another_model(&self) -> BatchedModel
+    where
+        E: Send + 'static,
+    {
+        let client = self.events.clone();
+        self.app.scheduler.batcher.join(move || client.is_closed())
+    }
 }
 
 impl Scheduler {
@@ -58,12 +64,16 @@ impl Scheduler {
     ) -> io::Result<Self> {
         let permits = |count: usize| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)));
         let places = permits(options.parallel.saturating_add(options.queue));
+        let on_pass = move |sequences: usize, time: Duration| {
+            metrics.batch_sequences.observe(sequences as f64);
+            metrics.model_seconds.inc_by(time.as_secs_f64());
+        };
         Ok(Self {
             place_count: places.available_permits(),
             places,
             compilers: permits(COMPILERS),
             decoders: permits(options.parallel),
-            batcher: Batcher::start(model, options.cached_tokens, metrics)?,
+            batcher: Batcher::start(model, options.cached_tokens, on_pass)?,
         })
     }
 

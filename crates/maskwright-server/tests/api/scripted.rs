@@ -2,8 +2,7 @@
 
 use maskwright::{TokenId, Vocabulary, VocabularyOptions};
 use maskwright_chat::{Chat, ChatTemplate};
-use maskwright_decode::{Error, LanguageModel, Query, Result};
-use maskwright_server::ServedModel;
+use maskwright_decode::{ChatModel, Error, LanguageModel, Query, Result};
 
 /// Also the prompt's last token, so the output is what follows it.
 pub const END: TokenId = 256;
@@ -71,7 +70,7 @@ impl LanguageModel for Scripted {
     }
 }
 
-impl ServedModel for Scripted {
+impl ChatModel for Scripted {
     fn template(&self) -> Option<&ChatTemplate> {
         self.template.as_ref()
     }

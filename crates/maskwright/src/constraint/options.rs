@@ -144,6 +144,11 @@ impl Options {
         self.lark_dialect.get_or_insert(dialect);
     }
 
+    /// Takes the option `quote_source` away.
+    pub fn clear_quote_source(&mut self) {
+        self.schema.quote_source = None;
+    }
+
     /// Sets the text that quotes are spans of, unless the option `quote_source` gives one.
     pub fn default_quote_source(&mut self, text: &str) {
         self.schema.quote_source.get_or_insert_with(|| text.into());

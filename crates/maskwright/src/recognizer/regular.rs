@@ -54,6 +54,11 @@ impl Regular {
         })
     }
 
+    /// Also `false` if counting them takes too long.
+    pub fn has_fewer_texts_than(&self, count: u64) -> bool {
+        self.lexeme().completions(self.lexeme().start(), count).is_ok_and(|found| found < count)
+    }
+
     /// The same language over an automaton that nobody else has used or will, so that which of its
     /// states are equal depends on nothing else.
     pub(super) fn unshared_lexeme(&self) -> Result<Lexeme> {

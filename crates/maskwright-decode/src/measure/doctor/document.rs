@@ -1,6 +1,6 @@
 //! A diagnosis as a report.
 
-use super::{DOMINATED_BELOW, Diagnosis, Place, Verdict};
+use super::{Advice, DOMINATED_BELOW, Diagnosis, Place, Verdict};
 use crate::measure::estimate::{number, probability};
 use crate::measure::report::{Axis, Plot, quoted};
 use crate::measure::{Document, Report};
@@ -8,6 +8,19 @@ use crate::measure::{Document, Report};
 /// Rows shown for each of content and structure, unless more raise an alarm.
 const ROWS: usize = 8;
 const PLOTTED: usize = 5;
+/// The most findings that the report opens with.
+const LEADING: usize = 3;
+
+impl Advice {
+    fn with_gain(&self) -> String {
+        let Some(gain) = self.gain else { return self.message.clone() };
+        let doubt = if gain.mistakes_saved.contains(0.0) { ", which could be chance" } else { "" };
+        format!(
+            "{} That made {} answers better and {} worse{doubt}.",
+            self.message, gain.better, gain.worse
+        )
+    }
+}
 
 impl Verdict {
     pub(super) fn name(self) -> &'static str {
@@ -55,12 +68,31 @@ impl Diagnosis {
 impl Report for Diagnosis {
     fn document(&self) -> Document {
         let mut document = Document::new("Diagnosis");
-        document.lead(self.conclusion());
-        if self.advice.is_empty() {
-            document.text("No alarm: no place usually takes as much as one nat an output.");
-        } else {
-            document.list(self.advice.iter().map(|advice| advice.message.clone()));
+        let leading = self.advice.iter().take_while(|advice| advice.affects_data).take(LEADING);
+        let (leading, others) = self.advice.split_at(leading.count());
+        document.lead(match (leading.is_empty(), self.unhelpful_advice) {
+            (false, Some(_)) => "These changes made more answers right.",
+            (true, Some(_)) => "No change that the doctor tried made more answers right.",
+            (false, None) => "These findings may be changing your data.",
+            (true, None) if self.advice.is_empty() => "No alarm: the model mostly writes what it wants to.",
+            (true, None) => "The grammar changes how the model starts or spells its answer, but no field stands out.",
+        });
+        if !leading.is_empty() {
+            document.list(leading.iter().map(Advice::with_gain));
         }
+        match self.unhelpful_advice {
+            Some(0) => {}
+            Some(count) => document.text(format!("Findings left out, as their advice did not help or cannot be tried: {count}.")),
+            None if leading.is_empty() => {}
+            None => document.text("To please the model is not always to be right, so check a change against gold answers."),
+        }
+        if !others.is_empty() {
+            document.heading("Lesser findings");
+            document.list(others.iter().map(Advice::with_gain));
+        }
+
+        document.heading("Measurements");
+        document.text(self.conclusion());
 
         let row = |place: &Place| {
             let alarm = if place.alarm { "alarm" } else { "" };

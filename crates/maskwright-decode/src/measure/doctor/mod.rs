@@ -1,10 +1,13 @@
 //! The schema doctor: where a grammar overrules a model, what the model wanted, and what to do.
 
 mod advice;
+mod causes;
 mod compare;
 mod document;
+mod invented;
 mod places;
 mod probe;
+mod remedy;
 
 use std::ops::ControlFlow;
 
@@ -16,12 +19,13 @@ pub use self::compare::{Change, Comparison};
 pub use self::places::Place;
 use self::places::Reading;
 pub use self::probe::Wanted;
+pub use self::remedy::Remedy;
 use super::estimate::mean;
 use super::progress::Tracker;
 use super::reading::Reader;
 use super::sample::{self, Sample, effective_share, log_mean, log_valid_bounds};
-use super::walk::Walker;
-use super::{Estimate, Progress, require};
+use super::walk::{Walker, text_of};
+use super::{Estimate, Evaluation, Gain, Progress, require};
 use crate::{DecodeOptions, LanguageModel, Result};
 
 /// A place, or the bias of masking, raises an alarm at this many nats an output.
@@ -73,8 +77,10 @@ pub struct Diagnosis {
     pub forced_share: Estimate,
     /// Every place, worst first. Their distortions sum to `push`.
     pub places: Vec<Place>,
-    /// What to do about each alarm, worst first.
+    /// The findings: first those that affect the data, and within each part the worst first.
     pub advice: Vec<Advice>,
+    /// If the advice was tried on gold answers, how much of it was left out for not helping.
+    pub unhelpful_advice: Option<usize>,
     /// The outputs that all this was measured on.
     pub samples: Vec<Sample>,
 }
@@ -83,6 +89,38 @@ impl Diagnosis {
     /// The share of the model's mass that the worst place keeps.
     pub fn worst_mass(&self) -> f64 {
         self.places.first().map_or(1.0, |place| place.mass.value)
+    }
+
+    /// Keeps only the advice that leads to fewer mistakes than `before`, the most helpful first.
+    /// `answer` evaluates the same cases with one remedy applied, or gives `None` if it cannot.
+    pub fn keep_helpful_advice<E>(
+        &mut self,
+        before: &Evaluation,
+        mut answer: impl FnMut(&Remedy, &str) -> Result<Option<Evaluation>, E>,
+    ) -> Result<(), E> {
+        let (all, mut tried) = (std::mem::take(&mut self.advice), Vec::new());
+        let count = all.len();
+        for advice in all {
+            let Some(remedy) = &advice.remedy else { continue };
+            // An option is the same remedy wherever it is suggested.
+            let is_local = !matches!(
+                remedy,
+                Remedy::SetOption(..) | Remedy::Instruct(_) | Remedy::HideGrammar
+            );
+            let trial = (remedy.clone(), is_local.then(|| advice.place.clone()));
+            if tried.contains(&trial) {
+                continue;
+            }
+            tried.push(trial);
+            let gain = answer(remedy, &advice.place)?.map(|after| Gain::new(before, &after));
+            if gain.is_some_and(|gain| gain.mistakes_saved.value > 0.0) {
+                self.advice.push(Advice { gain, affects_data: true, ..advice });
+            }
+        }
+        let saved = |advice: &Advice| advice.gain.map_or(0.0, |gain| gain.mistakes_saved.value);
+        self.advice.sort_by(|left, right| saved(right).total_cmp(&saved(left)));
+        self.unhelpful_advice = Some(count - self.advice.len());
+        Ok(())
     }
 }
 
@@ -116,12 +154,14 @@ pub fn doctor(
     let read = |sample| Reading::new(sample, &start, model.vocabulary());
     let readings = samples.iter().map(read).collect::<Result<Vec<_>>>()?;
     let places = places::tally(&readings);
-    let mut advice = Vec::new();
-    let alarms: Vec<_> = places.iter().filter(|place| place.alarm).collect();
-    for (rank, place) in alarms.iter().enumerate() {
+    let mut alarms = Vec::new();
+    for place in places.iter().filter(|place| place.alarm) {
         let probes = probe::run(&walker, prompts, &readings, place, &mut || tracker.pulse())?;
-        advice.push(advice::for_place(place, &alarms[..rank], &probes)?);
+        alarms.push((place, advice::for_place(place, &alarms, &probes)?));
     }
+    let mut advice = Vec::from_iter(alarms.into_iter().map(|(_, advice)| advice));
+    let texts = Vec::from_iter(prompts.iter().map(|prompt| text_of(model.vocabulary(), prompt)));
+    advice.extend(invented::find(grammar, &texts, &samples));
 
     let by_prompt = || samples.chunks(options.samples);
     let weights: Vec<Vec<_>> =
@@ -131,7 +171,10 @@ pub fn doctor(
     };
     let bias = averaged(sample::bias);
     advice.extend(advice::for_bias(bias, &weights));
+    advice.sort_by_key(|advice| !advice.affects_data);
     let bounds: Vec<_> = by_prompt().map(log_valid_bounds).collect();
+    let lower = mean(bounds.iter().map(|bounds| bounds.0.exp()));
+    let upper = mean(bounds.iter().map(|bounds| bounds.1.exp())).max(lower);
     let value_mass = Estimate::ratio(readings.iter().map(Reading::value_distortion));
     let value_mass = value_mass.map(|nats| (-nats).exp()).within(0.0, 1.0);
     // Where the grammar leaves no value open, the mass is NaN and the model chooses nothing.
@@ -142,16 +185,14 @@ pub fn doctor(
         push: Estimate::mean(samples.iter().map(|sample| -sample.log_weight))
             .within(0.0, f64::INFINITY),
         bias,
-        valid: averaged(|weights| log_mean(weights, 1.0).exp()),
-        valid_bounds: (
-            mean(bounds.iter().map(|bounds| bounds.0.exp())),
-            mean(bounds.iter().map(|bounds| bounds.1.exp())),
-        ),
+        valid: averaged(|weights| log_mean(weights, 1.0).exp()).within(lower, upper),
+        valid_bounds: (lower, upper),
         effective_samples: options.samples as f64
             * mean(weights.iter().map(|weights| effective_share(weights, 1.0))),
         forced_share: Estimate::ratio(readings.iter().map(Reading::forced_bytes)),
         places,
         advice,
+        unhelpful_advice: None,
         samples,
     })
 }

@@ -11,9 +11,13 @@ use serde::Serialize;
 use super::ALARM_NATS;
 use crate::Result;
 use crate::hypothesis::spell;
-use crate::measure::reading::json::State;
 use crate::measure::reading::{Reader, Role};
 use crate::measure::{Estimate, Sample};
+use crate::method::auto::suspect_period;
+use crate::scanner::State;
+
+/// A shorter list may repeat its items by chance.
+const FEWEST_IN_LOOP: usize = 8;
 
 /// A part of the grammar, and what it costs the model.
 #[derive(Clone, Debug, Serialize)]
@@ -71,6 +75,10 @@ pub(super) struct Reading<'a> {
     pub charges: Vec<Charge>,
     /// The offset after each key, the pointer of its object, and the pointer of its member.
     pub keys: Vec<(usize, String, String)>,
+    text: Vec<u8>,
+    start: Reader,
+    /// The offset after each value in an array, its member, and its text.
+    items: Vec<(usize, String, Vec<u8>)>,
     values: usize,
     bytes: usize,
     forced: usize,
@@ -81,8 +89,18 @@ impl<'a> Reading<'a> {
         let tokens: Vec<_> = sample.steps.iter().map(|step| step.token).collect();
         let text = spell(vocabulary, &tokens);
         let mut reader = start.for_text(&text);
-        let mut reading =
-            Self { sample, charges: Vec::new(), keys: Vec::new(), values: 0, bytes: 0, forced: 0 };
+        let (charges, keys, items, values, bytes, forced) = Default::default();
+        let mut reading = Self {
+            sample,
+            charges,
+            keys,
+            text: text.clone(),
+            start: reader.clone(),
+            items,
+            values,
+            bytes,
+            forced,
+        };
         reading.find_members(&text, &reader);
         // Outside JSON, each rule in which the model chose something is one value.
         let mut open_rules = BTreeSet::new();
@@ -122,8 +140,47 @@ impl<'a> Reading<'a> {
                 self.keys.push((offset + 1, scanner.container(), scanner.member()));
             } else if scanner.finished > finished {
                 self.values += 1;
+                if scanner.member().contains("/*") {
+                    self.items.push((offset, scanner.member(), scanner.lexeme.clone()));
+                }
             }
         }
+    }
+
+    /// Whether the output up to `offset` ends in a repetition, or has mostly repeated items.
+    pub fn is_looping(&self, offset: usize) -> bool {
+        let steps = self.charges.iter().take_while(|charge| charge.offset < offset).count();
+        let tokens = Vec::from_iter(self.sample.steps[..steps].iter().map(|step| step.token));
+        let items = self.items.iter().filter(|(end, ..)| *end <= offset);
+        let distinct = BTreeSet::from_iter(items.clone().map(|(_, member, text)| (member, text)));
+        suspect_period(&tokens).is_some()
+            || items.count() >= (2 * distinct.len()).max(FEWEST_IN_LOOP)
+    }
+
+    /// Whether `object` could have had this key anywhere in the sample.
+    pub fn allows_key(&self, object: &str, key: &str) -> Result<bool> {
+        let Reader { mut matcher, mut scanner, speller, json_start, .. } = self.start.clone();
+        for (offset, &byte) in self.text.iter().enumerate() {
+            let opening = match scanner.state {
+                State::BeforeKey => "\"",
+                State::AfterValue | State::InWord => ",\"",
+                _ => "",
+            };
+            if !opening.is_empty() && scanner.is_in_object() && scanner.container() == object {
+                let (mut trial, mut is_allowed) = (matcher.clone(), true);
+                for byte in format!("{opening}{key}\"").bytes() {
+                    is_allowed = is_allowed && speller.accept(&mut trial, byte)?;
+                }
+                if is_allowed {
+                    return Ok(true);
+                }
+            }
+            speller.accept(&mut matcher, byte)?;
+            if json_start.is_some_and(|start| offset >= start) {
+                scanner.push(byte);
+            }
+        }
+        Ok(false)
     }
 
     /// The pointer of the member whose key the sample finished next in an object.

@@ -13,9 +13,9 @@ use crate::distribution::Distribution;
 use crate::hypothesis::spell;
 use crate::measure::Estimate;
 use crate::measure::progress::Pulse;
-use crate::measure::reading::json::Scanner;
 use crate::measure::sample::likeliest;
 use crate::measure::walk::{Walk, Walker, stream};
+use crate::scanner::Scanner;
 
 const PROBES: usize = 8;
 const PROBE_TOKENS: usize = 12;

@@ -8,6 +8,7 @@ use maskwright::{Grammar, TokenId};
 
 use crate::decoder::check_prompt;
 use crate::distribution::Distribution;
+use crate::logits::Logits;
 use crate::measure::report::quoted;
 use crate::measure::spectrum::Graph;
 use crate::{DecodeOptions, Error, ErrorKind, LanguageModel, NGramModel, Result};
@@ -64,7 +65,7 @@ impl Chain {
                 mask[token as usize / 32] |=
                     u32::from(after(state, token).is_some()) << (token % 32);
             }
-            let logits = model.logits_after(&context)?;
+            let logits = Logits::whole(model.logits_after(&context)?);
             let next = Distribution::masked(&logits, Some(&mask))
                 .map_err(|_| stuck(&text))?
                 .shaped(options);

@@ -3,16 +3,15 @@
 //! JSON is recognised in the text and not in the grammar's source, so JSON that a regex, a GBNF
 //! grammar or a composed one describes is read like a schema's.
 
-pub(super) mod json;
 mod speller;
 
 use maskwright::{Grammar, Matcher, TokenId, Vocabulary};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use self::json::{Scanner, State};
 pub(super) use self::speller::Speller;
 use crate::Result;
+use crate::scanner::{Scanner, State};
 
 /// What a step is for. All but [`Role::Value`] are structure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -76,6 +75,8 @@ pub(super) struct Reader {
     /// The offset from which the output is read as JSON.
     pub json_start: Option<usize>,
     vocabulary: Vocabulary,
+    /// Whether the grammar is a list of texts. Then ` Hague` after `The` is part of the answer.
+    is_choice: bool,
     /// Outside JSON: whether the last byte was forced, and its rule.
     stretch: (bool, String),
 }
@@ -94,6 +95,7 @@ impl Reader {
             offset: 0,
             json_start: is_json.then_some(0),
             vocabulary: vocabulary.clone(),
+            is_choice: grammar.is_choice(),
             stretch: (false, String::new()),
         })
     }
@@ -180,7 +182,8 @@ impl Reader {
             return Ok((Role::Ending, String::new()));
         }
         if !self.is_in_json() {
-            let role = if self.is_forced()? { Role::Literal } else { Role::Value };
+            let role =
+                if !self.is_choice && self.is_forced()? { Role::Literal } else { Role::Value };
             return Ok((role, self.matcher.place()));
         }
         let closes = |byte: &u8| b",]}".contains(byte);

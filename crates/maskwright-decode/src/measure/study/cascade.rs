@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::log_space::{draw, log_sum};
+use crate::logits::Logits;
 use crate::measure::progress::Pulse;
 use crate::measure::reading::Reader;
 use crate::measure::report::{Axis, Plot};
@@ -91,7 +92,7 @@ pub(super) fn run(
     Ok(walks.iter().map(pair).collect())
 }
 
-fn walk_to_fork(walk: &mut Walk<Notes>, logits: &[f32]) -> Result<()> {
+fn walk_to_fork(walk: &mut Walk<Notes>, logits: &Logits) -> Result<()> {
     let mut next = walk.masked(logits)?;
     let (token, distortion) = (next.draw(&mut walk.rng), -next.normalisers.mask);
     let steps_left = FORK_STEPS.saturating_sub(walk.output().len()).max(1);

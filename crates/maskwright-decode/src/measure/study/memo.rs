@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use maskwright::{TokenId, Vocabulary};
 
 use crate::run::checked_forward;
-use crate::{LanguageModel, Query, Result, Sequence};
+use crate::{LanguageModel, Query, Result, Sequence, Upstream};
 
 /// The most logits kept, which is about a thousand rows of a small model's.
 const MAX_LOGITS: usize = 48 << 20;
@@ -49,7 +49,7 @@ impl LanguageModel for Memo<'_> {
         let fresh = if queries.is_empty() {
             Vec::new()
         } else {
-            checked_forward(self.model, &mut queries)?
+            checked_forward(self.model, &mut queries)?.iter().map(|row| row.to_vec()).collect()
         };
         let fresh: Rows =
             unknown.into_iter().zip(fresh).map(|row| (row.0.tokens().to_vec(), row)).collect();
@@ -68,5 +68,9 @@ impl LanguageModel for Memo<'_> {
 
     fn context_length(&self) -> Option<usize> {
         self.model.context_length()
+    }
+
+    fn upstream(&self) -> Option<&dyn Upstream> {
+        self.model.upstream()
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Study, Subject, Task};
 use crate::hypothesis::spell;
 use crate::log_space::draw;
+use crate::logits::Logits;
 use crate::measure::estimate::number;
 use crate::measure::progress::Pulse;
 use crate::measure::reading::Reader;
@@ -161,7 +162,7 @@ impl<'a> Tokenizer<'a> {
     }
 
     /// Draws until a token stays within the boundaries, which is the same as masking the others.
-    fn step(&self, walk: &mut Walk<(TokenizerTrial, Reader)>, logits: &[f32]) -> Result<()> {
+    fn step(&self, walk: &mut Walk<(TokenizerTrial, Reader)>, logits: &Logits) -> Result<()> {
         let mut next = walk.masked(logits)?.shaped(&self.decoding);
         let (trial, reader) = &mut walk.notes;
         let token = loop {

@@ -6,6 +6,8 @@
 //! room for an ending. A token in the first but not the second *overflows*. The limit has overruled
 //! the model when a method would have chosen such a token, and not merely because one exists.
 
+mod rows;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,12 +15,13 @@ use std::time::Instant;
 use maskwright::TokenId;
 use rand_chacha::ChaCha8Rng;
 
+pub(crate) use self::rows::checked_forward;
 use crate::distribution::{Distribution, allows};
-use crate::hypothesis::{Hypothesis, spell};
+use crate::hypothesis::{Choice, Hypothesis, spell};
 use crate::log_space::log_sum;
-use crate::{
-    DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Query, Result, Statistics, penalty,
-};
+use crate::logits::Logits;
+use crate::upstream::Feed;
+use crate::{DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Result, Statistics};
 
 pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[TokenId], &[u8]) -> ControlFlow<()>;
 
@@ -30,6 +33,7 @@ pub(crate) struct Run<'a> {
     pub statistics: Statistics,
     pub started: Instant,
     listener: Listener<'a>,
+    feed: Feed,
     streamed_tokens: usize,
     /// Bytes of a healed prompt token that the output has yet to repeat.
     healed_bytes: usize,
@@ -51,41 +55,10 @@ impl<'a> Run<'a> {
             statistics,
             started,
             listener,
+            feed: Feed::default(),
             streamed_tokens: 0,
             healed_bytes,
         }
-    }
-
-    /// One pass of the model, and a chance for the caller to cancel.
-    pub fn forward(&mut self, batch: &mut [Query<'_>]) -> Result<Vec<Vec<f32>>> {
-        if (self.listener)(&[], &[]).is_break() {
-            return Err(cancelled());
-        }
-        self.statistics.model_calls += 1;
-        checked_forward(self.model, batch)
-    }
-
-    /// The penalised logits for a hypothesis's next token.
-    pub fn next_logits(&mut self, hypothesis: &mut Hypothesis) -> Result<Vec<f32>> {
-        Ok(self.next_logits_of_each([hypothesis])?.swap_remove(0))
-    }
-
-    /// The same for several hypotheses, in one pass.
-    pub fn next_logits_of_each<'h>(
-        &mut self,
-        hypotheses: impl IntoIterator<Item = &'h mut Hypothesis>,
-    ) -> Result<Vec<Vec<f32>>> {
-        let mut hypotheses = Vec::from_iter(hypotheses);
-        let mut batch = Vec::from_iter(hypotheses.iter_mut().map(|each| each.sequence.query(1)));
-        let mut rows = self.forward(&mut batch)?;
-        for (logits, hypothesis) in rows.iter_mut().zip(hypotheses) {
-            self.penalise(logits, hypothesis);
-        }
-        Ok(rows)
-    }
-
-    pub fn penalise(&self, logits: &mut [f32], hypothesis: &Hypothesis) {
-        penalty::apply(logits, hypothesis, self.model.vocabulary(), self.options);
     }
 
     pub fn mask(&mut self, hypothesis: &mut Hypothesis) -> Result<Option<Arc<[u32]>>> {
@@ -117,7 +90,7 @@ impl<'a> Run<'a> {
     pub fn distribution(
         &mut self,
         hypothesis: &mut Hypothesis,
-        logits: &[f32],
+        logits: &Logits,
     ) -> Result<Distribution> {
         Ok(Distribution::masked(logits, self.mask(hypothesis)?.as_deref())?.shaped(self.options))
     }
@@ -126,7 +99,7 @@ impl<'a> Run<'a> {
     pub fn distribution_without_limit(
         &mut self,
         hypothesis: &mut Hypothesis,
-        logits: &[f32],
+        logits: &Logits,
     ) -> Result<Distribution> {
         let mask = self.mask_without_limit(hypothesis)?;
         Ok(Distribution::masked(logits, mask.as_deref())?.shaped(self.options))
@@ -135,7 +108,7 @@ impl<'a> Run<'a> {
     /// The logarithm of the weight that this step would give its overflowing tokens.
     ///
     /// Later steps could only lower it, so it is an upper bound on the outputs that go that way.
-    pub fn log_overflow(&mut self, hypothesis: &mut Hypothesis, logits: &[f32]) -> Result<f64> {
+    pub fn log_overflow(&mut self, hypothesis: &mut Hypothesis, logits: &Logits) -> Result<f64> {
         let (true, Some(fitting)) = (hypothesis.is_near_limit(), self.mask(hypothesis)?) else {
             return Ok(f64::NEG_INFINITY);
         };
@@ -160,7 +133,7 @@ impl<'a> Run<'a> {
         hypothesis.sequence.extend(&[token]);
         if self.model.vocabulary().is_eos(token) {
             hypothesis.finish = Some(Finish::End);
-        } else if hypothesis.output().len() >= self.options.max_tokens {
+        } else if hypothesis.output().len() >= hypothesis.limit.unwrap_or(self.options.max_tokens) {
             hypothesis.finish = Some(Finish::Length);
         }
         Ok(true)
@@ -205,18 +178,21 @@ impl<'a> Run<'a> {
     pub fn choose(
         &mut self,
         hypothesis: &mut Hypothesis,
-        logits: &[f32],
+        logits: &Logits,
         draw: impl FnOnce(&mut Self, &Distribution) -> TokenId,
     ) -> Result<TokenId> {
         let distribution = self.distribution_without_limit(hypothesis, logits)?;
-        hypothesis.log_z.resize(hypothesis.output().len(), None);
-        hypothesis.log_z.push(Some(distribution.normalisers.mask));
+        hypothesis.choices.resize(hypothesis.output().len(), None);
         let mut token = draw(self, &distribution);
         if !self.try_push(hypothesis, token)? {
             hypothesis.is_overruled = true;
-            token = self.distribution(hypothesis, logits)?.draw(self.rng);
+            let fitting = self.with_fitting_token(hypothesis, logits)?;
+            token = self.distribution(hypothesis, &fitting)?.draw(self.rng);
             self.push(hypothesis, token)?;
         }
+        let log_z = distribution.normalisers.mask;
+        let log_probability = f64::from(logits[token as usize]) - distribution.logit_offset - log_z;
+        hypothesis.choices.push(Some(Choice { log_z, log_probability }));
         self.fast_forward(hypothesis)?;
         Ok(token)
     }
@@ -224,15 +200,25 @@ impl<'a> Run<'a> {
     /// Hands the caller the text that it has not seen, and finishes the hypothesis if the caller
     /// wants no more. The hypothesis must be the final one.
     pub fn stream(&mut self, hypothesis: &mut Hypothesis) {
-        let tokens = &hypothesis.output()[self.streamed_tokens..];
-        if tokens.is_empty() {
+        self.stream_until(hypothesis, hypothesis.output().len());
+    }
+
+    pub fn streamed_tokens(&self) -> usize {
+        self.streamed_tokens
+    }
+
+    /// The same for a hypothesis of which only the first `end` tokens are final.
+    pub fn stream_until(&mut self, hypothesis: &mut Hypothesis, end: usize) {
+        if end <= self.streamed_tokens {
             return;
         }
+        let tokens = &hypothesis.output()[self.streamed_tokens..end];
         let bytes = spell(self.model.vocabulary(), tokens);
-        self.streamed_tokens = hypothesis.output().len();
+        self.streamed_tokens = end;
         let repeated = self.healed_bytes.min(bytes.len());
         self.healed_bytes -= repeated;
         if (self.listener)(tokens, &bytes[repeated..]).is_break() {
+            hypothesis.sequence.truncate(hypothesis.start + end);
             hypothesis.finish.get_or_insert(Finish::Stopped);
         }
     }
@@ -247,26 +233,6 @@ impl<'a> Run<'a> {
 
 pub(crate) fn cancelled() -> Error {
     Error::new(ErrorKind::Cancelled, "decoding was cancelled")
-}
-
-/// Runs a model, and makes sure that its logits have the shape that was asked for.
-pub(crate) fn checked_forward(
-    model: &dyn LanguageModel,
-    batch: &mut [Query<'_>],
-) -> Result<Vec<Vec<f32>>> {
-    let logits = model.forward(batch)?;
-    let rows: usize = batch.iter().map(Query::rows).sum();
-    if logits.len() != rows {
-        let found = logits.len();
-        return Err(Error::model(format!("the model returned {found} rows of logits, not {rows}")));
-    }
-    let width = model.vocabulary().size();
-    match logits.iter().map(Vec::len).find(|&found| found != width) {
-        Some(found) => Err(Error::model(format!(
-            "the model returned {found} logits in a row, but its vocabulary's size is {width}"
-        ))),
-        None => Ok(logits),
-    }
 }
 
 fn only_token(mask: &[u32]) -> Option<TokenId> {

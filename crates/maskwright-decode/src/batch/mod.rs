@@ -3,6 +3,8 @@
 //! Each job sees an ordinary [`LanguageModel`] and so can run any method. One thread owns the real
 //! model: it gathers what the jobs ask for, runs it as one pass, and hands each its own rows.
 
+mod prompts;
+
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -12,10 +14,10 @@ use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
 use maskwright::Vocabulary;
-use maskwright_decode::{Error, LanguageModel, Query, Result, Sequence};
 
-use super::prompts::PromptCache;
-use crate::metrics::Metrics;
+use self::prompts::PromptCache;
+use crate::run::cancelled;
+use crate::{Error, LanguageModel, Query, Result, Sequence, Upstream};
 
 /// A long prompt is read in pieces of this many tokens, between which other jobs get their steps.
 const PIECE_TOKENS: usize = 128;
@@ -40,31 +42,38 @@ struct Forward {
 
 struct Shared {
     model: Arc<dyn LanguageModel>,
-    metrics: Arc<Metrics>,
     messages: Sender<Message>,
     prompts: Mutex<PromptCache>,
     next_job: AtomicU64,
 }
 
+/// Told of each pass: how many sequences it held, and how long it took.
+type Observer<'a> = &'a dyn Fn(usize, Duration);
+
+/// Lets jobs on many threads share one model's passes, and the beginnings of their prompts.
+///
 /// The model's thread ends when this and all its jobs are gone.
-pub(super) struct Batcher(Arc<Shared>);
+pub struct Batcher(Arc<Shared>);
 
 impl Batcher {
+    /// Keeps `cached_tokens` of recent prompts read. `on_pass` hears of each pass: how many
+    /// sequences it held, and how long it took.
     pub fn start(
         model: Arc<dyn LanguageModel>,
         cached_tokens: usize,
-        metrics: Arc<Metrics>,
+        on_pass: impl Fn(usize, Duration) + Send + 'static,
     ) -> io::Result<Self> {
         let (messages, inbox) = channel();
         let prompts = Mutex::new(PromptCache::new(cached_tokens));
-        let shared = Shared { model, metrics, messages, prompts, next_job: AtomicU64::new(0) };
-        let (model, metrics) = (shared.model.clone(), shared.metrics.clone());
+        let shared = Shared { model, messages, prompts, next_job: AtomicU64::new(0) };
+        let model = shared.model.clone();
         thread::Builder::new()
             .name("model".into())
-            .spawn(move || run(&*model, &inbox, &metrics))?;
+            .spawn(move || run(&*model, &inbox, &on_pass))?;
         Ok(Self(Arc::new(shared)))
     }
 
+    /// The model for one more job. Once that `is_abandoned`, its next pass is cancelled.
     pub fn join(&self, is_abandoned: impl Fn() -> bool + Send + Sync + 'static) -> BatchedModel {
         let job = self.0.next_job.fetch_add(1, Ordering::Relaxed);
         BatchedModel {
@@ -76,7 +85,7 @@ impl Batcher {
     }
 }
 
-fn run(model: &dyn LanguageModel, inbox: &Receiver<Message>, metrics: &Metrics) {
+fn run(model: &dyn LanguageModel, inbox: &Receiver<Message>, on_pass: Observer<'_>) {
     // The jobs of the last pass are choosing their tokens and will be back in a moment. Starting
     // without them would split the jobs for good into groups that take turns.
     let (mut expected, mut patience) = (HashSet::new(), Duration::ZERO);
@@ -95,18 +104,18 @@ fn run(model: &dyn LanguageModel, inbox: &Receiver<Message>, metrics: &Metrics) 
         if !batch.is_empty() {
             let started = Instant::now();
             expected = batch.iter().map(|forward: &Forward| forward.job).collect();
-            answer(model, batch, metrics);
-            metrics.model_seconds.inc_by(started.elapsed().as_secs_f64());
+            answer(model, batch, on_pass);
             patience = MAX_PATIENCE.min(started.elapsed() / 2);
         }
     }
 }
 
-fn answer(model: &dyn LanguageModel, mut batch: Vec<Forward>, metrics: &Metrics) {
+fn answer(model: &dyn LanguageModel, mut batch: Vec<Forward>, on_pass: Observer<'_>) {
     let wanted = batch.iter_mut().flat_map(|forward| &mut forward.wanted);
     let mut queries: Vec<_> = wanted.map(|(sequence, rows)| sequence.query(*rows)).collect();
-    metrics.batch_sequences.observe(queries.len() as f64);
+    let started = Instant::now();
     let result = catch_unwind(AssertUnwindSafe(|| model.forward(&mut queries)));
+    on_pass(queries.len(), started.elapsed());
     match result.unwrap_or_else(|_| Err(Error::model("the model failed; the log says how"))) {
         Ok(logits) => {
             let mut logits = logits.into_iter();
@@ -117,12 +126,12 @@ fn answer(model: &dyn LanguageModel, mut batch: Vec<Forward>, metrics: &Metrics)
         }
         Err(error) if batch.len() == 1 => drop(batch[0].reply.send(Err(error))),
         // Only the job at fault should fail.
-        Err(_) => batch.into_iter().for_each(|forward| answer(model, vec![forward], metrics)),
+        Err(_) => batch.into_iter().for_each(|forward| answer(model, vec![forward], on_pass)),
     }
 }
 
 /// One job's view of the model.
-pub(crate) struct BatchedModel {
+pub struct BatchedModel {
     shared: Arc<Shared>,
     job: JobId,
     is_abandoned: Box<dyn Fn() -> bool + Send + Sync>,
@@ -135,9 +144,14 @@ impl BatchedModel {
         self.recalled_tokens.load(Ordering::Relaxed)
     }
 
+    /// Whether nobody wants this job's result any more.
+    pub fn is_abandoned(&self) -> bool {
+        (self.is_abandoned)()
+    }
+
     fn pass(&self, wanted: Wanted) -> Result<(Wanted, Logits)> {
-        if (self.is_abandoned)() {
-            return Err(Error::model("the client has left"));
+        if self.is_abandoned() {
+            return Err(cancelled());
         }
         let (reply, answer) = channel();
         drop(self.shared.messages.send(Message::Forward(Forward { job: self.job, wanted, reply })));
@@ -170,7 +184,19 @@ impl LanguageModel for BatchedModel {
         self.shared.model.context_length()
     }
 
+    fn upstream(&self) -> Option<&dyn Upstream> {
+        self.shared.model.upstream()
+    }
+
     fn forward(&self, batch: &mut [Query<'_>]) -> Result<Logits> {
+        // A server makes its own batches, and keeps its own cache.
+        if self.upstream().is_some() {
+            return if self.is_abandoned() {
+                Err(cancelled())
+            } else {
+                self.shared.model.forward(batch)
+            };
+        }
         let is_prompt: Vec<_> =
             batch.iter_mut().map(|query| query.sequence().cached() == 0).collect();
         let mut wanted = Vec::with_capacity(batch.len());
@@ -179,7 +205,6 @@ impl LanguageModel for BatchedModel {
             let mut sequence = query.sequence().clone();
             if is_prompt {
                 self.prompts().recall(&mut sequence);
-                self.shared.metrics.cached_tokens.inc_by(sequence.cached() as u64);
                 self.recalled_tokens.fetch_add(sequence.cached(), Ordering::Relaxed);
             }
             wanted.push((self.read_ahead(sequence, query.rows())?, query.rows()));
@@ -250,7 +275,7 @@ mod tests {
         };
         let answers: Vec<_> = (0..).zip(jobs).map(ask).collect();
         drop(messages);
-        run(&*model, &inbox, &Metrics::new().unwrap());
+        run(&*model, &inbox, &|_, _| ());
         let told = answers.iter().map(|answer| Some(answer.recv().unwrap().ok()?.1.concat()));
         (told.collect(), model.1.lock().unwrap().clone())
     }
@@ -271,7 +296,7 @@ mod tests {
     #[test]
     fn a_long_prompt_is_read_in_pieces_and_only_once() {
         let model = echo();
-        let batcher = Batcher::start(model.clone(), 1000, Metrics::new().unwrap().into()).unwrap();
+        let batcher = Batcher::start(model.clone(), 1000, |_, _| ()).unwrap();
         for length in [300, 310] {
             let mut sequence = Sequence::new(&Vec::from_iter(0..length));
             let logits = batcher.join(|| false).forward(&mut [sequence.query(1)]).unwrap();

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use maskwright_decode::Sequence;
+use crate::Sequence;
 
 /// The least recently read come first, and leave first.
 pub(super) struct PromptCache {

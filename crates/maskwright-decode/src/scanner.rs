@@ -23,13 +23,31 @@ pub struct Scanner {
     pub lexeme: Vec<u8>,
     /// How many of those have been finished.
     pub finished: usize,
-    /// The open containers: an object's latest key, or `None` for an array.
-    containers: Vec<Option<String>>,
+    containers: Vec<Container>,
     escaped: bool,
     after_whitespace: bool,
 }
 
+#[derive(Clone, Debug)]
+enum Container {
+    Object { latest_key: String },
+    Array { index: usize },
+}
+
 impl Scanner {
+    /// Reads text that may have JSON in it, such as a tool call between its markers. Outside any
+    /// container, only a bracket starts JSON, or a string or a number that the text opens with.
+    pub fn follow(&mut self, text: &[u8]) {
+        for &byte in text {
+            let opens_text = self.state == State::BeforeValue && b"\"-0123456789".contains(&byte);
+            if self.level() > 0 || b"{[".contains(&byte) || opens_text {
+                self.push(byte);
+            } else if !byte.is_ascii_whitespace() {
+                self.state = State::AfterValue;
+            }
+        }
+    }
+
     /// Reads a byte, and says whether it starts a lexeme or a run of whitespace.
     pub fn push(&mut self, byte: u8) -> bool {
         if self.is_quoted() {
@@ -58,8 +76,10 @@ impl Scanner {
         }
         self.finished += 1;
         self.state = match (self.state, self.containers.last_mut()) {
-            (State::InKey, Some(key)) => {
-                *key = Some(String::from_utf8_lossy(&self.lexeme).into_owned());
+            (State::InKey, Some(Container::Object { latest_key })) => {
+                let written = String::from_utf8_lossy(&self.lexeme);
+                let decoded = serde_json::from_str(&format!("\"{written}\""));
+                *latest_key = decoded.unwrap_or_else(|_| written.into_owned());
                 State::BeforeColon
             }
             _ => State::AfterValue,
@@ -68,9 +88,14 @@ impl Scanner {
 
     fn begin(&mut self, byte: u8) -> State {
         match byte {
-            b'{' | b'[' => self.containers.push((byte == b'{').then(String::new)),
+            b'{' => self.containers.push(Container::Object { latest_key: String::new() }),
+            b'[' => self.containers.push(Container::Array { index: 0 }),
             b'}' | b']' => drop(self.containers.pop()),
-            b',' | b':' => {}
+            b',' | b':' => {
+                if let Some(Container::Array { index }) = self.containers.last_mut() {
+                    *index += 1;
+                }
+            }
             b'"' => self.lexeme.clear(),
             _ => self.lexeme = vec![byte],
         }
@@ -89,28 +114,40 @@ impl Scanner {
     }
 
     pub fn is_in_object(&self) -> bool {
-        matches!(self.containers.last(), Some(Some(_)))
+        matches!(self.containers.last(), Some(Container::Object { .. }))
     }
 
     pub fn depth(&self) -> usize {
         self.containers.len()
     }
 
-    /// The JSON pointer of the latest member, with `*` for every index.
+    /// The depth, with one more inside a key, a string or a word.
+    pub fn level(&self) -> usize {
+        self.depth() + usize::from(self.is_quoted() || self.state == State::InWord)
+    }
+
+    /// The JSON pointer of the latest member or item.
+    pub fn pointer(&self) -> String {
+        pointer(&self.containers, |index| index.to_string())
+    }
+
+    /// The same with `*` for every index.
     pub fn member(&self) -> String {
-        pointer(&self.containers)
+        pointer(&self.containers, |_| "*".into())
     }
 
     /// The JSON pointer of the innermost open container.
     pub fn container(&self) -> String {
-        pointer(&self.containers[..self.containers.len().saturating_sub(1)])
+        pointer(&self.containers[..self.containers.len().saturating_sub(1)], |_| "*".into())
     }
 }
 
-fn pointer(containers: &[Option<String>]) -> String {
-    let step = |key: &Option<String>| match key {
-        Some(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-        None => "/*".to_owned(),
+fn pointer(containers: &[Container], show_index: fn(usize) -> String) -> String {
+    let step = |container: &Container| match container {
+        Container::Object { latest_key } => {
+            format!("/{}", latest_key.replace('~', "~0").replace('/', "~1"))
+        }
+        Container::Array { index } => format!("/{}", show_index(*index)),
     };
     containers.iter().map(step).collect()
 }

@@ -1,0 +1,402 @@
+//! Grades answers against gold ones, field by field, and compares two sets of answers in pairs.
+//!
+//! A field is a string, number or Boolean, named by its JSON pointer with `*` for an index. Null,
+//! an empty string and a missing key all mean that there is no value. Strings are compared without
+//! regard to case or outer spaces. A field that no gold answer has, even as null, is not graded.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::estimate::{mean, number, percent};
+use super::report::{Axis, Plot, quoted};
+use super::{Document, Estimate, Report};
+use crate::Field;
+
+const BINS: usize = 5;
+const SHOWN_MISTAKES: usize = 5;
+
+/// A gold answer, and what the model gave.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// The right answer.
+    pub gold: Value,
+    /// `None` if there was no whole answer, which makes every field wrong.
+    pub answer: Option<Value>,
+    /// The answer's confidences.
+    pub fields: Vec<Field>,
+}
+
+/// One field of one case, for which the gold answer or the model has a value.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mark {
+    /// The index of its case.
+    pub case: usize,
+    /// Its JSON pointer.
+    pub pointer: String,
+    /// The right value, or null.
+    pub gold: Value,
+    /// The model's value, or null.
+    pub answer: Value,
+    /// Whether they agree.
+    pub right: bool,
+    /// The model's confidence in its value.
+    pub confidence: Option<f64>,
+    #[serde(skip)]
+    field: String,
+}
+
+/// How often one field is right.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FieldAccuracy {
+    /// A JSON pointer, with `*` for an index.
+    pub field: String,
+    /// The times that either side has a value for it.
+    pub count: usize,
+    /// The share of those that are right.
+    pub accuracy: Estimate,
+    /// The times that only the gold answer has one.
+    pub missed: usize,
+    /// The times that only the model has one.
+    pub invented: usize,
+}
+
+/// The values whose confidences are in one fifth of the range.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Bin {
+    /// Their mean confidence.
+    pub confidence: f64,
+    /// How many there are.
+    pub count: usize,
+    /// The share of them that are right.
+    pub accuracy: Estimate,
+}
+
+/// How right a set of answers is.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The number of cases.
+    pub cases: usize,
+    /// Those with no whole answer.
+    pub failed: usize,
+    /// The share of the cases with every field right.
+    pub whole: Estimate,
+    /// The share of all fields that are right. Its interval treats a case as the unit.
+    pub accuracy: Estimate,
+    /// Each field, the least right first.
+    pub fields: Vec<FieldAccuracy>,
+    /// The fields that the model wrote and that no gold answer has.
+    pub ungraded: Vec<String>,
+    /// How accuracy follows confidence.
+    pub calibration: Vec<Bin>,
+    /// The chance that a right value has a higher confidence than a wrong one.
+    pub area_under_roc: f64,
+    /// Every graded field of every case.
+    pub marks: Vec<Mark>,
+    #[serde(skip)]
+    is_answered: Vec<bool>,
+}
+
+/// Each value in a document by its pointer, with its field's name.
+fn leaves(value: &Value) -> BTreeMap<String, (String, &Value)> {
+    let (mut leaves, mut pending) = (BTreeMap::new(), vec![(String::new(), String::new(), value)]);
+    while let Some((pointer, field, value)) = pending.pop() {
+        match value {
+            Value::Object(members) => pending.extend(members.iter().map(|(key, member)| {
+                let key = key.replace('~', "~0").replace('/', "~1");
+                (format!("{pointer}/{key}"), format!("{field}/{key}"), member)
+            })),
+            // An empty list says that there should be no first item.
+            Value::Array(items) if items.is_empty() => {
+                pending.push((pointer + "/0", field + "/*", &Value::Null));
+            }
+            Value::Array(items) => {
+                pending.extend(items.iter().enumerate().map(|(index, item)| {
+                    (format!("{pointer}/{index}"), format!("{field}/*"), item)
+                }))
+            }
+            _ => drop(leaves.insert(pointer, (field, value))),
+        }
+    }
+    leaves
+}
+
+fn is_absent(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+fn agree(gold: &Value, answer: &Value) -> bool {
+    match (gold, answer) {
+        (Value::String(gold), Value::String(answer)) => {
+            gold.trim().to_lowercase() == answer.trim().to_lowercase()
+        }
+        (Value::Number(gold), Value::Number(answer)) if gold.is_f64() || answer.is_f64() => {
+            gold.as_f64() == answer.as_f64()
+        }
+        _ => gold == answer,
+    }
+}
+
+impl Evaluation {
+    /// Grades the cases.
+    pub fn new(cases: &[Case]) -> Self {
+        let labelled = cases.iter().flat_map(|case| leaves(&case.gold).into_values());
+        let labelled = BTreeSet::from_iter(labelled.map(|(field, _)| field));
+        // A gold null or empty list also speaks for all that could have been inside it.
+        let is_graded = |field: &str| {
+            let mut ends = field.match_indices('/').map(|(end, _)| end).chain([field.len()]);
+            ends.any(|end| labelled.contains(&field[..end]))
+        };
+        let all = cases.iter().enumerate().flat_map(|(index, case)| mark(index, case));
+        let (marks, others): (Vec<_>, Vec<_>) = all.partition(|mark| is_graded(&mark.field));
+        let is_answered = Vec::from_iter(cases.iter().map(|case| case.answer.is_some()));
+
+        let mut counts = vec![(0.0, 0.0); cases.len()];
+        for mark in &marks {
+            counts[mark.case].0 += f64::from(mark.right);
+            counts[mark.case].1 += 1.0;
+        }
+        let is_whole = |((right, all), &is_answered): (&(f64, f64), _)| is_answered && right == all;
+        let confident = marks.iter().filter_map(|mark| Some((mark.confidence?, mark.right)));
+        let confident = Vec::from_iter(confident);
+        Self {
+            cases: cases.len(),
+            failed: is_answered.iter().filter(|&&is_answered| !is_answered).count(),
+            whole: Estimate::share(counts.iter().zip(&is_answered).map(is_whole)),
+            accuracy: Estimate::ratio(counts).within(0.0, 1.0),
+            fields: by_field(&marks),
+            ungraded: BTreeSet::from_iter(others.into_iter().map(|it| it.field))
+                .into_iter()
+                .collect(),
+            calibration: calibration(&confident),
+            area_under_roc: area_under_roc(confident),
+            marks,
+            is_answered,
+        }
+    }
+
+    /// The wrong fields of each case, among those that `is_counted`.
+    fn mistakes(&self, is_counted: impl Fn(&str) -> bool) -> Vec<f64> {
+        let mut counts = vec![0.0; self.cases];
+        for mark in self.marks.iter().filter(|mark| !mark.right && is_counted(&mark.field)) {
+            counts[mark.case] += 1.0;
+        }
+        // A failed case is wrong even where the gold answer is empty.
+        let failed = counts.iter_mut().zip(&self.is_answered).filter(|(_, answered)| !**answered);
+        failed.for_each(|(count, _)| *count = f64::max(*count, 1.0));
+        counts
+    }
+}
+
+fn mark(index: usize, case: &Case) -> Vec<Mark> {
+    let (gold, answer) = (leaves(&case.gold), case.answer.iter().flat_map(leaves));
+    let answer = BTreeMap::from_iter(answer);
+    let present = gold.iter().chain(&answer).filter(|(_, (_, value))| !is_absent(value));
+    let pointers = BTreeMap::from_iter(present.map(|(pointer, (field, _))| (pointer, field)));
+    let mark = |(pointer, field): (&String, &String)| {
+        let [gold, answer] = [&gold, &answer].map(|side| {
+            let value = side.get(pointer).map(|(_, value)| *value);
+            value.filter(|value| !is_absent(value)).cloned().unwrap_or_default()
+        });
+        let written = case.fields.iter().find(|it| it.pointer == *pointer && !answer.is_null());
+        let (confidence, right) = (written.map(|it| it.confidence), agree(&gold, &answer));
+        let (pointer, field) = (pointer.clone(), field.clone());
+        Mark { case: index, pointer, gold, answer, right, confidence, field }
+    };
+    pointers.into_iter().map(mark).collect()
+}
+
+fn by_field(marks: &[Mark]) -> Vec<FieldAccuracy> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    marks.iter().for_each(|mark| groups.entry(&mark.field).or_default().push(mark));
+    let mut fields = Vec::from_iter(groups.into_iter().map(|(field, marks)| FieldAccuracy {
+        field: field.clone(),
+        count: marks.len(),
+        accuracy: Estimate::share(marks.iter().map(|mark| mark.right)),
+        missed: marks.iter().filter(|mark| mark.answer.is_null()).count(),
+        invented: marks.iter().filter(|mark| mark.gold.is_null()).count(),
+    }));
+    fields.sort_by(|left, right| left.accuracy.value.total_cmp(&right.accuracy.value));
+    fields
+}
+
+fn calibration(values: &[(f64, bool)]) -> Vec<Bin> {
+    let bin = |index: usize| {
+        let inside =
+            values.iter().filter(|it| ((it.0 * BINS as f64) as usize).min(BINS - 1) == index);
+        Bin {
+            confidence: mean(inside.clone().map(|it| it.0)),
+            count: inside.clone().count(),
+            accuracy: Estimate::share(inside.map(|it| it.1)),
+        }
+    };
+    (0..BINS).map(bin).filter(|bin| bin.count > 0).collect()
+}
+
+/// Counts the pairs in which the right value is ahead. A tie is half a pair.
+fn area_under_roc(mut values: Vec<(f64, bool)>) -> f64 {
+    values.sort_by(|left, right| left.0.total_cmp(&right.0));
+    let (mut pairs, mut right, mut wrong) = (0.0, 0.0, 0.0);
+    for tied in values.chunk_by(|left, right| left.0 == right.0) {
+        let tied_right = tied.iter().filter(|value| value.1).count() as f64;
+        let tied_wrong = tied.len() as f64 - tied_right;
+        pairs += tied_right * (wrong + tied_wrong / 2.0);
+        (right, wrong) = (right + tied_right, wrong + tied_wrong);
+    }
+    pairs / (right * wrong)
+}
+
+fn name(field: &str) -> String {
+    if field.is_empty() { "the answer".into() } else { field.into() }
+}
+
+impl Report for Evaluation {
+    fn document(&self) -> Document {
+        let mut document = Document::new("Evaluation");
+        document.lead(format!(
+            "{} of the fields are right, and {} of the {} answers are wholly right.",
+            self.accuracy.percent(),
+            self.whole.percent(),
+            self.cases
+        ));
+        if self.failed > 0 {
+            document.text(format!("{} had no whole answer, and count as wrong.", self.failed));
+        }
+        let row = |it: &FieldAccuracy| {
+            let [count, missed, invented] =
+                [it.count, it.missed, it.invented].map(|n| n.to_string());
+            [name(&it.field), it.accuracy.percent(), count, missed, invented]
+        };
+        document.table(["field", "right", "of", "missed", "invented"], self.fields.iter().map(row));
+        if !self.ungraded.is_empty() {
+            document.text(format!(
+                "Not graded, as no gold answer has them: {}.",
+                self.ungraded.join(", ")
+            ));
+        }
+
+        let row =
+            |bin: &Bin| [percent(bin.confidence), bin.accuracy.percent(), bin.count.to_string()];
+        document.table(["confidence", "right", "of"], self.calibration.iter().map(row));
+        if self.area_under_roc.is_finite() {
+            document.text(format!(
+                "A right value is surer than a wrong one {} of the time (the area under the ROC curve).",
+                percent(self.area_under_roc)
+            ));
+            let bins =
+                Axis::Names(self.calibration.iter().map(|bin| percent(bin.confidence)).collect());
+            let points = (0..).map(f64::from).zip(self.calibration.iter().map(|bin| bin.accuracy));
+            document
+                .plot(Plot::new("Accuracy by confidence", bins, "share right").with("", points));
+        }
+
+        let mut wrong = Vec::from_iter(self.marks.iter().filter(|mark| !mark.right));
+        wrong.sort_by(|left, right| {
+            right.confidence.unwrap_or(0.0).total_cmp(&left.confidence.unwrap_or(0.0))
+        });
+        let row = |mark: &&Mark| {
+            let [gold, answer] = [&mark.gold, &mark.answer].map(|value| quoted(&value.to_string()));
+            [format!("row {}, {}", mark.case + 1, name(&mark.pointer)), gold, answer]
+        };
+        document.table(
+            ["surest mistakes", "gold", "answer"],
+            wrong.iter().take(SHOWN_MISTAKES).map(row),
+        );
+        document.note(
+            "Brackets are 95% intervals. A field counts where either side has a value for it. Strings \
+             are compared without regard to case or outer spaces, and lists item by item.",
+        );
+        document
+    }
+}
+
+/// How much better one set of answers is than another, on the same cases.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Gain {
+    /// The mistakes that it saves in a case, on average.
+    pub mistakes_saved: Estimate,
+    /// The cases in which it makes fewer.
+    pub better: usize,
+    /// Those in which it makes more.
+    pub worse: usize,
+}
+
+impl Gain {
+    /// The gain of `after` over `before`.
+    pub fn new(before: &Evaluation, after: &Evaluation) -> Self {
+        Self::among(before, after, |_| true)
+    }
+
+    fn among(before: &Evaluation, after: &Evaluation, is_counted: impl Fn(&str) -> bool) -> Self {
+        let pairs = before.mistakes(&is_counted).into_iter().zip(after.mistakes(&is_counted));
+        let saved = Vec::from_iter(pairs.map(|(before, after)| before - after));
+        Self {
+            better: saved.iter().filter(|&&saved| saved > 0.0).count(),
+            worse: saved.iter().filter(|&&saved| saved < 0.0).count(),
+            mistakes_saved: Estimate::mean(saved),
+        }
+    }
+}
+
+/// Two sets of answers to the same cases.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PairedEvaluation {
+    /// The gain of `this` over `against`.
+    pub gain: Gain,
+    /// The same for each field.
+    pub fields: BTreeMap<String, Gain>,
+    /// The answers that are being judged.
+    pub this: Evaluation,
+    /// Those that they are compared with.
+    pub against: Evaluation,
+}
+
+impl PairedEvaluation {
+    /// Pairs the cases by their order.
+    pub fn new(this: Evaluation, against: Evaluation) -> Self {
+        let names = this.fields.iter().chain(&against.fields).map(|it| it.field.clone());
+        let gain = |name: String| {
+            let gain = Gain::among(&against, &this, |field| field == name);
+            (name, gain)
+        };
+        Self { gain: Gain::new(&against, &this), fields: names.map(gain).collect(), this, against }
+    }
+}
+
+impl Report for PairedEvaluation {
+    fn document(&self) -> Document {
+        let mut document = Document::new("Paired comparison");
+        let Gain { mistakes_saved: saved, better, worse } = self.gain;
+        let verdict = match saved.contains(0.0) {
+            true => "These cases do not tell the two apart",
+            false if saved.value > 0.0 => "This is better than the other",
+            false => "This is worse than the other",
+        };
+        document.lead(format!(
+            "{verdict}: it has fewer mistakes in {better} cases and more in {worse}. {} of its fields \
+             are right, against {}.",
+            percent(self.this.accuracy.value),
+            percent(self.against.accuracy.value),
+        ));
+        let row = |name: String, gain: &Gain| {
+            [name, gain.mistakes_saved.to_string(), gain.better.to_string(), gain.worse.to_string()]
+        };
+        let rows = self.fields.iter().map(|(field, gain)| row(name(field), gain));
+        let rows = rows.chain([row("all".into(), &self.gain)]);
+        document.table(["field", "mistakes saved a case", "better", "worse"], rows);
+        document.note(format!(
+            "Each case is compared with itself, so the mean of {} has a far narrower interval than \
+             the difference of two separate scores would.",
+            number(saved.value)
+        ));
+        document.append(self.this.document());
+        document
+    }
+}

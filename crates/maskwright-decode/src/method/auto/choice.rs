@@ -1,0 +1,231 @@
+//! Chooses among a list of texts: an `enum`, or a whole grammar such as `Paris|The Hague`.
+//!
+//! Token by token, that goes wrong in two ways.
+//!
+//! - A model has favourites, such as the first of the list, which it names whatever it is asked.
+//!   So where it is unsure, a token's probability is divided by the one that it has when the
+//!   question is left blank (Zhao et al., 2021, "Calibrate before use").
+//! - A model that starts `The capital is Paris` is masked into `The Hague`. So if the rest of a
+//!   choice had to be forced on it, the runners-up are written out too, and compared whole.
+
+use maskwright::TokenId;
+
+use super::Context;
+use crate::distribution::{Candidate, Distribution, allows};
+use crate::hypothesis::{Hypothesis, spell};
+use crate::log_space::draw;
+use crate::logits::Logits;
+use crate::run::Run;
+use crate::scanner::{Scanner, State};
+use crate::{Result, Sequence};
+
+/// A model that gives one token this share of the allowed mass is taken at its word.
+const SURE: f64 = 0.95;
+/// Only a token that is at least this fraction as likely as the likeliest can overtake it.
+const PLAUSIBLE: f64 = 0.01;
+/// The power of the blank question's probability that divides a token's. At 1, a token can win
+/// just by being rare.
+const DISCOUNT: f64 = 0.7;
+/// A choice was forced on the model if its tokens after the first kept less than this mass.
+const OVERRULED: f64 = 0.01;
+const RUNNERS_UP: usize = 3;
+
+pub(super) struct Chooser<'c, 'a> {
+    context: &'c Context<'a>,
+    backslash: Option<Option<TokenId>>,
+    /// The blank prompt and the output so far, with the prompt's length.
+    blank: Option<(Sequence, usize)>,
+}
+
+/// A choice, written from some point on.
+struct Path {
+    hypothesis: Hypothesis,
+    scanner: Scanner,
+    /// The model's own, from the start of the choice.
+    log_probability: f64,
+    /// The sum of log Z over its tokens but the first.
+    log_z: f64,
+}
+
+impl<'c, 'a> Chooser<'c, 'a> {
+    pub fn new(context: &'c Context<'a>) -> Self {
+        Self { context, backslash: None, blank: None }
+    }
+
+    /// The members of an `enum` have one spelling each, so no escape can start in their strings.
+    pub fn is_at_choice(
+        &mut self,
+        run: &mut Run<'_>,
+        hypothesis: &mut Hypothesis,
+        scanner: &Scanner,
+    ) -> Result<bool> {
+        if self.context.is_choice || scanner.state != State::InString {
+            return Ok(self.context.is_choice);
+        }
+        let vocabulary = run.model.vocabulary();
+        let backslash = *self.backslash.get_or_insert_with(|| {
+            (0..vocabulary.size() as TokenId).find(|&it| vocabulary.token_bytes(it) == Some(b"\\"))
+        });
+        let (Some(backslash), Some(mask)) = (backslash, run.mask_without_limit(hypothesis)?) else {
+            return Ok(false);
+        };
+        // A grammar of one's own may have free strings without escapes. Those allow far more tokens.
+        let allowed: u32 = mask.iter().map(|word| word.count_ones()).sum();
+        Ok(!allows(&mask, backslash) && allowed as usize * 8 < vocabulary.size())
+    }
+
+    /// Writes the rest of the choice.
+    pub fn choose(
+        &mut self,
+        run: &mut Run<'_>,
+        hypothesis: Hypothesis,
+        scanner: &Scanner,
+    ) -> Result<Hypothesis> {
+        let start = Path { hypothesis, scanner: scanner.clone(), log_probability: 0.0, log_z: 0.0 };
+        let mut forks = Vec::new();
+        let first = self.finish(run, start, Some(&mut forks))?;
+        if first.log_z >= OVERRULED.ln() {
+            return Ok(first.hypothesis);
+        }
+        forks.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
+        let mut paths = vec![first];
+        for fork in forks.into_iter().take(RUNNERS_UP) {
+            // A path only gets less likely, so one that is behind already is not worth a pass.
+            let best = paths.iter().map(|path| path.log_probability).fold(f64::MIN, f64::max);
+            let margin = if run.options.temperature == 0.0 { 0.0 } else { PLAUSIBLE.ln() };
+            if fork.log_probability > best + margin {
+                let path = fork.take(run, self, 0.0)?;
+                paths.push(self.finish(run, path, None)?);
+            }
+        }
+        let sharpness = 1.0 / run.options.temperature.max(1e-6);
+        let weights = paths.iter().map(|path| path.log_probability * sharpness);
+        let chosen = draw(weights, run.rng).unwrap_or(0);
+        Ok(paths.swap_remove(chosen).hypothesis)
+    }
+
+    fn is_inside(&self, scanner: &Scanner, start: &Scanner) -> bool {
+        self.context.is_choice || scanner.finished == start.finished
+    }
+
+    /// Takes a path to the end of its choice, and notes the tokens that it passed over.
+    fn finish(
+        &mut self,
+        run: &mut Run<'_>,
+        mut path: Path,
+        mut forks: Option<&mut Vec<Fork>>,
+    ) -> Result<Path> {
+        let (start, length) = (path.scanner.clone(), path.hypothesis.output().len());
+        let is_open = |this: &Self, path: &Path| {
+            let is_in_string = this.context.is_choice || path.scanner.state == State::InString;
+            !path.hypothesis.is_finished() && is_in_string && this.is_inside(&path.scanner, &start)
+        };
+        while is_open(self, &path) {
+            let logits = run.next_logits_in_full(&mut path.hypothesis)?;
+            let mask = run.mask_without_limit(&mut path.hypothesis)?;
+            let next = Distribution::masked(&logits, mask.as_deref())?;
+            if path.hypothesis.output().len() > length {
+                path.log_z += next.normalisers.mask;
+            }
+            let mut likeliest = Distribution::masked(&logits, mask.as_deref())?;
+            likeliest.keep_likeliest(RUNNERS_UP + 1);
+            let next = self.discounted(run, &path.hypothesis, next)?.shaped(run.options);
+            let token = next.draw(run.rng);
+            if let Some(forks) = &mut forks {
+                let others = likeliest.candidates.iter().filter(|other| other.token != token);
+                forks.extend(others.map(|other| Fork::new(&path, &logits, other.token)));
+            }
+            path = Fork::new(&path, &logits, token).take(run, self, path.log_z)?;
+        }
+        Ok(path)
+    }
+
+    /// The distribution over the plausible tokens, without the model's habits, if it is unsure.
+    fn discounted(
+        &mut self,
+        run: &mut Run<'_>,
+        hypothesis: &Hypothesis,
+        mut next: Distribution,
+    ) -> Result<Distribution> {
+        let likeliest = next.log_probabilities().fold(f64::MIN, f64::max);
+        let Some(blank_prompt) =
+            self.context.blank_prompt.as_ref().filter(|_| likeliest < SURE.ln())
+        else {
+            return Ok(next);
+        };
+        let mut plausible = next.candidates.clone();
+        plausible.retain(|candidate| candidate.log_probability >= likeliest + PLAUSIBLE.ln());
+        plausible.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
+        // `",` and `"}` make the same choice. What follows it is not for this rule to decide.
+        let mut has_closed = false;
+        plausible.retain(|candidate| {
+            let closes = spell(run.model.vocabulary(), &[candidate.token]).starts_with(b"\"");
+            !closes || !std::mem::replace(&mut has_closed, true)
+        });
+        if plausible.len() < 2 {
+            return Ok(next);
+        }
+
+        let (mut sequence, length) = match self.blank.take() {
+            Some(blank) => blank,
+            None => {
+                // It starts as the real prompt does, with the list of choices, which stays read.
+                let (prompt, mut sequence) = (blank_prompt()?, hypothesis.context());
+                sequence.become_tokens(&prompt);
+                (sequence, prompt.len())
+            }
+        };
+        sequence.become_tokens(&[&sequence.tokens()[..length], hypothesis.output()].concat());
+        let tokens = Vec::from_iter(plausible.iter().map(|candidate| candidate.token));
+        let habits = run.log_probabilities_after(&mut sequence, &tokens)?;
+        self.blank = Some((sequence, length));
+        let discount = |(candidate, habit): (Candidate, f64)| Candidate {
+            log_probability: candidate.log_probability - DISCOUNT * habit.max(-100.0),
+            ..candidate
+        };
+        next.candidates = plausible.into_iter().zip(habits).map(discount).collect();
+        next.renormalise();
+        Ok(next)
+    }
+}
+
+/// A token that a path could take next.
+struct Fork {
+    from: Hypothesis,
+    scanner: Scanner,
+    logits: Logits,
+    token: TokenId,
+    /// The path's, with the token.
+    log_probability: f64,
+}
+
+impl Fork {
+    fn new(path: &Path, logits: &Logits, token: TokenId) -> Self {
+        Self {
+            from: path.hypothesis.clone(),
+            scanner: path.scanner.clone(),
+            log_probability: path.log_probability + logits.log_probabilities()(token),
+            logits: logits.clone(),
+            token,
+        }
+    }
+
+    /// The path with the token and all that it forces.
+    fn take(self, run: &mut Run<'_>, chooser: &Chooser<'_, '_>, log_z: f64) -> Result<Path> {
+        let Self { from: mut hypothesis, mut scanner, logits, token, log_probability } = self;
+        let (vocabulary, start, before) =
+            (run.model.vocabulary(), scanner.clone(), hypothesis.output().len());
+        run.choose(&mut hypothesis, &logits, |_, _| token)?;
+        // Forced tokens count as far as they belong to the choice, and an end token does not.
+        let mut forced = 0;
+        for (index, &token) in hypothesis.output()[before..].iter().enumerate() {
+            let is_counted = index > 0 && chooser.is_inside(&scanner, &start);
+            forced += usize::from(is_counted && !vocabulary.is_eos(token));
+            scanner.follow(&spell(vocabulary, &[token]));
+        }
+        let log_forced =
+            run.log_probability_of(&mut hypothesis, before + 1..before + 1 + forced)?;
+        let (log_probability, log_z) = (log_probability + log_forced, log_z + log_forced);
+        Ok(Path { hypothesis, scanner, log_probability, log_z })
+    }
+}
