@@ -1,7 +1,7 @@
 """Token masks that hold a language model to a JSON Schema, regex or grammar."""
 
 from ._bitmask import allocate_bitmask, apply_bitmask
-from ._generate import generate
+from ._generate import Result, generate, stream
 from ._native import (
     Grammar,
     Limits,
@@ -14,7 +14,7 @@ from ._native import (
     fill_bitmasks,
     fill_draft_bitmasks,
 )
-from ._schemas import json_schema
+from ._schemas import Quote, json_schema
 from .errors import (
     ArgumentError,
     BudgetError,
@@ -48,7 +48,9 @@ __all__ = [
     "Matcher",
     "Mismatch",
     "ModelError",
+    "Quote",
     "ReplyParser",
+    "Result",
     "Thinking",
     "ToolFormat",
     "UnresolvedReferenceError",
@@ -63,4 +65,5 @@ __all__ = [
     "fill_draft_bitmasks",
     "generate",
     "json_schema",
+    "stream",
 ]

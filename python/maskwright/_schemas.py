@@ -10,6 +10,17 @@ from .errors import InvalidGrammarError, LimitError
 _MOST_REPEATED_BYTES = 16 << 20
 
 
+class Quote:
+    """In `Annotated[str, Quote]`, holds a string to a verbatim span of a source.
+
+    For `generate` that is the user's messages. For a `Grammar`, give it as `quote_source`.
+    """
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        return {**handler(core_schema), "x-quote": True}
+
+
 def is_type(schema: Any) -> bool:
     """Whether this is a class, a function or an annotation such as `list[int] | None`."""
     return callable(schema) or typing.get_origin(schema) is not None or hasattr(schema, "__value__")

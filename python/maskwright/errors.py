@@ -65,7 +65,8 @@ class ArgumentError(MaskwrightError):
 
 
 class ModelError(MaskwrightError):
-    """A model's logits have the wrong shape, hold NaN, or leave no allowed token a chance."""
+    """A model's logits have the wrong shape, hold NaN or give no allowed token a chance, or its
+    server has failed."""
 
 
 @dataclass(frozen=True)

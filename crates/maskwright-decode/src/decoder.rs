@@ -1,7 +1,7 @@
 //! The one interface to every method: a model, a grammar and a prompt, from which outputs are drawn.
 
 use std::cell::RefCell;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use maskwright::{Grammar, Matcher, MatcherOptions, TokenId};
 use rand::SeedableRng;
@@ -11,6 +11,7 @@ use crate::hypothesis::{Hypothesis, spell};
 use crate::method::auto;
 use crate::method::beam::{self, Beam};
 use crate::method::draft::{self, DraftContext};
+use crate::method::runners_up::{self, RunnerUp};
 use crate::method::speculative::{self, Drafter};
 use crate::method::trie::Trie;
 use crate::method::{exact, mask, smc};
@@ -93,7 +94,11 @@ impl<'a> Decoder<'a> {
         }
         let is_choice = options.method == Method::Auto && grammar.is_some_and(Grammar::is_choice);
         Ok(Self {
-            auto_context: auto::Context { is_choice, ..Default::default() },
+            auto_context: auto::Context {
+                is_choice,
+                grammar: grammar.cloned(),
+                ..Default::default()
+            },
             model: Box::new(model),
             rng: ChaCha8Rng::seed_from_u64(options.seed),
             root: Hypothesis::new(context, matcher),
@@ -147,13 +152,19 @@ impl<'a> Decoder<'a> {
     ///
     /// The grammar must allow them, and the method must be [`Method::Mask`] or [`Method::Auto`].
     pub fn with_output_prefix(mut self, tokens: &[TokenId]) -> Result<Self> {
+        self.set_output_prefix(tokens)?;
+        Ok(self)
+    }
+
+    /// The same for a decoder that has been used, whose prompt stays read.
+    pub fn set_output_prefix(&mut self, tokens: &[TokenId]) -> Result<()> {
         if !matches!(self.options.method, Method::Mask | Method::Auto) {
             let message = "only the mask and auto methods can continue an output";
             return Err(Error::new(ErrorKind::InvalidOption, message));
         }
         check_tokens(&*self.model, tokens)?;
         self.output_prefix = tokens.to_vec();
-        Ok(self)
+        Ok(())
     }
 
     /// Draws the next output. For [`Method::Beam`] that is the next best.
@@ -291,6 +302,16 @@ impl<'a> Decoder<'a> {
         let mut listener = |_: &[TokenId], _: &[u8]| ControlFlow::Continue(());
         let mut run = Run::new(&*self.model, &self.options, &mut rng, &mut listener, 0);
         trace::record(&mut run, self.root.clone(), tokens)
+    }
+
+    /// The likeliest ways to start another value in place of a [field](crate::Field)'s `tokens` in
+    /// an output. Each can be given to [`with_output_prefix`](Self::with_output_prefix).
+    pub fn runners_up(&self, output: &[TokenId], tokens: Range<usize>) -> Result<Vec<RunnerUp>> {
+        check_tokens(&*self.model, output)?;
+        let mut rng = self.rng.clone();
+        let mut listener = |_: &[TokenId], _: &[u8]| ControlFlow::Continue(());
+        let mut run = Run::new(&*self.model, &self.options, &mut rng, &mut listener, 0);
+        runners_up::find(&mut run, self.root.clone(), output, tokens)
     }
 }
 

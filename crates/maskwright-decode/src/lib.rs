@@ -49,6 +49,7 @@ pub use chat::ChatModel;
 pub use decoder::Decoder;
 pub use error::{Error, ErrorKind, Result};
 pub use fields::Field;
+pub use method::runners_up::RunnerUp;
 pub use model::{LanguageModel, Prompter, Query, Sequence};
 pub use ngram::NGramModel;
 pub use options::{DecodeOptions, Method};

@@ -74,6 +74,14 @@ impl Logits {
         log_sum(self.allowed(mask).filter(|logit| logit.is_finite()))
     }
 
+    /// log Z or, if allowed tokens were not shown, an upper bound on it.
+    pub fn log_z_upper(&self, mask: Option<&[u32]>) -> f64 {
+        let total = |mask| {
+            log_sum([self.log_seen_allowed(mask), self.log_unseen_allowed(mask)].into_iter())
+        };
+        total(mask) - total(None)
+    }
+
     /// The model's log-probability for a token or, if that was not shown, an upper bound on it.
     pub fn log_probabilities(&self) -> impl Fn(TokenId) -> f64 {
         let offset = log_sum([self.log_seen_allowed(None), self.log_unseen()].into_iter());

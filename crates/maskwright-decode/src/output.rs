@@ -70,6 +70,9 @@ pub struct Statistics {
     /// `Auto`: endless repetitions that were cut back.
     #[serde(skip_serializing_if = "is_zero")]
     pub loops_cut: usize,
+    /// `Auto`: quotes that were left empty, since the model wanted words that the source lacks.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub quotes_left_empty: usize,
     /// Punctuation that was guessed, since a server showed no token that the grammar allowed.
     #[serde(skip_serializing_if = "is_zero")]
     pub guessed_tokens: usize,
@@ -101,6 +104,10 @@ impl Statistics {
     pub fn notes(&self) -> Vec<&'static str> {
         let notes = [
             (self.loops_cut, "the model repeated itself without end, and the repetition was cut"),
+            (
+                self.quotes_left_empty,
+                "a quote was left empty, as the source lacks what the model wanted",
+            ),
             (self.guessed_tokens, "the server showed no allowed token, so punctuation was guessed"),
         ];
         notes.into_iter().filter(|(count, _)| *count > 0).map(|(_, note)| note).collect()

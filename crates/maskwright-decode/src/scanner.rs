@@ -113,6 +113,11 @@ impl Scanner {
         matches!(self.state, State::InKey | State::InString)
     }
 
+    /// Whether the last byte was a backslash that starts an escape.
+    pub fn is_in_escape(&self) -> bool {
+        self.escaped
+    }
+
     pub fn is_in_object(&self) -> bool {
         matches!(self.containers.last(), Some(Container::Object { .. }))
     }

@@ -5,19 +5,21 @@
 
 use std::ops::ControlFlow;
 
-use maskwright_decode::{DecodeOptions, Error, ErrorKind, LanguageModel, Query};
+use maskwright::TokenId;
+use maskwright_chat::{Chat, Question};
+use maskwright_decode::{DecodeOptions, Error, ErrorKind, LanguageModel};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use pythonize::pythonize;
 
 use crate::error::{bad_argument, bad_model, exception, in_range, token_ids};
 use crate::grammar::Grammar;
-use crate::vocabulary::Vocabulary;
+use crate::model::PythonModel;
+use crate::schema;
 
 #[pyclass(module = "maskwright._native")]
-pub(crate) struct Decoder(maskwright_decode::Decoder<'static>);
+pub(crate) struct Decoder(maskwright_decode::Decoder<'static>, maskwright::Vocabulary);
 
 #[pymethods]
 impl Decoder {
@@ -29,7 +31,9 @@ impl Decoder {
         options: &Bound<'_, PyDict>,
         draft_model: Option<PythonModel>,
         draft_context: Option<Py<PyAny>>,
+        asked: Option<Asked<'_>>,
     ) -> PyResult<Self> {
+        let (asked, vocabulary) = (asked.map(Asked::read).transpose()?, model.vocabulary().clone());
         let (py, prompt, options) = (prompt.py(), token_ids(prompt)?, read_options(options)?);
         let grammar = grammar.map(|grammar| &grammar.0);
         let build = || {
@@ -43,7 +47,15 @@ impl Decoder {
                         .map_err(Error::model)
                 });
             }
-            Ok(Self(decoder))
+            if let Some((Some(question), encode)) = asked {
+                decoder = decoder.with_question(&question, move |chat| {
+                    let call = |py: Python<'_>| {
+                        token_ids(&encode.bind(py).call1((pythonize(py, chat.messages())?,))?)
+                    };
+                    Python::attach(call).map_err(Error::model)
+                });
+            }
+            Ok(Self(decoder, vocabulary))
         };
         py.detach(build).map_err(|error| raised(py, &error))
     }
@@ -57,20 +69,43 @@ impl Decoder {
         let mut heard = Ok(());
         let output = py.detach(|| {
             self.0.sample_streaming(|bytes| {
-                if let Some(listener) = listener.as_ref().filter(|_| !bytes.is_empty()) {
-                    heard = Python::attach(|py| {
-                        listener.call1(py, (PyBytes::new(py, bytes),)).map(drop)
+                heard =
+                    Python::attach(|py| match listener.as_ref().filter(|_| !bytes.is_empty()) {
+                        Some(listener) => listener.call1(py, (PyBytes::new(py, bytes),)).map(drop),
+                        // With a model behind a server, no other Python code would notice a Ctrl-C.
+                        None => py.check_signals(),
                     });
-                }
                 if heard.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })
         });
         heard?;
         match output {
-            Ok(output) => Ok(Some(pythonize(py, &output)?)),
+            Ok(output) => {
+                let members = pythonize(py, &output)?;
+                members
+                    .set_item("fields", pythonize(py, &output.fields(&self.1, &output.text))?)?;
+                members.set_item("notes", output.statistics.notes())?;
+                Ok(Some(members))
+            }
             Err(error) if error.kind() == ErrorKind::Exhausted => Ok(None),
             Err(error) => Err(raised(py, &error)),
         }
+    }
+
+    fn set_output_prefix(&mut self, py: Python<'_>, tokens: Vec<TokenId>) -> PyResult<()> {
+        self.0.set_output_prefix(&tokens).map_err(|error| raised(py, &error))
+    }
+
+    fn runners_up(
+        &self,
+        py: Python<'_>,
+        output: Vec<TokenId>,
+        start: usize,
+        end: usize,
+    ) -> PyResult<Vec<(Vec<TokenId>, f64)>> {
+        let found = py.detach(|| self.0.runners_up(&output, start..end));
+        let found = found.map_err(|error| raised(py, &error))?.into_iter();
+        Ok(found.map(|runner_up| (runner_up.tokens, runner_up.probability)).collect())
     }
 
     fn score<'py>(&self, tokens: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
@@ -80,44 +115,22 @@ impl Decoder {
     }
 }
 
-/// A `maskwright.decode._model.Bridge`.
+/// What `Auto` is told of a chat, and the function that makes a prompt of any messages.
 #[derive(FromPyObject)]
-pub(crate) struct PythonModel {
-    vocabulary: Py<Vocabulary>,
-    context_length: Option<usize>,
-    forward: Py<PyAny>,
+struct Asked<'py> {
+    /// They are still without the instruction.
+    messages: Bound<'py, PyAny>,
+    /// The schema that the model is shown, and its options.
+    schema: Option<(String, Bound<'py, PyDict>)>,
+    encode: Py<PyAny>,
 }
 
-impl PythonModel {
-    fn call(&self, py: Python<'_>, batch: &mut [Query<'_>]) -> PyResult<Vec<Vec<f32>>> {
-        let queries = batch.iter().map(|query| {
-            let (cache, cached) = query.cache::<Py<PyAny>>().unzip();
-            (query.tokens(), query.rows(), cache, cached.unwrap_or(0))
-        });
-        let (rows, caches): (Vec<PyBackedBytes>, Vec<Option<Py<PyAny>>>) =
-            self.forward.bind(py).call1((queries.collect::<Vec<_>>(),))?.extract()?;
-        for (query, cache) in batch.iter_mut().zip(caches) {
-            if let Some(cache) = cache {
-                query.set_cache(cache);
-            }
-        }
-        let floats =
-            |row: &[u8]| row.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
-        Ok(rows.iter().map(|row| floats(row)).collect())
-    }
-}
-
-impl LanguageModel for PythonModel {
-    fn vocabulary(&self) -> &maskwright::Vocabulary {
-        &self.vocabulary.get().0
-    }
-
-    fn forward(&self, batch: &mut [Query<'_>]) -> maskwright_decode::Result<Vec<Vec<f32>>> {
-        Python::attach(|py| self.call(py, batch)).map_err(Error::model)
-    }
-
-    fn context_length(&self) -> Option<usize> {
-        self.context_length
+impl Asked<'_> {
+    fn read(self) -> PyResult<(Option<Question>, Py<PyAny>)> {
+        let messages: Vec<_> = pythonize::depythonize(&self.messages)?;
+        let chat = messages.into_iter().fold(Chat::default(), Chat::json_message);
+        let instruction = self.schema.map(|(text, options)| schema::describe(text, &options));
+        Ok((Question::new(&chat, instruction.transpose()?.as_ref()), self.encode))
     }
 }
 
@@ -162,7 +175,10 @@ pub(crate) fn raised(py: Python<'_>, error: &Error) -> PyErr {
         original.clone_ref(py)
     } else if let Some(refusal) = error.cause::<maskwright::Error>() {
         exception(refusal)
-    } else if matches!(error.kind(), ErrorKind::Model | ErrorKind::InvalidLogits) {
+    } else if matches!(
+        error.kind(),
+        ErrorKind::Model | ErrorKind::InvalidLogits | ErrorKind::Upstream | ErrorKind::Unseen
+    ) {
         bad_model(&error.to_string())
     } else {
         bad_argument(error.to_string())

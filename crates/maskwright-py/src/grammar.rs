@@ -3,7 +3,7 @@
 use maskwright::{Constraint, LarkDialect, Source};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyString};
 
 use crate::error::OrRaise;
 use crate::recipe::Recipe;
@@ -127,6 +127,13 @@ impl Grammar {
         let class = py.import("maskwright.errors")?.getattr("GrammarWarning")?;
         let warnings = self.0.warnings().iter();
         warnings.map(|warning| class.call1((warning.pointer(), warning.message()))).collect()
+    }
+
+    /// The start and the end, in its source, of each string of an output that is under `x-quote`, by
+    /// the string's JSON pointer.
+    fn quotes<'py>(&self, py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyDict>> {
+        let quotes = py.detach(|| self.0.quotes(text.as_bytes())).or_raise()?.into_iter();
+        quotes.map(|it| (it.pointer, (it.characters.start, it.characters.end))).into_py_dict(py)
     }
 
     /// Where the text first leaves the grammar, or `None` if it could be generated.

@@ -12,6 +12,7 @@ mod grammar;
 mod grid;
 mod matcher;
 mod measure;
+mod model;
 mod numpy_row;
 mod options;
 mod recipe;
@@ -30,6 +31,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<tools::ReplyParser>()?;
     module.add_class::<tools::ToolFormat>()?;
     module.add_class::<decode::Decoder>()?;
+    module.add_class::<model::Batcher>()?;
+    module.add_class::<model::Connection>()?;
+    module.add_class::<model::NativeModel>()?;
     module.add_class::<grammar::Grammar>()?;
     module.add_class::<options::Limits>()?;
     module.add_class::<matcher::Matcher>()?;

@@ -38,7 +38,10 @@ pub(crate) fn snapshot<'py>(
 /// The words that ask a model for JSON of this schema, as the command and the server put it.
 #[pyfunction]
 pub(crate) fn instruction(schema: String, options: &Bound<'_, PyDict>) -> PyResult<String> {
+    Ok(describe(schema, options)?.text().to_owned())
+}
+
+pub(crate) fn describe(schema: String, options: &Bound<'_, PyDict>) -> PyResult<Instruction> {
     let options = crate::options::read(options)?;
-    let constraint = Constraint { source: Source::JsonSchema(schema), options };
-    Ok(Instruction::of(&constraint).text().to_owned())
+    Ok(Instruction::of(&Constraint { source: Source::JsonSchema(schema), options }))
 }

@@ -157,6 +157,12 @@ impl Vocabulary {
     }
 }
 
+impl From<maskwright::Vocabulary> for Vocabulary {
+    fn from(vocabulary: maskwright::Vocabulary) -> Self {
+        Self(vocabulary, None, None)
+    }
+}
+
 impl Vocabulary {
     /// The arguments of `from_bytes` for these tokens.
     fn parts<'py>(

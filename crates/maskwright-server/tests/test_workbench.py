@@ -80,6 +80,22 @@ def test_the_example_gives_valid_json_until_an_edit_clears_it(page: Page) -> Non
     assert button(page, "Generate").bounding_box() == place
 
 
+def test_quotes_are_marked_in_the_prompt_and_fields_have_confidences(page: Page) -> None:
+    button(page, "Use an example with quotes").click()
+    # An emoji is one code point to the server, and two units of a string to the page.
+    page.get_by_label("Prompt").fill("🎂 <b> Ada Lovelace was born in London.")
+    press(page, "Generate")
+    answer = json.loads(output(page))
+    assert answer == {"name": "Ada Lovelace", "city": "London"}
+    assert page.locator(".quoted mark").all_inner_texts() == list(answer.values())
+    assert page.locator(".quoted sup").all_inner_texts() == ["/name", "/city"]
+    assert "🎂 <b>" in page.locator(".quoted").inner_text()
+    assert 50 < number(page.get_by_role("row", name="/city").locator("td").last) <= 100
+    look(page, "quotes")
+    page.get_by_label("Prompt").fill("Something else")
+    expect(page.locator(".quoted")).to_have_count(0)
+
+
 def test_a_drafted_token_has_one_z(page: Page) -> None:
     page.get_by_role("radio", name="Regex").check()
     page.get_by_label("Method").select_option("draft")
@@ -181,7 +197,8 @@ def test_the_doctor_and_the_pressure(page: Page) -> None:
 
 
 def test_every_flag_in_the_doctors_advice_becomes_a_control(page: Page) -> None:
-    source = (ROOT / "crates/maskwright-decode/src/measure/doctor/advice.rs").read_text()
+    doctor = ROOT / "crates/maskwright-decode/src/measure/doctor"
+    source = (doctor / "advice.rs").read_text() + (doctor / "causes.rs").read_text()
     phrases = re.findall(r"(?:pass )?`--[^`]+`", re.sub(r"\\\n\s*", "", source))
     reword = "async all => all.map((await import('./parts/wording.js')).inPageTerms)"
     reworded = page.evaluate(reword, phrases)

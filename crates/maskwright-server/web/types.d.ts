@@ -45,6 +45,13 @@ export interface Step {
   place: string;
   log_z: number;
 }
+export interface Field {
+  pointer: string;
+  confidence: number;
+}
+export interface Quote extends Span {
+  pointer: string;
+}
 export interface Chunk {
   maskwright?: { seed: number };
   choices: {
@@ -59,7 +66,15 @@ export interface Chunk {
       exact?: boolean;
       draft?: string;
       trace: Step[];
-      statistics: { seconds: number; mask_seconds: number };
+      fields?: Field[];
+      quotes?: Quote[];
+      statistics: {
+        seconds: number;
+        mask_seconds: number;
+        loops_cut?: number;
+        quotes_left_empty?: number;
+        guessed_tokens?: number;
+      };
     };
   }[];
 }
@@ -118,7 +133,7 @@ export interface Diagnosis {
   push: Estimate;
   bias: Estimate;
   places: { place: string; role: string; mass: Estimate; distortion: Estimate; alarm: boolean }[];
-  advice: { message: string }[];
+  advice: { message: string; affects_data: boolean }[];
 }
 export interface Pressure {
   samples: number;

@@ -234,6 +234,15 @@ impl Grammar {
         }
     }
 
+    /// Whether the start of an output stops inside a string that can only be one of its
+    /// [`quotes`](Self::quotes).
+    pub fn ends_in_quote(&self, output: &[u8]) -> Result<bool> {
+        match self.language() {
+            Language::Json(schema) => schema.ends_in_quote(output),
+            _ => Ok(false),
+        }
+    }
+
     /// The automaton of a regex or a choice, if it has at most `max_states` states.
     ///
     /// ```

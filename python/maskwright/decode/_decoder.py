@@ -13,7 +13,7 @@ from ..errors import ArgumentError
 from ._model import Bridge, LanguageModel
 from ._output import Output, Step, read_output
 
-Method = Literal["mask", "beam", "speculative", "exact", "asap", "smc", "draft", "repair"]
+Method = Literal["mask", "auto", "beam", "speculative", "exact", "asap", "smc", "draft", "repair"]
 
 
 class DecodeOptions(TypedDict, total=False):
@@ -99,7 +99,12 @@ class Decoder:
             {**options, "seed": self.seed},
             None if draft_model is None else Bridge(draft_model),
             draft_context,
+            self._asked(),
         )
+
+    def _asked(self) -> object:
+        """What "auto" may know of the chat that the prompt was made from."""
+        return None
 
     def sample(self, on_text: Callable[[str], object] | None = None) -> Output:
         """Draws the next output; for "beam" that is the next best.

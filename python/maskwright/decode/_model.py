@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy
 from numpy.typing import ArrayLike
 
-from .._native import Vocabulary
+from .._native import NativeModel, Vocabulary
 
 
 @dataclass(kw_only=True)
@@ -52,6 +52,8 @@ class Bridge:
         self._model = model
         self.vocabulary = model.vocabulary
         self.context_length: int | None = getattr(model, "context_length", None)
+        native = getattr(model, "_native_model", None)
+        self.native = native if isinstance(native, NativeModel) else None
 
     def forward(
         self, batch: list[tuple[list[int], int, Any, int]]

@@ -18,6 +18,8 @@ class Step:
     """The model's own log-probability for the token."""
     log_z: float
     """The mass that the model gave the allowed tokens."""
+    log_z_upper: float | None = None
+    """If a server left out allowed tokens, the most that log Z can be. `log_z` is then the least."""
     log_z_temperature: float
     log_z_top_k: float
     log_z_top_p: float
@@ -40,6 +42,12 @@ class Statistics:
     mask_seconds: float
     model_calls: int
     forced_tokens: int
+    loops_cut: int = 0
+    """`auto`: endless repetitions that were cut back."""
+    quotes_left_empty: int = 0
+    """`auto`: quotes left empty, since the model wanted words that the source lacks."""
+    guessed_tokens: int = 0
+    """Punctuation that was guessed, since a server showed no token that the grammar allowed."""
     drafted: int | None = None
     drafts_accepted: int | None = None
     attempts: int | None = None
@@ -50,6 +58,17 @@ class Statistics:
     effective_sample_size: float | None = None
     log_probability: float | None = None
     """`beam`: the logarithm of the model's probability for the output's tokens."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """One string, number, Boolean or null in an output, or all of an output that is not JSON."""
+
+    pointer: str
+    confidence: float
+    """The model's probability for its text, among all that the grammar allowed there."""
+    tokens: range
+    """The indices of the output's tokens that spell it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +87,10 @@ class Output:
     """Whether this is an exact sample of the conditional distribution."""
     draft: str | None = None
     statistics: Statistics
+    fields: list[Field] = field(default_factory=list, repr=False)
+    """Empty under the methods that do not choose token by token: "beam", "exact", "asap", "smc"."""
+    notes: list[str] = field(default_factory=list)
+    """What was done to the output that its reader should know, such as cutting a loop."""
     trace: list[Step] = field(default_factory=list, repr=False)
 
 
@@ -75,4 +98,8 @@ def read_output(fields: dict[str, Any]) -> Output:
     """Builds an output from the extension's plain containers."""
     statistics = Statistics(**fields.pop("statistics"))
     trace = [Step(**step) for step in fields.pop("trace", ())]
-    return Output(**fields, statistics=statistics, trace=trace)
+    values = [
+        Field(**value | {"tokens": range(value["tokens"]["start"], value["tokens"]["end"])})
+        for value in fields.pop("fields")
+    ]
+    return Output(**fields, statistics=statistics, fields=values, trace=trace)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .._native import Grammar, Vocabulary
 from ..errors import ArgumentError
+
+if TYPE_CHECKING:
+    from ..decode import LanguageModel
 
 Messages = list[dict[str, Any]]
 
@@ -24,6 +27,12 @@ class Completer(Protocol):
 
     vocabulary: Vocabulary
     tokenizer: Any
+
+    def language_model(self, model: Any) -> "LanguageModel | None":
+        """The model for a `Decoder`, unless only the host's own loop can run it."""
+
+    def encode_chat(self, model: Any, messages: Messages) -> list[int]:
+        """The prompt for a `Decoder`."""
 
     def complete(
         self,

@@ -7,12 +7,15 @@ import numpy
 
 from .._bitmask import apply_bitmask
 from .._native import Grammar, Matcher, Vocabulary
+from ..decode import LanguageModel
 from ..errors import ArgumentError
 from ._completer import Completion, Messages, refuse_options, without_system_message
 from ._generation import Generation
 from ._rows import allow_only
 
 __all__ = ["LogitsProcessor"]
+
+_TEMPLATE = "tokenizer.chat_template"
 
 
 class LogitsProcessor:
@@ -61,6 +64,33 @@ class Completer:
 
     def __init__(self, model: Any) -> None:
         self.vocabulary, self.tokenizer = Vocabulary.from_tokenizer(model), None
+
+    def language_model(self, model: Any) -> LanguageModel | None:
+        from llama_cpp.llama_chat_format import guess_chat_format_from_gguf_metadata
+
+        from ..decode.llama_cpp import LlamaCppModel
+
+        # Any other format is the user's own choice, which only the host can write.
+        own = ("chat_template.default", guess_chat_format_from_gguf_metadata(model.metadata))
+        is_plain = model.chat_handler is None and model.draft_model is None
+        if not is_plain or model.chat_format not in own or _TEMPLATE not in model.metadata:
+            return None
+        return LlamaCppModel(model, self.vocabulary)
+
+    def encode_chat(self, model: Any, messages: Messages) -> list[int]:
+        from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+        end, start = (
+            model.detokenize([token], special=True).decode() if token >= 0 else ""
+            for token in (model.token_eos(), model.token_bos())
+        )
+        try:
+            text = Jinja2ChatFormatter(model.metadata[_TEMPLATE], end, start)(messages=messages)
+        except ValueError:
+            if len(messages) < 2 or messages[0].get("role") != "system":
+                raise
+            return self.encode_chat(model, without_system_message(messages))
+        return list(model.tokenize(text.prompt.encode(), add_bos=False, special=True))
 
     def complete(
         self,

@@ -14,6 +14,7 @@ import transformers
 from .._bitmask import apply_bitmask
 from .._native import Grammar, Matcher, Vocabulary
 from .._pretrained import as_ids
+from ..decode import LanguageModel
 from ..errors import ArgumentError, MaskwrightError
 from ._completer import Completion, Messages, refuse_options, without_system_message
 from ._generation import Generation
@@ -143,6 +144,18 @@ class Completer:
             tokenizer = transformers.AutoTokenizer.from_pretrained(model.name_or_path)
         self.tokenizer, self.vocabulary = tokenizer, load_vocabulary(model, tokenizer)
 
+    def language_model(self, model: Any) -> LanguageModel | None:
+        from ..decode.transformers import TransformersModel
+
+        if model.config.is_encoder_decoder or model.training:
+            return None
+        adapted = TransformersModel(model, self.vocabulary)
+        # The host's loop keeps a recurrent state, where a decoder would read everything again.
+        return adapted if adapted._caches else None
+
+    def encode_chat(self, model: Any, messages: Messages) -> list[int]:
+        return list(self._encode(messages)["input_ids"][0].tolist())
+
     def complete(
         self,
         model: Any,
@@ -183,7 +196,12 @@ class Completer:
             return self.tokenizer(text, return_tensors="pt")
         try:
             return self.tokenizer.apply_chat_template(
-                messages, add_generation_prompt=True, return_dict=True, return_tensors="pt"
+                messages,
+                add_generation_prompt=True,
+                return_dict=True,
+                return_tensors="pt",
+                # The grammar leaves no room for a thought, so a model that thinks must be told.
+                enable_thinking=False,
             )
         except jinja2.TemplateError:
             if len(messages) < 2 or messages[0].get("role") != "system":

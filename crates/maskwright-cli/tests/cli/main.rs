@@ -4,6 +4,7 @@ mod check;
 mod download;
 mod generate;
 mod measure;
+mod rows;
 mod serve;
 mod turn;
 

@@ -400,3 +400,17 @@ impl Report for PairedEvaluation {
         document
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn confidences_are_ranked_and_binned() {
+        let values = vec![(0.9, true), (0.5, true), (0.5, false), (0.1, false), (1.0, false)];
+        // Of the six pairs, the right value is ahead in three and tied in one.
+        assert_eq!(area_under_roc(values.clone()), 3.5 / 6.0);
+        let bins = calibration(&values).into_iter().map(|bin| (bin.confidence, bin.accuracy.value));
+        assert_eq!(Vec::from_iter(bins), [(0.1, 0.0), (0.5, 0.5), (0.95, 0.5)]);
+    }
+}

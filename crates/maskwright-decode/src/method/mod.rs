@@ -5,6 +5,7 @@ pub(crate) mod beam;
 pub(crate) mod draft;
 pub(crate) mod exact;
 pub(crate) mod mask;
+pub(crate) mod runners_up;
 pub(crate) mod smc;
 pub(crate) mod speculative;
 pub(crate) mod trie;

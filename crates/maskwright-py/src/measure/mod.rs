@@ -12,9 +12,10 @@ use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 use serde::de::DeserializeOwned;
 
-use crate::decode::{PythonModel, raised};
+use crate::decode::raised;
 use crate::error::{bad_argument, in_range, token_ids};
 use crate::grammar::Grammar;
+use crate::model::PythonModel;
 use crate::vocabulary::Vocabulary;
 
 /// A finished measurement. Each static method makes one kind.

@@ -12,9 +12,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::{Measurement, settings, watched};
-use crate::decode::PythonModel;
 use crate::error::token_ids;
 use crate::grammar::Grammar;
+use crate::model::PythonModel;
 
 /// A name, a model, and the functions that encode a chat and a text.
 #[derive(FromPyObject)]

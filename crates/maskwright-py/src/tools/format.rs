@@ -46,6 +46,14 @@ impl ToolFormat {
     }
 }
 
+/// Reads a `maskwright._pretrained.ChatTemplates`.
+pub(crate) fn chat_template(found: &Bound<'_, PyAny>) -> PyResult<Option<ChatTemplate>> {
+    let config = pythonize::depythonize(&found.getattr("config")?)?;
+    let source = |name| found.getattr(name)?.extract::<Option<String>>();
+    let (default, for_tools) = (source("default")?, source("for_tools")?);
+    Ok(ChatTemplate::from_tokenizer_config(&config, default.as_deref(), for_tools.as_deref()))
+}
+
 #[pymethods]
 impl ToolFormat {
     #[new]
@@ -77,11 +85,7 @@ impl ToolFormat {
         let py = name_or_path.py();
         let module = py.import("maskwright._pretrained")?;
         let found = module.call_method1("chat_templates", (name_or_path, revision))?;
-        let config = pythonize::depythonize(&found.getattr("config")?)?;
-        let source = |name| found.getattr(name)?.extract::<Option<String>>();
-        let (default, for_tools) = (source("default")?, source("for_tools")?);
-        let template =
-            ChatTemplate::from_tokenizer_config(&config, default.as_deref(), for_tools.as_deref());
+        let template = chat_template(&found)?;
         let missing = || bad_argument(format!("{name_or_path} has no chat template"));
         Self::inferred(py, &template.ok_or_else(missing)?)
     }

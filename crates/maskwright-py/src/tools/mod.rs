@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyString};
 
-pub(crate) use self::format::{ReplyParser, ToolFormat};
+pub(crate) use self::format::{ReplyParser, ToolFormat, chat_template};
 use crate::compose::Thinking;
 use crate::error::{OrRaise, bad_argument};
 use crate::grammar::Grammar;

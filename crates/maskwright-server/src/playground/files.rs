@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = files![
     "parts/checker.js",
     "parts/editor.js",
     "parts/examples.js",
+    "parts/fields.js",
     "parts/figures.js",
     "parts/findings.js",
     "parts/layout.js",

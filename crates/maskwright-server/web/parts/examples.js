@@ -29,6 +29,22 @@ export const EXAMPLES = {
   },
 };
 
+export const EXAMPLE_QUOTES = {
+  syntax: "schema",
+  show: "true",
+  temperature: "0",
+  prompt: "Ada Lovelace was born in London.",
+  schema: `{
+  "type": "object",
+  "properties": {
+    "name": {"type": "string", "x-quote": true},
+    "city": {"type": "string", "x-quote": true}
+  },
+  "required": ["name", "city"],
+  "additionalProperties": false
+}`,
+};
+
 export const EXAMPLE_TOOLS = `[{
   "name": "get_weather",
   "description": "Today's weather in a city.",

@@ -50,8 +50,12 @@ export function diagnosis(report) {
     });
   return [
     verdict,
-    ...report.advice.map(({ message }) =>
-      callout("middling", "Advice.", prose(inPageTerms(message))),
+    ...report.advice.map(({ message, affects_data }) =>
+      callout(
+        affects_data ? "bad" : "middling",
+        affects_data ? "Advice on the data." : "Advice on the form.",
+        prose(inPageTerms(message)),
+      ),
     ),
     table(["Place, worst first", "Part", "Chance kept", "Nats lost"], places),
     figures(

@@ -6,13 +6,14 @@ import { chatRequest } from "../api.js";
 import { afterPause, h } from "../dom.js";
 import { Checker } from "./checker.js";
 import { editor } from "./editor.js";
-import { EXAMPLE_TOOLS, EXAMPLES } from "./examples.js";
+import { EXAMPLE_QUOTES, EXAMPLE_TOOLS, EXAMPLES } from "./examples.js";
 import { action, choice, count, field, panel } from "./layout.js";
 import { SavedInputs } from "./saved.js";
 
 const SYNTAXES = { schema: "JSON Schema", regex: "Regex", gbnf: "GBNF", lark: "Lark" };
 const METHODS = {
   mask: "Masks each token: the quickest.",
+  auto: "Masks, but weighs whole choices, lets the model work out a number, and cuts loops.",
   beam: "Searches for the likeliest whole output.",
   speculative: "The same outputs as mask, in fewer passes of the model.",
   exact: "Samples with no bias, as in episode 6.",
@@ -86,6 +87,9 @@ export class Settings {
     const exampleTool = action("button.quiet", "Use an example tool", () =>
       this.#saved.replace({ tools: EXAMPLE_TOOLS }),
     );
+    const exampleQuotes = action("button.quiet", "Use an example with quotes", () =>
+      this.#saved.replace(EXAMPLE_QUOTES),
+    );
     this.toolsSection = h(
       "details",
       { open: Boolean(tools.value || thinking.value) },
@@ -113,6 +117,7 @@ export class Settings {
       h("div.row.spread", {}, this.#syntaxes.element, this.#saved.restoreButton),
       h("div", {}, ...Object.values(this.#sources).map((source) => source.element)),
       this.#checker.element,
+      h("div.row", {}, exampleQuotes),
       field("Prompt", prompt),
       h("label.row.note", {}, this.#showsGrammar, "Describe the grammar to the model"),
       h(
@@ -242,6 +247,8 @@ export class Settings {
   }
 
   #check() {
-    this.#checker.check(this.#grammarRequest(""), this.#source, this.#inputs.tools);
+    // A quote's grammar is made from the prompt.
+    const { prompt, tools } = this.#inputs;
+    this.#checker.check(this.#grammarRequest(prompt.value), this.#source, tools);
   }
 }

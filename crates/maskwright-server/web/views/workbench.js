@@ -6,6 +6,7 @@ import { fill, h } from "../dom.js";
 import { percent } from "../format.js";
 import { Activity } from "../parts/activity.js";
 import { bars, barsLegend, maskFigures } from "../parts/bars.js";
+import { confidences, quotesInSource } from "../parts/fields.js";
 import { diagnosis, pressure } from "../parts/findings.js";
 import { callout, page, panel, titleBar } from "../parts/layout.js";
 import { copy, outputText } from "../parts/output.js";
@@ -56,6 +57,12 @@ function caveats({ finish_reason, maskwright: ending }) {
     finish_reason === "length" && atLimit,
     ending?.exact === false &&
       callout("middling", "Not an exact sample.", "It is valid, but the attempts ran out."),
+    Boolean(ending?.statistics.loops_cut) &&
+      callout("middling", "A loop was cut.", "The model would have repeated itself without end."),
+    Boolean(ending?.statistics.quotes_left_empty) &&
+      callout("middling", "A quote was left empty.", "The prompt lacks what the model wanted."),
+    Boolean(ending?.statistics.guessed_tokens) &&
+      callout("middling", "Punctuation was guessed.", "The model’s server showed no allowed token."),
   ];
 }
 
@@ -108,7 +115,7 @@ export function workbench() {
       if (!last?.maskwright) return;
       shown = { ...request, seed };
 
-      const { statistics, draft } = last.maskwright;
+      const { statistics, draft, fields = [], quotes = [] } = last.maskwright;
       let { trace } = last.maskwright;
       if (draft !== undefined) {
         const { element, text } = outputText("Draft");
@@ -129,8 +136,11 @@ export function workbench() {
         output,
         ...output.children,
         ...caveats(last),
+        ...quotesInSource(request.messages[0].content, quotes),
         legend("Z = 100%", "Z = 0.1% or less: the grammar overruled the model"),
         tokenRow(tokens, inspectToken),
+        // A branch's earlier tokens were given, so the model's confidence in them is not known.
+        ...confidences(request.maskwright.output_prefix ? [] : fields),
       );
       const masks = (1000 * statistics.mask_seconds).toFixed(1);
       return `${trace.length} tokens in ${statistics.seconds.toFixed(1)} s, of which masks took ${masks} ms. Seed ${seed}.`;
@@ -267,6 +277,7 @@ export function workbench() {
       Pressure: "measures whether masking is biased under your grammar.",
       "GBNF and Lark": "are notations for rules that nest, such as sums with brackets.",
       "Key order and Whitespace": "say how freely JSON may order its fields and space them out.",
+      "A quote": "is a string marked “x-quote”: true, which must be copied from the prompt.",
       Temperature: "is how freely tokens are drawn: 0 always takes the likeliest.",
       Seed: "fixes the draws, so that an output can be repeated.",
     },

@@ -10,7 +10,7 @@
 
 use maskwright::TokenId;
 
-use super::Context;
+use super::{Context, OVERRULED};
 use crate::distribution::{Candidate, Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
 use crate::log_space::draw;
@@ -19,15 +19,13 @@ use crate::run::Run;
 use crate::scanner::{Scanner, State};
 use crate::{Result, Sequence};
 
-/// A model that gives one token this share of the allowed mass is taken at its word.
-const SURE: f64 = 0.95;
+/// A model that gives one allowed token this probability is taken at its word.
+const SURE: f64 = 0.9;
 /// Only a token that is at least this fraction as likely as the likeliest can overtake it.
-const PLAUSIBLE: f64 = 0.01;
+const PLAUSIBLE: f64 = 0.001;
 /// The power of the blank question's probability that divides a token's. At 1, a token can win
 /// just by being rare.
-const DISCOUNT: f64 = 0.7;
-/// A choice was forced on the model if its tokens after the first kept less than this mass.
-const OVERRULED: f64 = 0.01;
+const DISCOUNT: f64 = 0.85;
 const RUNNERS_UP: usize = 3;
 
 pub(super) struct Chooser<'c, 'a> {
@@ -125,17 +123,23 @@ impl<'c, 'a> Chooser<'c, 'a> {
             let mask = run.mask_without_limit(&mut path.hypothesis)?;
             let next = Distribution::masked(&logits, mask.as_deref())?;
             if path.hypothesis.output().len() > length {
-                path.log_z += next.normalisers.mask;
+                path.log_z += logits.log_z_upper(mask.as_deref());
             }
             let mut likeliest = Distribution::masked(&logits, mask.as_deref())?;
             likeliest.keep_likeliest(RUNNERS_UP + 1);
-            let next = self.discounted(run, &path.hypothesis, next)?.shaped(run.options);
-            let token = next.draw(run.rng);
+            let next = self.discounted(run, &path.hypothesis, next)?;
+            let (at, odds) = (path.hypothesis.output().len(), next.candidates.clone());
+            let token = next.shaped(run.options).draw(run.rng);
             if let Some(forks) = &mut forks {
                 let others = likeliest.candidates.iter().filter(|other| other.token != token);
                 forks.extend(others.map(|other| Fork::new(&path, &logits, other.token)));
             }
             path = Fork::new(&path, &logits, token).take(run, self, path.log_z)?;
+            // A field's confidence is that with which the choice was really made.
+            let chosen = odds.iter().find(|it| it.token == path.hypothesis.output()[at]);
+            if let (Some(choice), Some(chosen)) = (&mut path.hypothesis.choices[at], chosen) {
+                choice.log_probability = chosen.log_probability;
+            }
         }
         Ok(path)
     }
@@ -148,9 +152,8 @@ impl<'c, 'a> Chooser<'c, 'a> {
         mut next: Distribution,
     ) -> Result<Distribution> {
         let likeliest = next.log_probabilities().fold(f64::MIN, f64::max);
-        let Some(blank_prompt) =
-            self.context.blank_prompt.as_ref().filter(|_| likeliest < SURE.ln())
-        else {
+        let is_sure = likeliest + next.normalisers.mask >= SURE.ln();
+        let Some(blank_prompt) = self.context.blank_prompt.as_ref().filter(|_| !is_sure) else {
             return Ok(next);
         };
         let mut plausible = next.candidates.clone();

@@ -5,16 +5,18 @@
 //! | at one of a list of texts | discounts the model's habits, and weighs whole choices | [`choice`] |
 //! | at a number that the model is unsure of | lets it work freely, then asks again | [`work`] |
 //! | before a reply in a tool format that is new to the model | tries the call | [`call`] |
+//! | where the mask refuses what the model wants | takes no blank or escape, and forces no quote | [`overruled`] |
 //! | in a repetition that would never end | goes back to its start, and closes it | [`repeat`] |
 //!
 //! Any of these may take tokens back, so those are kept from the listener until they are final.
 
 mod call;
 mod choice;
+mod overruled;
 mod repeat;
 mod work;
 
-use maskwright::{TokenId, Vocabulary};
+use maskwright::{Grammar, TokenId, Vocabulary};
 
 #[cfg(feature = "measure")]
 pub(crate) use self::repeat::suspect_period;
@@ -25,11 +27,16 @@ use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
 use crate::scanner::Scanner;
 
+/// A text was forced on the model if the mask left it less than this mass.
+const OVERRULED: f64 = 0.01;
+
 /// What is known of the request beyond its prompt's tokens. Each part turns on one of the rules.
 #[derive(Default)]
 pub(crate) struct Context<'a> {
     /// Whether the whole grammar is a short list of texts.
     pub is_choice: bool,
+    /// The grammar, which knows where its quotes are.
+    pub grammar: Option<Grammar>,
     /// The user's last message, in lower case.
     pub question: String,
     /// The prompt with that message left empty.
@@ -38,6 +45,12 @@ pub(crate) struct Context<'a> {
     pub work_prompts: Option<(Box<Prompt<'a>>, Box<DraftContext<'a>>)>,
     /// The text that starts a call, up to the tool's name.
     pub call_opening: Option<String>,
+}
+
+impl Context<'_> {
+    fn is_in_quote(&self, output: &[u8]) -> bool {
+        self.grammar.as_ref().is_some_and(|grammar| grammar.ends_in_quote(output).unwrap_or(false))
+    }
 }
 
 /// Most outputs need no other prompt, so each is made when it is wanted.
@@ -82,7 +95,7 @@ pub(crate) fn sample(
         } else if context.call_opening.is_some() {
             call::step(run, &mut hypothesis, scanner, context)?;
         } else {
-            mask::step(run, &mut hypothesis)?;
+            overruled::step(run, &mut hypothesis, scanner, context)?;
         }
     }
 }

@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use maskwright::{Grammar, JsonSchemaOptions, Whitespace};
+use maskwright::{Grammar, JsonSchemaOptions, KeyOrder, Whitespace};
 use maskwright_decode::measure::{
     AdviceKind, Comparison, Diagnosis, DoctorOptions, Report, Role, Verdict, doctor, trace,
 };
 use maskwright_decode::{DecodeOptions, Decoder, ErrorKind, LanguageModel, NGramModel};
 use serde_json::{Value, json};
 
+use super::evaluation::graded;
 use super::scripted::Scripted;
 use super::{assert_covers, assert_near, memoryless, silent};
 use crate::toy;
@@ -217,7 +218,7 @@ fn one_stray_sample_raises_no_alarm() {
 }
 
 #[test]
-fn an_alarm_after_a_worse_one_is_marked_as_its_possible_effect() {
+fn a_bad_key_is_not_blamed_for_other_members() {
     let found = with_fault(|members| {
         members[0].0 = "a_long_and_odd_key";
         members[2].1["maxItems"] = json!(1);
@@ -226,7 +227,93 @@ fn an_alarm_after_a_worse_one_is_marked_as_its_possible_effect() {
         found.advice.iter().find(|advice| advice.place == place).unwrap().follows.as_deref()
     };
     assert_eq!(follows("/a_long_and_odd_key"), None);
-    assert_eq!(follows("/tags"), Some("/a_long_and_odd_key"));
+    assert_eq!(follows("/tags"), None);
+}
+
+#[test]
+fn a_declared_key_is_never_one_to_add() {
+    let members = r#"{"properties": {"name": {}, "status": {}}, "additionalProperties": false}"#;
+    let in_order = JsonSchemaOptions::default().key_order(KeyOrder::Schema);
+    let grammar = Grammar::json_schema(members, &in_order).unwrap();
+    let late = diagnose(&[(r#"{"status": "a", "name": "b"}"#, 1.0)], &grammar);
+    assert_advises(&late, AdviceKind::KeyOrder, "", "`name`");
+    let twice = diagnose(&[(r#"{"status": "a", "status": "b"}"#, 1.0)], &grammar);
+    assert_advises(&twice, AdviceKind::Syntax, "", "/status a second time");
+}
+
+#[test]
+fn a_choice_that_the_mask_finishes_is_the_grammars() {
+    let grammar = Grammar::choice(["Paris", "The Hague"]).unwrap();
+    let found = diagnose(&[("The capital is Paris.", 0.99), ("Paris", 0.01)], &grammar);
+    assert_eq!(found.verdict, Verdict::GrammarDominated);
+    assert!((found.valid_bounds.0..=found.valid_bounds.1).contains(&found.valid.value));
+}
+
+#[test]
+fn findings_about_the_data_come_before_worse_ones_about_the_form() {
+    let mut members = sound_members();
+    members[1].1 = json!({"enum": ["on", "off"]});
+    let fenced = format!("```json\n{WISH}\n``` That is all.");
+    let found = diagnose(&[(&fenced, 1.0)], &schema(&members, &Default::default()));
+    assert!(found.advice.len() > 2 && found.advice[0].kind == AdviceKind::Enum);
+    let text = found.document().to_terminal(false);
+    assert!(
+        text.find("enum lacks") < text.find("Lesser") && text.find("Lesser") < text.find("fence")
+    );
+}
+
+#[test]
+fn a_key_that_the_model_hardly_wants_does_not_lead() {
+    let texts = Vec::from_iter(('a'..='t').map(|letter| format!(r#"{{"{letter}": 1}}"#)));
+    let wishes = Vec::from_iter(texts.iter().map(|text| (&**text, 1.0)));
+    let found = diagnose(&wishes, &schema(&[("z", json!({"const": 1}))], &Default::default()));
+    assert_advises(&found, AdviceKind::KeyName, "/z", "no one key in mind");
+    assert!(!found.advice.iter().any(|it| it.kind == AdviceKind::KeyName && it.affects_data));
+}
+
+#[test]
+fn a_looping_model_is_not_told_to_raise_the_limit() {
+    let endless = format!(r#"{{"tags": [{}"#, "12, ".repeat(100));
+    let found = diagnose(
+        &[(&endless, 1.0)],
+        &schema(&[("tags", json!({"type": "array"}))], &Default::default()),
+    );
+    assert_advises(&found, AdviceKind::Loop, "", "will not help");
+    assert!(found.advice.iter().all(|advice| !advice.message.contains("--max-tokens")));
+}
+
+#[test]
+fn an_optional_field_that_is_made_up_is_named() {
+    let texts =
+        ["x", "y", "z"].map(|mail| format!(r#"{{"name": "Ada", "mail": "{mail}", "land": "UK"}}"#));
+    let model = Scripted::new(&texts.each_ref().map(|text| (&**text, 1.0)));
+    let prompt =
+        Vec::from_iter(b"Ada, of London".map(u32::from).into_iter().chain([Scripted::END]));
+    let invented = |schema: &str| {
+        let grammar = Grammar::json_schema(schema, &Default::default()).unwrap();
+        let found =
+            doctor(&model, &grammar, std::slice::from_ref(&prompt), &options(16), silent).unwrap();
+        Vec::from_iter(found.advice.into_iter().map(|advice| (advice.kind, advice.place)))
+    };
+    assert_eq!(invented(r#"{"type": "object"}"#), [(AdviceKind::Invented, "/mail".into())]);
+    assert_eq!(invented(r#"{"type": "object", "required": ["name", "mail"]}"#), []);
+}
+
+#[test]
+fn only_the_advice_that_helps_is_kept() {
+    let mut found = with_fault(|members| {
+        members[1].1 = json!({"enum": ["on", "off"]});
+        members[2].1["maxItems"] = json!(1);
+    });
+    let answering =
+        |status| graded([(json!("active"), Some(json!(status))), (json!(1), Some(json!(1)))]);
+    let trial = |_: &_, place: &str| {
+        Ok::<_, ()>(Some(answering(if place == "/status" { "active" } else { "off" })))
+    };
+    found.keep_helpful_advice(&answering("on"), trial).unwrap();
+    let kept = Vec::from_iter(found.advice.iter().map(|it| (it.kind, it.gain.unwrap().better)));
+    assert_eq!(kept, [(AdviceKind::Enum, 1)]);
+    assert!(found.unhelpful_advice >= Some(1));
 }
 
 #[test]

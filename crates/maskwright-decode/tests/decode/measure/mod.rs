@@ -1,6 +1,7 @@
 //! The instruments, against enumeration and closed forms, on models small enough for both.
 
 mod doctor;
+mod evaluation;
 mod pressure;
 mod scripted;
 mod studies;

@@ -24,20 +24,41 @@ pub struct Quote {
 impl Schema {
     /// The quotes in an output, or in the start of one. An empty string quotes nothing.
     pub fn quotes(&self, output: &[u8]) -> Result<Vec<Quote>> {
-        let (mut state, mut quotes) = (State::before_value(self.reader.rules.root), Vec::new());
+        let mut quotes = Vec::new();
+        self.read_with_quotes(output, |state| quotes.extend(self.closing_quote(state)))?;
+        Ok(quotes)
+    }
+
+    pub fn ends_in_quote(&self, output: &[u8]) -> Result<bool> {
+        let state = self.read_with_quotes(output, |_| ())?;
+        let Some(Mode::String(text)) = state.as_ref().map(|state| &state.mode) else {
+            return Ok(false);
+        };
+        Ok(!text.runs.is_empty()
+            && text.runs.iter().all(|run| self.reader.rules.lexeme(run.lexeme).is_quote()))
+    }
+
+    /// The state after `output`, unless the schema has no quote. `at_mark` sees the state before
+    /// each quotation mark.
+    fn read_with_quotes(
+        &self,
+        output: &[u8],
+        mut at_mark: impl FnMut(&State),
+    ) -> Result<Option<State>> {
         if !self.reader.rules.lexemes.iter().any(|lexeme| lexeme.is_quote()) {
-            return Ok(quotes);
+            return Ok(None);
         }
+        let mut state = State::before_value(self.reader.rules.root);
         for (offset, &byte) in output.iter().enumerate() {
             if byte == b'"' {
-                quotes.extend(self.closing_quote(&state));
+                at_mark(&state);
             }
             if !self.reader.advance(&mut state, byte)? {
                 let message = format!("the text leaves the schema at byte {offset}");
                 return Err(Error::new(ErrorKind::Argument, message));
             }
         }
-        Ok(quotes)
+        Ok(Some(state))
     }
 
     /// The quote that a quotation mark would close here.

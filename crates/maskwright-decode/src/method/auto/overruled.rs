@@ -1,0 +1,87 @@
+//! Three cases in which the likeliest allowed token is a poor stand-in for the one that was wanted.
+//!
+//! - A model that wants to open with prose is masked into a line break, since JSON may follow that.
+//!   It then lays out the rest oddly too, and answers worse. So it is made to open the JSON.
+//! - One that wants a string that is not allowed is masked into a backslash, since any character can
+//!   be an escape. It then spells nonsense, as in `T\u006f\u0077n`. So it must take a character.
+//! - One that wants to invent a quote, such as a date for a text that has none, is masked into some
+//!   unrelated words of the source. So the quote is left empty, where that is allowed.
+
+use maskwright::{TokenId, Vocabulary};
+
+use super::{Context, OVERRULED};
+use crate::Result;
+use crate::distribution::{Distribution, allows};
+use crate::hypothesis::{Hypothesis, spell};
+use crate::run::Run;
+use crate::scanner::{Scanner, State};
+
+/// A quote is left empty if the words that could start it have less than this mass.
+const UNWANTED_QUOTE: f64 = 0.2;
+/// With this mass allowed, a rare token is the model's own choice and not the mask's.
+const FREE: f64 = 0.5;
+
+fn starts_with(vocabulary: &Vocabulary, token: TokenId, bytes: &[u8]) -> bool {
+    vocabulary.token_bytes(token).and_then(<[u8]>::first).is_some_and(|byte| bytes.contains(byte))
+}
+
+/// One step under the mask, but for those cases.
+pub(super) fn step(
+    run: &mut Run<'_>,
+    hypothesis: &mut Hypothesis,
+    scanner: &Scanner,
+    context: &Context<'_>,
+) -> Result<()> {
+    let (vocabulary, logits) = (run.model.vocabulary(), run.next_logits(hypothesis)?);
+    let (is_first, mask) = (hypothesis.output().is_empty(), run.mask_without_limit(hypothesis)?);
+    let most_allowed = || logits.log_z_upper(mask.as_deref()).exp();
+    let starts_string = scanner.state == State::InString && scanner.lexeme.is_empty();
+    if starts_string
+        && context.is_in_quote(&spell(vocabulary, hypothesis.output()))
+        && most_allowed() < UNWANTED_QUOTE
+        && leave_empty(run, hypothesis)?
+    {
+        return Ok(());
+    }
+
+    let is_stalling = |token| match scanner.state {
+        State::InString => !scanner.is_in_escape() && starts_with(vocabulary, token, b"\\"),
+        _ => is_first && starts_with(vocabulary, token, b" \t\r\n"),
+    };
+    let draw = |run: &mut Run<'_>, next: &Distribution| {
+        let token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));
+        let is_wanted = f64::from(logits[token as usize]) - next.logit_offset >= OVERRULED.ln();
+        if is_wanted || !is_stalling(token) || most_allowed() >= FREE {
+            return token;
+        }
+        let Ok(mut others) = Distribution::masked(&logits, mask.as_deref()) else { return token };
+        others.candidates.retain(|other| !is_stalling(other.token));
+        // Outside JSON, a leading space may well be part of the answer.
+        let opens = |token| starts_with(vocabulary, token, b"{[");
+        let is_json = !is_first || others.candidates.iter().all(|other| opens(other.token));
+        if others.candidates.is_empty() || !is_json {
+            return token;
+        }
+        others.renormalise();
+        others.shaped(run.options).draw(run.rng)
+    };
+    run.choose(hypothesis, &logits, draw).map(drop)
+}
+
+/// Closes a string that has just opened, and returns whether the grammar allowed that.
+fn leave_empty(run: &mut Run<'_>, hypothesis: &mut Hypothesis) -> Result<bool> {
+    let (vocabulary, allowed) = (run.model.vocabulary(), run.mask(hypothesis)?.unwrap_or_default());
+    let mut closers = vec![0; allowed.len()];
+    for token in (0..vocabulary.size() as TokenId).filter(|&token| allows(&allowed, token)) {
+        closers[token as usize / 32] |=
+            u32::from(starts_with(vocabulary, token, b"\"")) << (token % 32);
+    }
+    if closers.iter().all(|&word| word == 0) {
+        return Ok(false);
+    }
+    let logits = run.next_logits_within(hypothesis, &closers)?;
+    let closer = Distribution::masked(&logits, Some(&closers))?.shaped(run.options).draw(run.rng);
+    run.choose(hypothesis, &logits, |_, _| closer)?;
+    run.statistics.quotes_left_empty += 1;
+    Ok(true)
+}

@@ -1,0 +1,260 @@
+//! Each of `Auto`'s rules beside `Mask`, on a model whose every wish is written down.
+
+use std::ops::ControlFlow;
+
+use maskwright::{Constraint, Source, TokenId, Vocabulary, VocabularyOptions};
+use maskwright_chat::{Answer, Chat, ChatTemplate, Tools, Turn};
+use maskwright_decode::{
+    ChatModel, DecodeOptions, Decoder, Finish, LanguageModel, Method, Output, Query, Result,
+};
+use serde_json::{Value, json};
+
+/// It also ends each prompt.
+const END: TokenId = 128;
+
+/// For a prompt, the texts that the model would write and their probabilities.
+type Wishes = fn(&str) -> Vec<(String, f32)>;
+
+/// Has a token for each ASCII byte. Off its wishes, it takes up one at the longest shared tail.
+struct Wishing(Vocabulary, ChatTemplate, Wishes);
+
+impl Wishing {
+    fn new(wishes: Wishes) -> Self {
+        let tokens = (0..128_u8).map(|byte| vec![byte]).chain([b"<end>".to_vec()]);
+        let vocabulary = Vocabulary::from_bytes(tokens, &VocabularyOptions::new([END])).unwrap();
+        let template = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}";
+        Self(vocabulary, ChatTemplate::new(template), wishes)
+    }
+
+    fn logits(&self, tokens: &[TokenId]) -> Vec<f32> {
+        let text =
+            |tokens: &[TokenId]| String::from_iter(tokens.iter().map(|&it| char::from(it as u8)));
+        let end = tokens.iter().position(|&token| token == END).unwrap();
+        let (wishes, output) = (self.2(&text(&tokens[..end])), text(&tokens[end + 1..]));
+        let mut weights = vec![1e-9_f32; 129];
+        for tail in (0..=output.len()).map(|start| &output[start..]) {
+            let found = wishes.iter().filter_map(|(wish, weight)| {
+                let start = wish.find(tail).filter(|&start| start == 0 || tail != output)?;
+                Some((wish.as_bytes().get(start + tail.len()), weight))
+            });
+            let found = Vec::from_iter(found);
+            found
+                .iter()
+                .for_each(|(byte, weight)| weights[byte.map_or(128, |&it| it.into())] += **weight);
+            if !found.is_empty() {
+                break;
+            }
+        }
+        weights.iter().map(|weight| weight.ln()).collect()
+    }
+}
+
+impl LanguageModel for Wishing {
+    fn vocabulary(&self) -> &Vocabulary {
+        &self.0
+    }
+
+    fn forward(&self, batch: &mut [Query<'_>]) -> Result<Vec<Vec<f32>>> {
+        let prefixes = batch.iter().flat_map(|query| {
+            let tokens = query.tokens();
+            (tokens.len() - query.rows()..tokens.len()).map(move |last| &tokens[..=last])
+        });
+        Ok(prefixes.map(|tokens| self.logits(tokens)).collect())
+    }
+}
+
+impl ChatModel for Wishing {
+    fn template(&self) -> Option<&ChatTemplate> {
+        Some(&self.1)
+    }
+
+    fn encode_chat(&self, chat: &Chat) -> Result<Vec<TokenId>> {
+        self.encode_prompt(&self.1.render(chat).unwrap())
+    }
+
+    fn encode_prompt(&self, text: &str) -> Result<Vec<TokenId>> {
+        Ok(text.bytes().map(TokenId::from).chain([END]).collect())
+    }
+}
+
+fn wishes<const N: usize>(texts: [(&str, f32); N]) -> Vec<(String, f32)> {
+    texts.map(|(text, weight)| (text.into(), weight)).into()
+}
+
+fn asking(question: &str, source: Source) -> Turn {
+    let answer = Answer::new(&Constraint { source, options: Default::default() }).unwrap();
+    Turn {
+        chat: Chat::default().message("user", question),
+        answer: Some(answer),
+        ..Turn::default()
+    }
+}
+
+fn object_of(key: &str, schema: Value) -> Source {
+    let schema = json!({"type": "object", "properties": {key: schema}, "required": [key], "additionalProperties": false});
+    Source::JsonSchema(schema.to_string())
+}
+
+/// The greedy outputs of `Mask` and `Auto`. What is streamed must never be taken back.
+fn both(wishes: Wishes, turn: &Turn) -> [Output; 2] {
+    let model = Wishing::new(wishes);
+    let plan = turn.plan(model.template()).unwrap();
+    let prompt = model.encode_chat(&plan.chat).unwrap();
+    [Method::Mask, Method::Auto].map(|method| {
+        let options = DecodeOptions::default().method(method).temperature(0.0).max_tokens(600);
+        let decoder = Decoder::new(&model, plan.grammar.as_ref(), &prompt, &options).unwrap();
+        let mut streamed = Vec::new();
+        let listener = |bytes: &[u8]| {
+            streamed.extend_from_slice(bytes);
+            ControlFlow::Continue(())
+        };
+        let output = decoder.with_turn(&model, &plan).sample_streaming(listener).unwrap();
+        assert_eq!(streamed, output.text.as_bytes());
+        output
+    })
+}
+
+fn texts(outputs: &[Output; 2]) -> [&str; 2] {
+    [&outputs[0].text, &outputs[1].text]
+}
+
+#[test]
+fn the_capital_of_france_is_not_the_hague() {
+    let turn = asking("Capital?", Source::Choice(vec!["Paris".into(), "The Hague".into()]));
+    let model: Wishes = |_| wishes([("The capital is Paris.", 0.95), ("Paris", 0.05)]);
+    assert_eq!(texts(&both(model, &turn)), ["The Hague", "Paris"]);
+}
+
+#[test]
+fn a_label_that_the_model_gives_to_anything_is_discounted() {
+    let model: Wishes = |prompt| {
+        let (refund, card) = (r#"{"intent": "refund"}"#, r#"{"intent": "card"}"#);
+        match () {
+            () if prompt.contains("lost") => wishes([(refund, 0.7), (card, 0.3)]),
+            () if prompt.contains("money") => wishes([(refund, 0.85), (card, 0.01)]),
+            () => wishes([(refund, 0.95), (card, 0.05)]),
+        }
+    };
+    let labels = || object_of("intent", json!({"enum": ["refund", "card"]}));
+    let lost = both(model, &asking("I lost it.", labels()));
+    assert_eq!(texts(&lost), [r#"{"intent": "refund"}"#, r#"{"intent": "card"}"#]);
+    assert_eq!(both(model, &asking("My money!", labels()))[1].text, r#"{"intent": "refund"}"#);
+}
+
+#[test]
+fn a_guessed_number_is_worked_out_first() {
+    let model: Wishes = |prompt| match (prompt.contains("JSON"), prompt.contains("so 43")) {
+        (false, _) => wishes([("17 + 20 is 37, so 43.", 1.0)]),
+        (true, false) => wishes([(r#"{"sum": 53}"#, 0.6), (r#"{"sum": 43}"#, 0.4)]),
+        (true, true) => wishes([(r#"{"sum": 43}"#, 1.0)]),
+    };
+    let outputs = both(model, &asking("17 + 26?", object_of("sum", json!({"type": "integer"}))));
+    assert_eq!(texts(&outputs), [r#"{"sum": 53}"#, r#"{"sum": 43}"#]);
+    assert_eq!(outputs[1].draft.as_deref(), Some("17 + 20 is 37, so 43."));
+}
+
+#[test]
+fn a_model_that_is_sure_takes_no_more_passes() {
+    let model: Wishes = |_| wishes([(r#"{"age": 36}"#, 1.0)]);
+    let [mask, auto] =
+        both(model, &asking("She is 36.", object_of("age", json!({"type": "integer"}))));
+    assert_eq!(
+        (&*auto.text, auto.statistics.model_calls),
+        (&*mask.text, mask.statistics.model_calls)
+    );
+}
+
+#[test]
+fn an_endless_repetition_is_cut_and_reported() {
+    let model: Wishes =
+        |_| wishes([(&format!(r#"{{"tags": ["a"{}"#, r#", "bc""#.repeat(200)), 1.0)]);
+    let [mask, auto] = both(model, &asking("Tags?", object_of("tags", json!({"type": "array"}))));
+    assert_eq!((mask.finish, auto.finish), (Finish::Closed, Finish::End));
+    assert_eq!(auto.text.parse::<Value>().unwrap(), json!({"tags": ["a", "bc"]}));
+    assert_eq!((auto.statistics.loops_cut, auto.statistics.notes().len()), (1, 1));
+}
+
+#[test]
+fn a_repetition_that_ends_is_the_answer() {
+    let model: Wishes = |_| wishes([(&format!(r#"{{"row": [{}1]}}"#, "0, ".repeat(40)), 1.0)]);
+    let [mask, auto] = both(model, &asking("Row?", object_of("row", json!({"type": "array"}))));
+    assert_eq!((auto.text.matches('0').count(), auto.text), (40, mask.text));
+}
+
+#[test]
+fn a_quote_that_the_source_lacks_is_left_empty() {
+    let quoting = |keywords: Value| {
+        let mut constraint =
+            Constraint { source: object_of("day", keywords), options: Default::default() };
+        constraint.options.default_quote_source("Rain in Oslo");
+        Turn {
+            answer: Some(Answer::new(&constraint).unwrap()),
+            ..asking("Rain in Oslo", Source::Regex("a".into()))
+        }
+    };
+    let model: Wishes =
+        |_| wishes([(r#"{"day": "2031-01-01"}"#, 0.9), (r#"{"day": "Oslo"}"#, 0.1)]);
+    let outputs = both(model, &quoting(json!({"type": "string", "x-quote": true})));
+    assert_eq!(outputs[0].text, r#"{"day": "Oslo"}"#);
+    assert_eq!(outputs[1].text.parse::<Value>().unwrap(), json!({"day": ""}));
+    assert_eq!(outputs[1].statistics.quotes_left_empty, 1);
+    for keywords in [json!({"x-quote": true, "minLength": 1}), json!({"pattern": "^[A-Za-z]*$"})] {
+        assert_eq!(both(model, &quoting(keywords))[1].text, r#"{"day": "Oslo"}"#);
+    }
+}
+
+#[test]
+fn an_overruled_model_does_not_stall_with_a_blank_or_an_escape() {
+    let model: Wishes = |_| {
+        wishes([
+            ("Well", 0.99),
+            ("\n{\"n\": \"\\u0031\"}", 0.005),
+            (r#"{"n": "x"}"#, 0.002),
+            (r#"{"n": "\u0031"}"#, 1e-5),
+            (r#"{"n": "2"}"#, 5e-6),
+        ])
+    };
+    let outputs =
+        both(model, &asking("?", object_of("n", json!({"type": "string", "pattern": "^[0-9]$"}))));
+    assert_eq!(texts(&outputs), ["\n{\"n\": \"\\u0031\"}", r#"{"n": "2"}"#]);
+}
+
+#[test]
+fn a_call_is_tried_and_stands_only_if_it_uses_the_users_words() {
+    let model: Wishes = |_| {
+        let call = r#"<tool_call>[{"name": "weather", "arguments": {"city": "Oslo"}}]</tool_call>"#;
+        wishes([("Sorry.", 0.9), (call, 0.1)])
+    };
+    let tools = json!([{"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}]);
+    let turn = |question| Turn {
+        chat: Chat::default().message("user", question),
+        tools: Some(Tools::new(&tools.to_string())),
+        ..Turn::default()
+    };
+    let [mask, auto] = both(model, &turn("Is it raining in Oslo?"));
+    assert!(mask.text == "Sorry." && auto.text.contains(r#"{"city": "Oslo"}"#), "{}", auto.text);
+    assert_eq!(both(model, &turn("Tell me a joke."))[1].text, "Sorry.");
+}
+
+#[test]
+fn each_field_has_the_probability_of_its_text_and_a_runner_up() {
+    let model = Wishing::new(|_| {
+        wishes([
+            (r#"{"a": ["xy", 7]}"#, 0.6),
+            (r#"{"a": ["xy", 8]}"#, 0.15),
+            (r#"{"a": ["xz", 7]}"#, 0.25),
+        ])
+    });
+    let grammar = asking("?", object_of("a", json!({"type": "array"}))).answer.unwrap().grammar;
+    let options = DecodeOptions::default().temperature(0.0);
+    let mut decoder = Decoder::new(&model, Some(&grammar), &[END], &options).unwrap();
+    let output = decoder.sample().unwrap();
+    let fields = output.fields(model.vocabulary(), &output.text);
+    let rounded = fields.iter().map(|it| (&*it.pointer, (it.confidence * 1e3).round()));
+    assert_eq!(Vec::from_iter(rounded), [("/a/0", 750.0), ("/a/1", 800.0)]);
+
+    let runner_up = &decoder.runners_up(&output.tokens, fields[0].tokens.clone()).unwrap()[0];
+    assert!((runner_up.probability - 0.25).abs() < 1e-4);
+    decoder.set_output_prefix(&runner_up.tokens).unwrap();
+    assert_eq!(decoder.sample().unwrap().text, r#"{"a": ["xz", 7]}"#);
+}
