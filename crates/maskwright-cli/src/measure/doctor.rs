@@ -3,16 +3,21 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use maskwright::Constraint;
+use maskwright_chat::Answer;
 use maskwright_decode::measure::{Comparison, Diagnosis, DoctorOptions, doctor};
 use maskwright_decode::{DecodeOptions, Method};
 
-use super::{ReportArguments, progress, share, trial};
+use super::{ReportArguments, journal, progress, share, trial};
 use crate::grammar::{GRAMMAR_FLAGS, GrammarArguments};
 use crate::model::{Model, ModelArguments};
 use crate::prompt::PromptArguments;
 use crate::report::{Failure, Message, Result};
 use crate::rows::{self, Answerer, PARALLEL, Row};
 use crate::turn::{Request, TurnArguments};
+
+/// The outputs for each prompt that show what the model wants when it is not shown an enum.
+const UNLISTED_SAMPLES: u32 = 4;
 
 #[derive(Args)]
 #[command(mut_arg("prompt", |prompt| prompt.required(false).required_unless_present("prompts")))]
@@ -73,7 +78,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let model = arguments.model.load(arguments.grammar.flags.options.limits())?;
-    let mut diagnosis = arguments.examine(&model, &request, &texts, arguments.seed)?;
+    let mut diagnosis =
+        arguments.examine(&model, &request, &texts, arguments.samples, arguments.seed)?;
+    let has_enum = |constraint: &Constraint| journal::source_text(constraint).contains("\"enum\"");
+    if !arguments.prompt.hide_grammar && !arguments.prompt.raw && new.as_ref().is_some_and(has_enum)
+    {
+        let mut unlisted = request.clone();
+        unlisted.turn.answer = unlisted.turn.answer.map(Answer::hidden);
+        let samples = arguments.samples.min(UNLISTED_SAMPLES);
+        diagnosis.add_missing_choices(
+            arguments.examine(&model, &unlisted, &texts, samples, arguments.seed)?,
+            &texts,
+        );
+    }
     let with_gold = Vec::from_iter(rows.into_iter().filter(|row| row.gold.is_some()));
     if !with_gold.is_empty() {
         let options = DecodeOptions::default().method(Method::Auto).temperature(0.0);
@@ -95,7 +112,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some((_, request)) => {
             // The comparison's intervals are for independent samples.
             let seed = arguments.seed.wrapping_add(1);
-            let before = arguments.examine(&model, &request, &texts, seed)?;
+            let before = arguments.examine(&model, &request, &texts, arguments.samples, seed)?;
             arguments.report.show(&Comparison::new(before, diagnosis))
         }
     };
@@ -122,6 +139,7 @@ impl Arguments {
         model: &Model,
         request: &Request,
         texts: &[String],
+        samples: u32,
         seed: u64,
     ) -> Result<Diagnosis> {
         let (mut prompts, mut grammar, mut request) = (Vec::new(), None, request.clone());
@@ -139,7 +157,7 @@ impl Arguments {
         }
         let grammar = grammar.ok_or_else(nothing_to_examine)?;
         let mut options = DoctorOptions::default();
-        (options.samples, options.max_tokens) = (self.samples as usize, self.max_tokens);
+        (options.samples, options.max_tokens) = (samples as usize, self.max_tokens);
         options.seed = seed;
         Ok(doctor(model, &grammar, &prompts, &options, progress("outputs"))?)
     }

@@ -78,7 +78,7 @@ fn answers_in_version_1_of_the_format_are_resumed() {
     let folder = with_rows(1);
     folder.write(
         "out.jsonl",
-        "{\"version\":1,\"line\":1,\"id\":0,\"value\":\"ab\",\"request\":\"FINGERPRINT\"}\n",
+        "{\"version\":1,\"line\":1,\"id\":0,\"value\":\"ab\",\"request\":\"d03dc7c1a60cf305\"}\n",
     );
     folder.run(&format!("{GENERATE} --model some/model -o out.jsonl")).expect(0, &["1 of 1 rows"]);
 }

@@ -75,7 +75,7 @@ fn the_choices_of_a_request_share_each_pass() {
     let fields =
         json!({"structured_outputs": {"regex": "[a-z]{6}"}, "n": 20, "temperature": 1, "seed": 3});
     let request = saying("", fields);
-    server.post(CHAT, &request);
+    server.post(CHAT, &merged(request.clone(), json!({"maskwright": {"method": "mask"}})));
     // The prompt, and then six steps for the first sixteen and six for the other four.
     assert_eq!(server.metric("batch_sequences_count"), 13.0);
     assert_eq!(server.metric("batch_sequences_sum"), 1.0 + 6.0 * 20.0);

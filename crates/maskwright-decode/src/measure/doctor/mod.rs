@@ -30,6 +30,8 @@ use crate::{DecodeOptions, LanguageModel, Result};
 
 /// A place, or the bias of masking, raises an alarm at this many nats an output.
 const ALARM_NATS: f64 = 1.0;
+/// How much a model that is not shown an enum must want an answer, for that to count as missing.
+const SURE_OF_MISSING: f64 = 0.25;
 /// A grammar dominates when it keeps less than this share of the model's mass for a typical value.
 const DOMINATED_BELOW: f64 = 0.5;
 
@@ -89,6 +91,41 @@ impl Diagnosis {
     /// The share of the model's mass that the worst place keeps.
     pub fn worst_mass(&self) -> f64 {
         self.places.first().map_or(1.0, |place| place.mass.value)
+    }
+
+    /// A model that is shown an enum picks from it without a murmur, even if the answer is not in
+    /// it. So this adds what a diagnosis of the same `questions`, `unlisted` for having no grammar in
+    /// their prompts, found of an answer that a question states and an enum lacks.
+    pub fn add_missing_choices(&mut self, unlisted: Self, questions: &[String]) {
+        let is_stated = |wanted: &Wanted| {
+            let mut words = questions.iter().map(|question| question.to_lowercase());
+            !wanted.text.is_empty()
+                && words.any(|words| words.contains(&wanted.text.to_lowercase()))
+        };
+        for mut advice in unlisted.advice {
+            let Some(Remedy::AddToEnum(missing)) = &mut advice.remedy else { continue };
+            let top = advice.wanted.first().filter(|top| top.probability.value >= SURE_OF_MISSING);
+            let Some(top) = top.filter(|top| is_stated(top)) else { continue };
+            // Here the list only taught the model the member's spelling.
+            let spelling = format!("\"{}\"", top.text.to_lowercase().replace(' ', "_"));
+            let is_written = |sample: &Sample| {
+                sample.text.to_lowercase().replace([' ', '-'], "_").contains(&spelling)
+            };
+            let is_known =
+                |known: &Advice| known.kind == advice.kind && known.place == advice.place;
+            if self.samples.iter().any(is_written) || self.advice.iter().any(is_known) {
+                continue;
+            }
+            missing.truncate(1);
+            advice.message = format!(
+                "At {} the model takes one of the choices that it is shown, but left to itself it \
+                 wants {}, which the prompt states and the enum lacks. Add that answer.",
+                advice.place,
+                super::report::quoted(&top.text)
+            );
+            (advice.affects_data, advice.follows) = (true, None);
+            self.advice.insert(0, advice);
+        }
     }
 
     /// Keeps only the advice that leads to fewer mistakes than `before`, the most helpful first.

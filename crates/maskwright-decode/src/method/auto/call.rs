@@ -16,8 +16,10 @@ use crate::method::mask;
 use crate::run::Run;
 use crate::scanner::{Scanner, State};
 
-/// The least log-probability of a call: that of its first token, and of its choices under the mask.
-const LEAST_LIKELY: f64 = -6.5;
+/// The least log-probability of a call: that of its choices under the mask, and a part of its first
+/// token's. Both were chosen on 60 requests that need a call, and 60 that fit no tool.
+const LEAST_LIKELY: f64 = -4.3;
+const WEIGHT_OF_FIRST_TOKEN: f64 = 0.5;
 /// Such a model also tosses a coin on whether to add a call, and then repeats or invents one. So
 /// another needs this probability.
 const SURE_OF_ANOTHER: f64 = 0.75;
@@ -92,7 +94,8 @@ fn try_call(
     let vocabulary = run.model.vocabulary();
     let tokens = Matcher::new(vocabulary, &Grammar::literal(opening)?)?.forced_tokens()?;
     let Some(&first) = tokens.first() else { return Ok(None) };
-    let (mut call, mut log_probability) = (start.clone(), logits.log_probabilities()(first));
+    let (mut call, mut log_probability) =
+        (start.clone(), WEIGHT_OF_FIRST_TOKEN * logits.log_probabilities()(first));
     for &token in tokens.iter().filter(|&&token| !vocabulary.is_eos(token)) {
         if !run.try_push(&mut call, token)? {
             return Ok(None);

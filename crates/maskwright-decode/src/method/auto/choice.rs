@@ -82,7 +82,8 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let start = Path { hypothesis, scanner: scanner.clone(), log_probability: 0.0, log_z: 0.0 };
         let mut forks = Vec::new();
         let first = self.finish(run, start, Some(&mut forks))?;
-        if first.log_z >= OVERRULED.ln() {
+        // Penalties and biases steer token by token, which a comparison of wholes would undo.
+        if first.log_z >= OVERRULED.ln() || run.options.changes_logits() {
             return Ok(first.hypothesis);
         }
         forks.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
@@ -96,10 +97,11 @@ impl<'c, 'a> Chooser<'c, 'a> {
                 paths.push(self.finish(run, path, None)?);
             }
         }
-        let sharpness = 1.0 / run.options.temperature.max(1e-6);
-        let weights = paths.iter().map(|path| path.log_probability * sharpness);
-        let chosen = draw(weights, run.rng).unwrap_or(0);
-        Ok(paths.swap_remove(chosen).hypothesis)
+        paths.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
+        let temperature = run.options.temperature;
+        let weights = paths.iter().map(|path| path.log_probability / temperature);
+        let chosen = if temperature == 0.0 { None } else { draw(weights, run.rng) };
+        Ok(paths.swap_remove(chosen.unwrap_or(0)).hypothesis)
     }
 
     fn is_inside(&self, scanner: &Scanner, start: &Scanner) -> bool {
@@ -165,7 +167,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
             let closes = spell(run.model.vocabulary(), &[candidate.token]).starts_with(b"\"");
             !closes || !std::mem::replace(&mut has_closed, true)
         });
-        if plausible.len() < 2 {
+        // A number often starts with 1 because numbers do, and not out of habit.
+        let is_number =
+            spell(run.model.vocabulary(), &[plausible[0].token]).iter().any(u8::is_ascii_digit);
+        if plausible.len() < 2 || is_number || run.options.changes_logits() {
             return Ok(next);
         }
 

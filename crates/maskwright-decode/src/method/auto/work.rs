@@ -27,7 +27,7 @@ pub(super) struct Worker<'c, 'a> {
 impl<'c, 'a> Worker<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
         let has_numbers = context.question.contains(char::is_numeric);
-        let may_work = has_numbers && context.work_prompts.is_some() && !context.is_choice;
+        let may_work = has_numbers && context.work_prompts.is_some();
         Self { context, may_work, before: None, work: None }
     }
 
