@@ -41,7 +41,10 @@ def random_text(grammar: Grammar, seed: int, max_tokens: int = 300) -> str:
 
 
 def code_blocks(page: str, language: str) -> list[str]:
-    text = (ROOT / "docs" / page).read_text("utf-8")
+    """`page` may name a stretch, as in `python.md#First heading#Heading after the last`."""
+    path, start, end = [*page.split("#"), "", ""][:3]
+    text = (ROOT / "docs" / path).read_text("utf-8")
+    text = text[text.index(f"# {start}") : text.index(f"# {end}") if end else None]
     blocks = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert blocks, f"{page} has no {language} example"
     return blocks

@@ -138,7 +138,9 @@ def test_importing_loads_no_large_library():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
-@pytest.mark.parametrize("page", ["json-schema.md", "limits.md", "python.md", "regex.md"])
+@pytest.mark.parametrize(
+    "page", ["json-schema.md", "limits.md", "python.md#A decoding loop", "regex.md"]
+)
 def test_the_examples_in_the_docs(page):
     run_examples(page)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
@@ -46,14 +45,6 @@ class _ChatDecoder(Decoder):
         return asked if chat.is_plain() else None
 
 
-@dataclass
-class _Rejections:
-    """What has been tried for one field."""
-
-    values: list[Any] = field(default_factory=list)
-    starts: list[list[int]] = field(default_factory=list)
-
-
 class Writer:
     """Writes the answer to one prompt."""
 
@@ -83,7 +74,7 @@ class Writer:
         output = self._sample(self._decoder(chat))
         draft = Draft(output.text, output.finish != "end", notes=output.notes)
         draft.confidences = {each.pointer: each.confidence for each in output.fields}
-        tried: dict[str, _Rejections] = {}
+        tried: dict[str, list[Any]] = {}
         while not draft.is_closed:
             try:
                 draft.value = load(output.text)
@@ -95,16 +86,17 @@ class Writer:
                     raise
                 rejected, reason = blamed
                 value = _value_at(output.text, rejected.pointer)
-                chat = chat.with_remark(
-                    f"{rejected.pointer[1:] or 'The answer'} cannot be {json.dumps(value)}: {reason}"
-                )
-                rejections = tried.setdefault(rejected.pointer, _Rejections())
-                rejections.values.append(value)
-                again = self._write_again(self._decoder(chat), output, rejected, rejections)
+                name = rejected.pointer[1:] or "The answer"
+                chat = chat.with_remark(f"{name} cannot be {json.dumps(value)}: {reason}")
+                values = tried.setdefault(rejected.pointer, [])
+                values.append(value)
+                again = self._write_again(self._decoder(chat), output, rejected, values)
                 if again is None:
                     raise
             output, probability = again
-            kept = {each.pointer for each in output.fields if each.tokens.stop <= rejected.tokens.start}
+            kept = {
+                each.pointer for each in output.fields if each.tokens.stop <= rejected.tokens.start
+            }
             draft.confidences = {
                 each.pointer: draft.confidences[each.pointer]
                 if each.pointer in kept
@@ -116,19 +108,24 @@ class Writer:
         return draft
 
     def _write_again(
-        self, decoder: Decoder, output: Output, rejected: Field, rejections: _Rejections
+        self, decoder: Decoder, output: Output, rejected: Field, values: list[Any]
     ) -> tuple[Output, float] | None:
-        """An output with another value there, and the probability of what it was made to write."""
-        start = output.tokens[: rejected.tokens.start]
-        again = self._sample(decoder, start)
-        same = [each for each in again.fields if each.pointer == rejected.pointer]
-        if not same or _value_at(again.text, rejected.pointer) not in rejections.values:
+        """An output with none of `values` there, and the probability of what was forced on it."""
+
+        def repeated(output: Output) -> Field | None:
+            same = (each for each in output.fields if each.pointer == rejected.pointer)
+            return next((it for it in same if _value_at(output.text, it.pointer) in values), None)
+
+        again = self._sample(decoder, output.tokens[: rejected.tokens.start])
+        if (repeat := repeated(again)) is None:
             return again, 1.0
-        span = same[0].tokens
-        for tokens, probability in decoder._native.runners_up(again.tokens, span.start, span.stop):
-            if tokens not in rejections.starts:
-                rejections.starts.append(tokens)
-                return self._sample(decoder, tokens), probability
+        runners_up = decoder._native.runners_up(
+            again.tokens, repeat.tokens.start, repeat.tokens.stop
+        )
+        # Each of the other rejected values may be among the runners-up.
+        for tokens, probability in runners_up[: len(values) + 1]:
+            if repeated(other := self._sample(decoder, tokens)) is None:
+                return other, probability
         return None
 
     def _decoder(self, chat: Chat) -> Decoder:

@@ -11,7 +11,7 @@ from .models import Runner
 def write(
     runner: Runner, chat: Chat, grammar: Grammar, max_tokens: int, options: dict[str, Any]
 ) -> Draft:
-    """The host draws the tokens, so a mask that keeps to the limit would hide what the model wanted.
+    """The host draws the tokens, so a mask within the limit would hide what the model wanted.
 
     The model therefore writes with no such mask first. Only if it is cut off does it write again:
     the same tokens for as long as an ending still fits, and then an ending.

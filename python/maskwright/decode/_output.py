@@ -19,7 +19,7 @@ class Step:
     log_z: float
     """The mass that the model gave the allowed tokens."""
     log_z_upper: float | None = None
-    """If a server left out allowed tokens, the most that log Z can be. `log_z` is then the least."""
+    """If a server left out allowed tokens, the most that log Z can be; `log_z` is the least."""
     log_z_temperature: float
     log_z_top_k: float
     log_z_top_p: float

@@ -44,13 +44,24 @@ def test_one_processor_serves_several_sampled_completions(model):
         assert re.fullmatch(pattern, choice["text"]) and choice["finish_reason"] == "stop"
 
 
-def test_generate_applies_a_bias_that_would_make_the_host_drop_the_processor(model):
+@pytest.mark.parametrize("options", [{}, {"typical_p": 1.0}], ids=["decoder", "host"])
+def test_generate_applies_a_bias_that_would_make_the_host_drop_the_processor(model, options):
     (seven,) = model.tokenize(b"7", add_bos=False)
-    assert mw.generate(model, "Hi", Grammar.regex(r"\d"), logit_bias={seven: 100.0}) == "7"
+    biases = {seven: 100.0}
+    assert mw.generate(model, "Hi", Grammar.regex(r"\d"), logit_bias=biases, **options) == "7"
 
 
-def test_generate_raises_only_if_the_limit_overruled_the_model(model):
+def test_generate_takes_methods_and_batches(model):
+    cities = Grammar.choice(["Paris", "The Hague", "Rome"])
+    prompts = [f"What is the capital of {country}?" for country in ("France", "Italy")]
+    assert mw.generate(model, prompts, cities) == ["Paris", "Rome"]
+    assert mw.generate(model, prompts[0], cities, method="mask") == "The Hague"
+
+
+@pytest.mark.parametrize("host_options", [{}, {"typical_p": 1.0}], ids=["decoder", "host"])
+def test_generate_raises_only_if_the_limit_overruled_the_model(model, host_options):
     def count(**options):
+        options |= host_options
         grammar = Grammar.regex(r"1(, [2-5]){1,4}\.")
         return mw.generate(
             model, "Repeat exactly: 1, 2, 3, 4, 5.", grammar, temperature=0, **options

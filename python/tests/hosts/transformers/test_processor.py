@@ -169,8 +169,10 @@ def test_generate_with_a_schema(model):
     assert jsonschema_rs.is_valid(schema, value)
 
 
-def test_generate_raises_only_if_the_limit_overruled_the_model(model, tokenizer):
+@pytest.mark.parametrize("host_options", [{}, {"do_sample": False}], ids=["decoder", "host"])
+def test_generate_raises_only_if_the_limit_overruled_the_model(model, tokenizer, host_options):
     def count(**options):
+        options |= host_options
         prompt = "Repeat exactly: 1, 2, 3, 4, 5."
         return mw.generate(model, prompt, Grammar.regex(r"1(, [2-5]){1,4}\."), **options)
 
@@ -201,9 +203,7 @@ def test_generate_drops_no_option(model):
 
 def test_the_examples_in_the_docs():
     variables = run_examples("hosts/transformers.md")
-    assert variables["invoice"] == variables["Invoice"](
-        customer="Acme", due=datetime.date(2031, 3, 1), total=120.5
-    )
+    assert variables["answer"] == "Paris"
     assert variables["processor"].text(variables["rows"][1]) == b" 1969."
 
 
