@@ -236,7 +236,7 @@ impl Body {
         Ok(true)
     }
 
-    fn json<T: DeserializeOwned>(mut self, pulse: Pulse<'_>) -> Result<T, Failure> {
+    pub fn json<T: DeserializeOwned>(mut self, pulse: Pulse<'_>) -> Result<T, Failure> {
         while self.receive(pulse)? {}
         serde_json::from_slice(&self.unread).map_err(Failure::strange)
     }

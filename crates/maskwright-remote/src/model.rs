@@ -91,7 +91,7 @@ impl Upstream for RemoteModel {
         sampling: Sampling,
         max_tokens: usize,
     ) -> Box<dyn TokenStream> {
-        Box::new(Resuming::new(self.0.server.clone(), prompt, sampling, max_tokens))
+        Box::new(Resuming::new(&self.0, prompt, sampling, max_tokens))
     }
 
     fn draw_among(

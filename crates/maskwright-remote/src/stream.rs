@@ -7,13 +7,14 @@ use maskwright::TokenId;
 use maskwright_decode::{Drawn, Error, Pulse, Result, Sampling, TokenStream};
 
 use crate::http::{Failure, with_retries};
-use crate::server::{Completion, Server};
+use crate::server::{Completion, Connection, Server};
 
 /// A stream that keeps failing is given up, even if it moves on a little each time.
 const MOST_FAILURES: usize = 16;
 
 pub(crate) struct Resuming {
     server: Arc<dyn Server>,
+    vocabulary_size: usize,
     /// The prompt, and each token that has been handed out.
     tokens: Vec<TokenId>,
     sampling: Sampling,
@@ -26,14 +27,16 @@ pub(crate) struct Resuming {
 
 impl Resuming {
     pub fn new(
-        server: Arc<dyn Server>,
+        connection: &Connection,
         prompt: &[TokenId],
         sampling: Sampling,
         max_tokens: usize,
     ) -> Self {
         let (completion, received, failures) = Default::default();
         let (tokens, end) = (prompt.to_vec(), prompt.len().saturating_add(max_tokens));
-        Self { server, tokens, sampling, end, completion, received, failures }
+        let (server, vocabulary_size) =
+            (connection.server.clone(), connection.spelling.vocabulary.size());
+        Self { server, vocabulary_size, tokens, sampling, end, completion, received, failures }
     }
 
     fn receive(&mut self, pulse: Pulse<'_>) -> Result<Drawn, Failure> {
@@ -55,7 +58,13 @@ impl Resuming {
             };
             match completion.next(pulse)? {
                 Some(drawn) => self.received.extend(drawn),
-                None if is_fresh => return Err(Failure::passing("the model server wrote nothing")),
+                None if is_fresh => {
+                    // A server may fail to stream a token that it can still be made to draw.
+                    drop(completion);
+                    let all = Vec::from_iter(0..self.vocabulary_size as TokenId);
+                    let drawn = self.server.draw_among(&self.tokens, &all, self.sampling, pulse)?;
+                    return drawn.ok_or_else(|| Failure::passing("the model server wrote nothing"));
+                }
                 None => continue,
             }
             self.completion = Some(completion);

@@ -3,6 +3,8 @@
 //! - Its probabilities are the model's own, from before any bias or temperature.
 //! - It reports nothing for a token that ends inside a character. In a stream the next event's text
 //!   has those bytes, and its count of tokens has jumped.
+//! - It answers 500 if what it wrote for one request is not whole characters. So where a request
+//!   ends in that way, the step is drawn here, from its probabilities.
 //! - It shows a special token with no bytes, which is how those are told from the others.
 
 use std::collections::HashMap;
@@ -11,13 +13,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use maskwright::{TokenId, Vocabulary, VocabularyOptions};
 use maskwright_chat::{ChatTemplate, end_of_turn_tokens};
 use maskwright_decode::{Drawn, Error, Pulse, Sampling, TopTokens};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::slots::{Lease, Slots};
 use super::{Completion, Connection, Server, name_of, other_tokenizer};
 use crate::RemoteOptions;
-use crate::http::{Body, Client, Failure};
+use crate::http::{Body, Client, Failure, with_retries};
 use crate::spelling::Spelling;
 
 const STREAMED_TOP_TOKENS: usize = 20;
@@ -205,7 +210,8 @@ fn top_tokens(spelling: &Spelling, step: Option<&Shown>) -> Result<TopTokens, Fa
     let mut top = TopTokens::new();
     for shown in step.into_iter().flat_map(|step| step.top_logprobs.iter().chain([step])) {
         let ours = spelling.bytes(shown.id);
-        if !shown.bytes.is_empty() && !ours.is_empty() && shown.bytes != ours {
+        // The drawn token's bytes start with those of any unreported ones before it.
+        if !shown.bytes.is_empty() && !shown.bytes.ends_with(ours) {
             return Err(other_tokenizer("the server has changed its model"));
         }
         // A probability that rounds to zero is still a token that was shown.
@@ -218,16 +224,55 @@ fn top_tokens(spelling: &Spelling, step: Option<&Shown>) -> Result<TopTokens, Fa
     Ok(top)
 }
 
+/// `None` in place of the server's complaint about a broken character, which no retry would mend.
+fn unless_broken<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match result {
+        Err(Failure::Passing { cause, .. }) if cause.contains("Failed to parse input") => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 impl Llama {
     fn step(
         &self,
         prompt: &[TokenId],
         mut request: Value,
         pulse: Pulse<'_>,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<Option<Answer>, Failure> {
         let lease = self.slots.take(prompt);
         request["id_slot"] = lease.id().into();
-        self.client.ask("/completion", Some(&request), pulse)
+        with_retries(pulse, |pulse| {
+            unless_broken(
+                self.client
+                    .open("/completion", Some(&request), pulse)
+                    .and_then(|body| body.json(pulse)),
+            )
+        })
+    }
+
+    /// Draws among the `allowed` tokens that are not whole characters. The server has just drawn one
+    /// of those without saying which, so each keeps its chance.
+    fn draw_part_of_character(
+        &self,
+        prompt: &[TokenId],
+        allowed: &[TokenId],
+        sampling: Sampling,
+        pulse: Pulse<'_>,
+    ) -> Result<Option<Drawn>, Failure> {
+        let top = self.top_tokens(prompt, self.size, pulse)?;
+        let is_part = |token| {
+            allowed.binary_search(&token).is_ok()
+                && str::from_utf8(self.spelling.bytes(token)).is_err()
+        };
+        let mut parts = Vec::from_iter(top.iter().copied().filter(|&(token, _)| is_part(token)));
+        parts.sort_by(|left, right| right.1.total_cmp(&left.1));
+        let Some(&likeliest) = parts.first() else { return Ok(None) };
+        let weight =
+            |part: &(TokenId, f32)| (f64::from(part.1 - likeliest.1) / sampling.temperature).exp();
+        let mut rng = StdRng::seed_from_u64(sampling.seed.into());
+        let drawn =
+            (sampling.temperature > 0.0).then(|| parts.choose_weighted(&mut rng, weight).ok());
+        Ok(Some(Drawn { token: drawn.flatten().unwrap_or(&likeliest).0, top }))
     }
 }
 
@@ -247,7 +292,7 @@ impl Server for Llama {
         pulse: Pulse<'_>,
     ) -> Result<TopTokens, Failure> {
         let request = asking_for_top(prompt, count, self.spelling.vocabulary.eos_token_ids()[0]);
-        let mut answer = self.step(prompt, request, pulse)?;
+        let mut answer = self.step(prompt, request, pulse)?.unwrap_or_default();
         // The token that it was made to take is not one of the likeliest.
         let Some(mut step) =
             answer.completion_probabilities.pop().filter(|it| !it.top_logprobs.is_empty())
@@ -270,14 +315,8 @@ impl Server for Llama {
         let max_tokens = max_tokens.saturating_add(CHARACTER_TOKENS).min(i32::MAX as usize);
         let mut request = request(prompt, sampling, max_tokens, STREAMED_TOP_TOKENS);
         (request["stream"], request["id_slot"]) = (true.into(), lease.id().into());
-        let body = self.client.open("/completion", Some(&request), pulse)?;
-        Ok(Box::new(Stream {
-            body,
-            spelling: self.spelling.clone(),
-            count: 0,
-            is_lost: false,
-            _lease: lease,
-        }))
+        let body = unless_broken(self.client.open("/completion", Some(&request), pulse))?;
+        Ok(Box::new(Stream { body, spelling: self.spelling.clone(), count: 0, _lease: lease }))
     }
 
     fn draw_among(
@@ -299,28 +338,28 @@ impl Server for Llama {
             let refused = own.filter(|token| allowed.binary_search(token).is_err());
             refused.map(|token| json!([token, false])).collect()
         };
-        let answer = self.step(prompt, request, pulse)?;
+        let Some(answer) = self.step(prompt, request, pulse)? else {
+            return self.draw_part_of_character(prompt, allowed, sampling, pulse);
+        };
         let top = top_tokens(&self.spelling, answer.completion_probabilities.first())?;
         Ok(answer.tokens.first().map(|&token| Drawn { token, top }))
     }
 }
 
 struct Stream {
-    body: Body,
+    /// `None` once it has failed, or gone on from tokens that are not known.
+    body: Option<Body>,
     spelling: Arc<Spelling>,
     /// The tokens that it has drawn, reported or not.
     count: usize,
-    /// Whether it has gone on from tokens that are not known, so that the rest is of no use.
-    is_lost: bool,
+
     _lease: Lease,
 }
 
 impl Completion for Stream {
     fn next(&mut self, pulse: Pulse<'_>) -> Result<Option<Vec<Drawn>>, Failure> {
-        if self.is_lost {
-            return Ok(None);
-        }
-        let event: Answer = self.body.event(pulse)?;
+        let Some(body) = &mut self.body else { return Ok(None) };
+        let Some(event) = unless_broken(body.event::<Answer>(pulse))? else { return Ok(None) };
         let (false, [token]) = (event.stop, &event.tokens[..]) else { return Ok(None) };
         let last = Drawn {
             token: *token,
@@ -337,7 +376,7 @@ impl Completion for Stream {
         let Some(before) = before.and_then(|bytes| self.spelling.split(bytes)) else {
             return Ok(None);
         };
-        self.is_lost = before.len() != unreported;
+        self.body.take_if(|_| before.len() != unreported);
         let before = before.into_iter().map(|token| Drawn { token, top: Vec::new() });
         Ok(Some(before.chain([last]).collect()))
     }
