@@ -78,6 +78,11 @@ impl Instruction {
         Self { text, place }
     }
 
+    /// Whether it is of a regex or a few choices, and so goes with the question.
+    pub(crate) fn is_short(&self) -> bool {
+        self.place == Place::Question
+    }
+
     /// The words.
     pub fn text(&self) -> &str {
         &self.text

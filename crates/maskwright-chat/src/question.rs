@@ -82,6 +82,10 @@ impl OtherChats {
     pub fn after_work(&self, work: &str) -> Chat {
         let chat = self.for_work.clone().message("assistant", work);
         let chat = chat.message("user", "Now give just the final answer.");
-        self.instruction.iter().fold(chat, |chat, instruction| chat.paragraph(instruction.text()))
+        // Shown a list of choices again, a small model takes the first and forgets its work.
+        self.instruction
+            .iter()
+            .filter(|instruction| !instruction.is_short())
+            .fold(chat, |chat, instruction| chat.paragraph(instruction.text()))
     }
 }

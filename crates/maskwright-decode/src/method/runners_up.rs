@@ -43,7 +43,7 @@ pub(crate) fn find(
                 let (text, rest) = (text.trim_ascii_start(), rest.trim_ascii_start());
                 let closes = |text: &[u8]| text.first().is_none_or(|byte| b"\",]}".contains(byte));
                 // Other tokens for the same text, or other punctuation after it, change nothing.
-                !rest.starts_with(text) && !(closes(text) && closes(rest))
+                !(rest.starts_with(text) || closes(text) && closes(rest))
             };
             let others = next.candidates.iter().filter(|other| is_new(other.token));
             found.extend(others.take(TOKENS_PER_PLACE).map(|other| RunnerUp {

@@ -126,6 +126,16 @@ fn the_capital_of_france_is_not_the_hague() {
 }
 
 #[test]
+fn a_model_that_wants_a_sentence_writes_it_before_it_chooses() {
+    let cities = Source::Choice(["Paris", "Rome", "The Hague"].map(String::from).into());
+    let model: Wishes = |prompt| match prompt.contains("is Rome") {
+        true => wishes([("Rome", 1.0)]),
+        false => wishes([("The capital is Rome.", 0.8), ("Paris", 0.19), ("Rome", 0.01)]),
+    };
+    assert_eq!(texts(&both(model, &asking("Italy?", cities))), ["The Hague", "Rome"]);
+}
+
+#[test]
 fn a_label_that_the_model_gives_to_anything_is_discounted() {
     let model: Wishes = |prompt| {
         let (refund, card) = (r#"{"intent": "refund"}"#, r#"{"intent": "card"}"#);
@@ -228,7 +238,7 @@ fn a_call_is_tried_and_stands_only_if_it_uses_the_users_words() {
     let tools = json!([{"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}]);
     let turn = |question| Turn {
         chat: Chat::default().message("user", question),
-        tools: Some(Tools::new(&tools.to_string())),
+        tools: Some(Tools::new(tools.to_string())),
         ..Turn::default()
     };
     let [mask, auto] = both(model, &turn("Is it raining in Oslo?"));

@@ -62,7 +62,11 @@ function caveats({ finish_reason, maskwright: ending }) {
     Boolean(ending?.statistics.quotes_left_empty) &&
       callout("middling", "A quote was left empty.", "The prompt lacks what the model wanted."),
     Boolean(ending?.statistics.guessed_tokens) &&
-      callout("middling", "Punctuation was guessed.", "The model’s server showed no allowed token."),
+      callout(
+        "middling",
+        "Punctuation was guessed.",
+        "The model’s server showed no allowed token.",
+      ),
   ];
 }
 

@@ -34,7 +34,7 @@ def prompt_of(remote, text):
     return remote.encode_chat([{"role": "user", "content": text}])
 
 
-@pytest.mark.parametrize("pattern", ["[α-ω]{3} 😀é", "北.{5,12}", "[一-龥😀-🙏]{4}"])
+@pytest.mark.parametrize("pattern", ["[β-λ]{3} 😀é", "北.{5,12}", "[一-龥😀-🙏]{4}"])
 @pytest.mark.parametrize("temperature", [0, 1])
 def test_tokens_may_end_inside_a_character(remote, pattern, temperature):
     options = {"temperature": temperature, "seed": 1}

@@ -6,10 +6,12 @@
 //!   So where it is unsure, a token's probability is divided by the one that it has when the
 //!   question is left blank (Zhao et al., 2021, "Calibrate before use").
 //! - A model that starts `The capital is Paris` is masked into `The Hague`. So if the rest of a
-//!   choice had to be forced on it, the runners-up are written out too, and compared whole.
+//!   choice had to be forced on it, the runners-up are written out too, and compared whole. Where
+//!   the choice is the whole answer, the model is first allowed to write that sentence.
 
 use maskwright::TokenId;
 
+use super::work::Worker;
 use super::{Context, OVERRULED};
 use crate::distribution::{Candidate, Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
@@ -31,6 +33,8 @@ const RUNNERS_UP: usize = 3;
 pub(super) struct Chooser<'c, 'a> {
     context: &'c Context<'a>,
     backslash: Option<Option<TokenId>>,
+    /// The model answers from its own work once it has done any, and so needs no discount.
+    pub is_after_work: bool,
     /// The blank prompt and the output so far, with the prompt's length.
     blank: Option<(Sequence, usize)>,
 }
@@ -47,7 +51,7 @@ struct Path {
 
 impl<'c, 'a> Chooser<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
-        Self { context, backslash: None, blank: None }
+        Self { context, backslash: None, is_after_work: false, blank: None }
     }
 
     /// The members of an `enum` have one spelling each, so no escape can start in their strings.
@@ -72,19 +76,30 @@ impl<'c, 'a> Chooser<'c, 'a> {
         Ok(!allows(&mask, backslash) && allowed as usize * 8 < vocabulary.size())
     }
 
-    /// Writes the rest of the choice.
+    /// Writes the rest of the choice, or else has the model work, and returns the same output so far.
     pub fn choose(
         &mut self,
         run: &mut Run<'_>,
         hypothesis: Hypothesis,
         scanner: &Scanner,
+        worker: &mut Worker<'_, '_>,
     ) -> Result<Hypothesis> {
+        let before = hypothesis.clone();
         let start = Path { hypothesis, scanner: scanner.clone(), log_probability: 0.0, log_z: 0.0 };
         let mut forks = Vec::new();
         let first = self.finish(run, start, Some(&mut forks))?;
+        // The discount is for labels that the model finds unlikely, and the comparison below would
+        // only go back to its habit. Outside a string, the discount may have favoured prose instead.
+        let is_against_habit = !self.context.is_choice && forks.iter().any(|fork| fork.is_habit);
+        let least_log_z = OVERRULED.ln() * if is_against_habit { 3.0 } else { 1.0 };
         // Penalties and biases steer token by token, which a comparison of wholes would undo.
-        if first.log_z >= OVERRULED.ln() || run.options.changes_logits() {
+        if first.log_z >= least_log_z || run.options.changes_logits() {
             return Ok(first.hypothesis);
+        }
+        if self.context.is_choice
+            && let Some(resumed) = worker.work_first(run, before)?
+        {
+            return Ok(resumed);
         }
         forks.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
         let mut paths = vec![first];
@@ -134,7 +149,16 @@ impl<'c, 'a> Chooser<'c, 'a> {
             let token = next.shaped(run.options).draw(run.rng);
             if let Some(forks) = &mut forks {
                 let others = likeliest.candidates.iter().filter(|other| other.token != token);
-                forks.extend(others.map(|other| Fork::new(&path, &logits, other.token)));
+                let favourite = likeliest.candidates[0].token;
+                let best = odds
+                    .iter()
+                    .max_by(|left, right| left.log_probability.total_cmp(&right.log_probability));
+                let is_discounted =
+                    |other| other == favourite && best.is_some_and(|best| best.token != other);
+                forks.extend(others.map(|other| Fork {
+                    is_habit: is_discounted(other.token),
+                    ..Fork::new(&path, &logits, other.token)
+                }));
             }
             path = Fork::new(&path, &logits, token).take(run, self, path.log_z)?;
             // A field's confidence is that with which the choice was really made.
@@ -154,7 +178,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         mut next: Distribution,
     ) -> Result<Distribution> {
         let likeliest = next.log_probabilities().fold(f64::MIN, f64::max);
-        let is_sure = likeliest + next.normalisers.mask >= SURE.ln();
+        let is_sure = self.is_after_work || likeliest + next.normalisers.mask >= SURE.ln();
         let Some(blank_prompt) = self.context.blank_prompt.as_ref().filter(|_| !is_sure) else {
             return Ok(next);
         };
@@ -203,6 +227,8 @@ struct Fork {
     scanner: Scanner,
     logits: Logits,
     token: TokenId,
+    /// Whether the model liked it best, and the discount did not.
+    is_habit: bool,
     /// The path's, with the token.
     log_probability: f64,
 }
@@ -214,13 +240,14 @@ impl Fork {
             scanner: path.scanner.clone(),
             log_probability: path.log_probability + logits.log_probabilities()(token),
             logits: logits.clone(),
+            is_habit: false,
             token,
         }
     }
 
     /// The path with the token and all that it forces.
     fn take(self, run: &mut Run<'_>, chooser: &Chooser<'_, '_>, log_z: f64) -> Result<Path> {
-        let Self { from: mut hypothesis, mut scanner, logits, token, log_probability } = self;
+        let Self { from: mut hypothesis, mut scanner, logits, token, log_probability, .. } = self;
         let (vocabulary, start, before) =
             (run.model.vocabulary(), scanner.clone(), hypothesis.output().len());
         run.choose(&mut hypothesis, &logits, |_, _| token)?;

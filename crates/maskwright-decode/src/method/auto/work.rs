@@ -19,6 +19,7 @@ pub(super) struct Worker<'c, 'a> {
     context: &'c Context<'a>,
     /// An output gets one chance to work.
     may_work: bool,
+    has_numbers: bool,
     /// The output before the latest step that began outside a number, and its scanner.
     before: Option<(Hypothesis, Scanner)>,
     pub work: Option<String>,
@@ -27,13 +28,13 @@ pub(super) struct Worker<'c, 'a> {
 impl<'c, 'a> Worker<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
         let has_numbers = context.question.contains(char::is_numeric);
-        let may_work = has_numbers && context.work_prompts.is_some();
-        Self { context, may_work, before: None, work: None }
+        let may_work = context.work_prompts.is_some();
+        Self { context, may_work, has_numbers, before: None, work: None }
     }
 
     /// Called before each step.
     pub fn note(&mut self, hypothesis: &Hypothesis, scanner: &Scanner) {
-        if self.may_work && scanner.state == State::BeforeValue {
+        if self.may_work && self.has_numbers && scanner.state == State::BeforeValue {
             self.before = Some((hypothesis.clone(), scanner.clone()));
         }
     }
@@ -73,16 +74,21 @@ impl<'c, 'a> Worker<'c, 'a> {
         if log_probability >= SURE.ln() {
             return Ok(false);
         }
-        self.may_work = false;
-        let Some(resumed) = self.after_work(run, before)? else { return Ok(false) };
+        let Some(resumed) = self.work_first(run, before)? else { return Ok(false) };
         *hypothesis = resumed;
         Ok(true)
     }
 
     /// The same output under a prompt that holds the model's work. `None` if that did not end, or
     /// does not fit in the model's context: half a calculation is no better than a guess.
-    fn after_work(&mut self, run: &mut Run<'_>, before: Hypothesis) -> Result<Option<Hypothesis>> {
-        let Some((work_prompt, prompt_after)) = &self.context.work_prompts else { return Ok(None) };
+    pub fn work_first(
+        &mut self,
+        run: &mut Run<'_>,
+        before: Hypothesis,
+    ) -> Result<Option<Hypothesis>> {
+        let prompts = self.context.work_prompts.as_ref().filter(|_| self.may_work);
+        let Some((work_prompt, prompt_after)) = prompts else { return Ok(None) };
+        (self.may_work, self.before) = (false, None);
         let context_length = run.model.context_length().unwrap_or(usize::MAX);
         let room = context_length.saturating_sub(before.start + run.options.max_tokens);
         if room == 0 {
