@@ -197,7 +197,7 @@ def test_each_method_gives_valid_choices(client: openai.OpenAI, method: str) -> 
 
 
 def test_a_stream_never_splits_a_character(client: openai.OpenAI) -> None:
-    extension = regex("[🦀-🦐]{4}", fast_forward=False)
+    extension = regex("[🦀-🦐]{4}", fast_forward=False, method="mask")
     options: Any = {"stream": True, "stream_options": {"include_usage": True}}
     *chunks, last = ask(client, "Hello", extra_body=extension, **options)
     pieces = [chunk.choices[0].delta.content for chunk in chunks if chunk.choices[0].delta.content]

@@ -92,7 +92,7 @@ def test_quotes_are_marked_in_the_prompt_and_fields_have_confidences(page: Page)
     assert "🎂 <b>" in page.locator(".quoted").inner_text()
     assert 50 < number(page.get_by_role("row", name="/city").locator("td").last) <= 100
     look(page, "quotes")
-    page.get_by_label("Prompt").fill("Something else")
+    page.get_by_label("Prompt", exact=True).fill("Something else")
     expect(page.locator(".quoted")).to_have_count(0)
 
 

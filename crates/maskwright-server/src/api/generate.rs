@@ -183,7 +183,9 @@ fn generate<'a>(
         }
         // A call with no tokens comes before a pass, which the other choices may still need.
         let is_stopped = !tokens.is_empty() && choices[position].parser.is_stopped();
-        if failure.is_some() || is_stopped || choices[position].job.model.is_abandoned() {
+        // Breaking there cancels, where breaking on a piece would end the output as if it were whole.
+        let is_cancelled = tokens.is_empty() && choices[position].job.model.is_abandoned();
+        if failure.is_some() || is_stopped || is_cancelled {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
