@@ -39,10 +39,10 @@ def test_the_doctor_finds_the_figures_of_enumeration() -> None:
     assert report["push"]["value"] == pytest.approx(2.2791, abs=0.15)
     assert report["bias"]["value"] == pytest.approx(0.8394, abs=0.1)
     assert report["valid_bounds"] == pytest.approx((0.237, 0.237))
-    # Of the steps that leave a choice, only the first loses any mass.
-    assert report["value_mass"]["value"] == pytest.approx(0.9)
-    assert json.loads(json.dumps(dict(report)))["verdict"] == "model_dominated"
-    assert "model-dominated" in str(report) and "<svg" in report.to_html()
+    # The first step keeps 0.9, and two outputs in three then have `b` forced on them, at 0.1.
+    assert report["value_mass"]["value"] == pytest.approx(0.9 * 0.1 ** (2 / 3), rel=0.1)
+    assert json.loads(json.dumps(dict(report)))["verdict"] == "grammar_dominated"
+    assert "grammar-dominated" in str(report) and "<svg" in report.to_html()
 
     looser = measure.doctor(Bigram(), Grammar.regex("[ab]*"), [[END]], seed=1)
     assert measure.compare(report, looser)["push_change"]["high"] < -2

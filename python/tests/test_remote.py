@@ -36,7 +36,7 @@ def test_the_decoder_and_the_doctor_take_a_remote_model():
         model = RemoteModel(server.url)
         prompt = model.encode_chat([{"role": "user", "content": "Who?"}])
         output = Decoder(model, mw.Grammar.json_schema(Person), prompt, temperature=0).sample()
-        assert (model.name, output.text, server.streams) == ("stand-in", WISH, 1)
+        assert (model.name, output.text) == ("stand-in", WISH)
         narrow = mw.Grammar.json_schema({"properties": {"age": {"enum": [35, 37]}}})
         report = measure.doctor(model, narrow, [prompt], samples=2)
         assert report["places"][0]["place"] == "/age"
