@@ -73,6 +73,9 @@ pub struct Statistics {
     /// `Auto`: quotes that were left empty, since the model wanted words that the source lacks.
     #[serde(skip_serializing_if = "is_zero")]
     pub quotes_left_empty: usize,
+    /// `Auto`: further tool calls that were left out, since they took nothing new from the request.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub calls_left_out: usize,
     /// Punctuation that was guessed, since a server showed no token that the grammar allowed.
     #[serde(skip_serializing_if = "is_zero")]
     pub guessed_tokens: usize,
@@ -107,6 +110,10 @@ impl Statistics {
             (
                 self.quotes_left_empty,
                 "a quote was left empty, as the source lacks what the model wanted",
+            ),
+            (
+                self.calls_left_out,
+                "a further call was left out, as it took nothing new from the request",
             ),
             (self.guessed_tokens, "the server showed no allowed token, so punctuation was guessed"),
         ];

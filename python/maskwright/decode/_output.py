@@ -46,6 +46,8 @@ class Statistics:
     """`auto`: endless repetitions that were cut back."""
     quotes_left_empty: int = 0
     """`auto`: quotes left empty, since the model wanted words that the source lacks."""
+    calls_left_out: int = 0
+    """`auto`: further tool calls left out, since they took nothing new from the request."""
     guessed_tokens: int = 0
     """Punctuation that was guessed, since a server showed no token that the grammar allowed."""
     drafted: int | None = None

@@ -247,6 +247,28 @@ fn a_call_is_tried_and_stands_only_if_it_uses_the_users_words() {
 }
 
 #[test]
+fn a_further_call_must_take_something_new() {
+    let model: Wishes = |_| {
+        let call = |city| format!(r#"{{"name": "weather", "arguments": {{"city": "{city}"}}}}"#);
+        let list = |cities: &[&str]| {
+            format!(
+                "<tool_call>[{}]</tool_call>",
+                Vec::from_iter(cities.iter().map(call)).join(", ")
+            )
+        };
+        wishes([(&list(&["Oslo", "Rome"]), 0.9), (&list(&["Oslo"]), 0.1)])
+    };
+    let tools = json!([{"name": "weather", "parameters": {"type": "object"}}]);
+    let calls = |question| {
+        let (chat, tools) =
+            (Chat::default().message("user", question), Tools::new(tools.to_string()));
+        let [_, auto] = both(model, &Turn { chat, tools: Some(tools), ..Turn::default() });
+        (auto.text.matches("weather").count(), auto.statistics.calls_left_out)
+    };
+    assert_eq!([calls("Oslo and Rome?"), calls("Oslo?")], [(2, 0), (1, 1)]);
+}
+
+#[test]
 fn each_field_has_the_probability_of_its_text_and_a_runner_up() {
     let model = Wishing::new(|_| {
         wishes([

@@ -2,7 +2,11 @@
 //!
 //! Such a model rarely starts with `<tool_call>`, even where it would fill the call in without a
 //! moment's doubt: it writes the tool's name, or prose. So the first token says little, and the
-//! call is tried. It stands if it is likely as a whole, and takes a value from the user's words.
+//! call is tried. It stands if it is likely as a whole, and takes its values from the user's words.
+//!
+//! It also goes on to a second call out of habit, and sends the same email twice. So that is tried
+//! too, and stands only if it takes something new from the user's words, or is to another tool.
+//!
 //! The format is always a JSON list of objects, each with a name and arguments.
 
 use maskwright::{Grammar, Matcher, TokenId};
@@ -16,16 +20,45 @@ use crate::method::mask;
 use crate::run::Run;
 use crate::scanner::{Scanner, State};
 
-/// The least log-probability of a call: that of its choices under the mask, and a part of its first
-/// token's. Both were chosen on 60 requests that need a call, and 60 that fit no tool.
-const LEAST_LIKELY: f64 = -4.3;
+/// A first call's score is the log-probability of its choices under the mask, plus a part of its
+/// first token's, less a cost for the share of its values that the user did not write. The three
+/// were chosen on 60 requests that need a call, and 60 that fit no tool.
+const LEAST_SCORE: f64 = -5.2;
 const WEIGHT_OF_FIRST_TOKEN: f64 = 0.5;
-/// Such a model also tosses a coin on whether to add a call, and then repeats or invents one. So
-/// another needs this probability.
+const COST_OF_UNSTATED_VALUES: f64 = 3.0;
+/// A call to another tool, with nothing new in it, needs this probability of being added.
 const SURE_OF_ANOTHER: f64 = 0.75;
 /// The list, and then a call in it, are around its arguments.
 const LIST_DEPTH: usize = 1;
 const CALL_DEPTH: usize = 2;
+
+/// A call's name, and the strings and numbers in its arguments in lower case.
+#[derive(Default)]
+struct Call {
+    name: String,
+    values: Vec<String>,
+}
+
+/// The calls that `text` has closed.
+fn read_calls(text: &[u8]) -> Vec<Call> {
+    let (mut scanner, mut calls, mut call) = (Scanner::default(), Vec::new(), Call::default());
+    for &byte in text {
+        let (finished, state, depth) = (scanner.finished, scanner.state, scanner.depth());
+        scanner.follow(&[byte]);
+        if scanner.finished > finished && state != State::InKey {
+            let value = String::from_utf8_lossy(&scanner.lexeme).to_lowercase();
+            if depth == CALL_DEPTH {
+                call.name = value;
+            } else if !["", "true", "false", "null"].contains(&&*value) {
+                call.values.push(value);
+            }
+        }
+        if depth == CALL_DEPTH && scanner.depth() == LIST_DEPTH {
+            calls.push(std::mem::take(&mut call));
+        }
+    }
+    calls
+}
 
 /// One step of a reply that may hold calls.
 pub(super) fn step(
@@ -35,24 +68,24 @@ pub(super) fn step(
     context: &Context<'_>,
 ) -> Result<()> {
     let (vocabulary, opening) = (run.model.vocabulary(), context.call_opening.as_deref());
-    let opening = opening.unwrap_or_default();
+    let (opening, question) = (opening.unwrap_or_default(), &context.question);
     let logits = run.next_logits(hypothesis)?;
     let next = run.distribution_without_limit(hypothesis, &logits)?;
-    let mut token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));
+    let token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));
 
     if hypothesis.output().is_empty() {
         let text = spell(vocabulary, &[token]);
         if (text.is_empty() || !opening.as_bytes().starts_with(&text))
-            && let Some(call) = try_call(run, hypothesis, &logits, opening, &context.question)?
+            && let Some(call) = try_first_call(run, hypothesis, &logits, opening, question)?
         {
             *hypothesis = call;
             return Ok(());
         }
     } else if scanner.depth() > 0 && adds_call(run, scanner, token) {
-        let text = spell(vocabulary, hypothesis.output());
         // Prose may hold a JSON list too.
-        if text.starts_with(opening.split('[').next().unwrap_or_default().as_bytes()) {
-            token = unless_unsure(run, hypothesis, scanner, &logits, token)?;
+        let marker = opening.split('[').next().unwrap_or_default();
+        if spell(vocabulary, hypothesis.output()).starts_with(marker.as_bytes()) {
+            return try_another_call(run, hypothesis, scanner, &logits, token, question);
         }
     }
     run.choose(hypothesis, &logits, |_, _| token).map(drop)
@@ -67,24 +100,35 @@ fn adds_call(run: &Run<'_>, scanner: &Scanner, token: TokenId) -> bool {
     })
 }
 
-/// `token`, which adds a call, if the model is sure of that. Otherwise the likeliest that does not.
-fn unless_unsure(
-    run: &mut Run<'_>,
-    hypothesis: &mut Hypothesis,
-    scanner: &Scanner,
-    logits: &Logits,
-    token: TokenId,
-) -> Result<TokenId> {
-    let mut next = Distribution::masked(logits, run.mask_without_limit(hypothesis)?.as_deref())?;
-    next.keep_likeliest(32);
-    let (adding, others): (Vec<_>, Vec<_>) =
-        next.candidates.into_iter().partition(|it| adds_call(run, scanner, it.token));
-    let is_sure = adding.iter().map(|it| it.log_probability.exp()).sum::<f64>() >= SURE_OF_ANOTHER;
-    Ok(others.first().filter(|_| !is_sure).map_or(token, |other| other.token))
+/// A call that has been written out.
+struct Trial {
+    /// The output before the token that closes the call. That token may also add another call, which
+    /// is for [`step`] to decide.
+    output: Hypothesis,
+    call: Call,
+    earlier: Vec<Call>,
+    log_probability: f64,
+}
+
+/// Finishes the call that has been begun, unless its choices get less likely than `least`.
+fn finish_call(run: &mut Run<'_>, mut written: Hypothesis, least: f64) -> Result<Option<Trial>> {
+    let vocabulary = run.model.vocabulary();
+    let calls = |written: &Hypothesis| read_calls(&spell(vocabulary, written.output()));
+    let (earlier, mut log_probability) = (calls(&written), 0.0);
+    while log_probability >= least && !written.is_finished() {
+        let output = written.clone();
+        mask::step(run, &mut written)?;
+        if let Some(call) = calls(&written).into_iter().nth(earlier.len()) {
+            return Ok(Some(Trial { output, call, earlier, log_probability }));
+        }
+        let choice = written.choices[output.output().len()];
+        log_probability += choice.map_or(0.0, |choice| choice.log_probability);
+    }
+    Ok(None)
 }
 
 /// The output up to the end of a first call's arguments, if that call should stand.
-fn try_call(
+fn try_first_call(
     run: &mut Run<'_>,
     start: &Hypothesis,
     logits: &Logits,
@@ -94,36 +138,51 @@ fn try_call(
     let vocabulary = run.model.vocabulary();
     let tokens = Matcher::new(vocabulary, &Grammar::literal(opening)?)?.forced_tokens()?;
     let Some(&first) = tokens.first() else { return Ok(None) };
-    let (mut call, mut log_probability) =
-        (start.clone(), WEIGHT_OF_FIRST_TOKEN * logits.log_probabilities()(first));
+    let mut begun = start.clone();
     for &token in tokens.iter().filter(|&&token| !vocabulary.is_eos(token)) {
-        if !run.try_push(&mut call, token)? {
+        if !run.try_push(&mut begun, token)? {
             return Ok(None);
         }
     }
-    run.fast_forward(&mut call)?;
+    run.fast_forward(&mut begun)?;
+    let least = LEAST_SCORE - WEIGHT_OF_FIRST_TOKEN * logits.log_probabilities()(first);
+    let stands = |Trial { call, log_probability, .. }: &Trial| {
+        let unstated = call.values.iter().filter(|value| !question.contains(*value)).count();
+        let cost = COST_OF_UNSTATED_VALUES * unstated as f64 / call.values.len() as f64;
+        unstated < call.values.len() && log_probability - cost >= least
+    };
+    Ok(finish_call(run, begun, least)?.filter(stands).map(|trial| trial.output))
+}
 
-    let (mut scanner, mut read, mut is_grounded) = (Scanner::default(), 0, false);
-    while log_probability >= LEAST_LIKELY && !call.is_finished() {
-        let before = call.clone();
-        mask::step(run, &mut call)?;
-        let mut has_ended = false;
-        for byte in spell(vocabulary, &call.output()[read..]) {
-            let (finished, state, depth) = (scanner.finished, scanner.state, scanner.depth());
-            scanner.follow(&[byte]);
-            if scanner.finished > finished && state != State::InKey && depth > CALL_DEPTH {
-                let value = String::from_utf8_lossy(&scanner.lexeme).to_lowercase();
-                is_grounded |= !value.is_empty() && question.contains(&value);
-            }
-            has_ended |= depth == CALL_DEPTH && scanner.depth() == LIST_DEPTH;
+/// Takes `token`, which adds a call, if that call should stand. Otherwise it ends the list.
+fn try_another_call(
+    run: &mut Run<'_>,
+    hypothesis: &mut Hypothesis,
+    scanner: &Scanner,
+    logits: &Logits,
+    token: TokenId,
+    question: &str,
+) -> Result<()> {
+    let mut next = Distribution::masked(logits, run.mask_without_limit(hypothesis)?.as_deref())?;
+    next.keep_likeliest(32);
+    let (adding, others): (Vec<_>, Vec<_>) =
+        next.candidates.into_iter().partition(|it| adds_call(run, scanner, it.token));
+    let is_sure = adding.iter().map(|it| it.log_probability.exp()).sum::<f64>() >= SURE_OF_ANOTHER;
+
+    let mut begun = hypothesis.clone();
+    run.choose(&mut begun, logits, |_, _| token)?;
+    let stands = |Trial { call, earlier, .. }: &Trial| {
+        let is_new = |value: &String| earlier.iter().all(|other| !other.values.contains(value));
+        call.values.iter().any(|value| question.contains(value) && is_new(value))
+            || is_sure && earlier.iter().all(|other| other.name != call.name)
+    };
+    match (finish_call(run, begun.clone(), f64::NEG_INFINITY)?, others.first()) {
+        (Some(trial), _) if stands(&trial) => *hypothesis = trial.output,
+        (Some(_), Some(ending)) => {
+            run.choose(hypothesis, logits, |_, _| ending.token)?;
+            run.statistics.calls_left_out += 1;
         }
-        read = call.output().len();
-        if has_ended {
-            // The token that ends a call may also add another, which is for `step` to decide.
-            return Ok(is_grounded.then_some(before));
-        }
-        let choice = call.choices[before.output().len()];
-        log_probability += choice.map_or(0.0, |choice| choice.log_probability);
+        _ => *hypothesis = begun,
     }
-    Ok(None)
+    Ok(())
 }

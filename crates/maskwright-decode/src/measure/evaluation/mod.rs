@@ -1,21 +1,23 @@
-//! Grades answers against gold ones, field by field, and compares two sets of answers in pairs.
+//! Grades answers against gold ones, field by field.
 //!
 //! A field is a string, number or Boolean, named by its JSON pointer with `*` for an index. Null,
 //! an empty string and a missing key all mean that there is no value. Strings are compared without
 //! regard to case or outer spaces. A field that no gold answer has, even as null, is not graded.
+
+mod document;
+mod paired;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::estimate::{mean, number, percent};
-use super::report::{Axis, Plot, quoted};
-use super::{Document, Estimate, Report};
+pub use self::paired::{Gain, PairedEvaluation};
+use super::Estimate;
+use super::estimate::mean;
 use crate::Field;
 
 const BINS: usize = 5;
-const SHOWN_MISTAKES: usize = 5;
 
 /// A gold answer, and what the model gave.
 #[derive(Clone, Debug)]
@@ -249,156 +251,6 @@ fn area_under_roc(mut values: Vec<(f64, bool)>) -> f64 {
         (right, wrong) = (right + tied_right, wrong + tied_wrong);
     }
     pairs / (right * wrong)
-}
-
-fn name(field: &str) -> String {
-    if field.is_empty() { "the answer".into() } else { field.into() }
-}
-
-impl Report for Evaluation {
-    fn document(&self) -> Document {
-        let mut document = Document::new("Evaluation");
-        document.lead(format!(
-            "{} of the fields are right, and {} of the {} answers are wholly right.",
-            self.accuracy.percent(),
-            self.whole.percent(),
-            self.cases
-        ));
-        if self.failed > 0 {
-            document.text(format!("{} had no whole answer, and count as wrong.", self.failed));
-        }
-        let row = |it: &FieldAccuracy| {
-            let [count, missed, invented] =
-                [it.count, it.missed, it.invented].map(|n| n.to_string());
-            [name(&it.field), it.accuracy.percent(), count, missed, invented]
-        };
-        document.table(["field", "right", "of", "missed", "invented"], self.fields.iter().map(row));
-        if !self.ungraded.is_empty() {
-            document.text(format!(
-                "Not graded, as no gold answer has them: {}.",
-                self.ungraded.join(", ")
-            ));
-        }
-
-        let row =
-            |bin: &Bin| [percent(bin.confidence), bin.accuracy.percent(), bin.count.to_string()];
-        document.table(["confidence", "right", "of"], self.calibration.iter().map(row));
-        if self.area_under_roc.is_finite() {
-            document.text(format!(
-                "A right value is surer than a wrong one {} of the time (the area under the ROC curve).",
-                percent(self.area_under_roc)
-            ));
-            let bins =
-                Axis::Names(self.calibration.iter().map(|bin| percent(bin.confidence)).collect());
-            let points = (0..).map(f64::from).zip(self.calibration.iter().map(|bin| bin.accuracy));
-            document
-                .plot(Plot::new("Accuracy by confidence", bins, "share right").with("", points));
-        }
-
-        let mut wrong = Vec::from_iter(self.marks.iter().filter(|mark| !mark.right));
-        wrong.sort_by(|left, right| {
-            right.confidence.unwrap_or(0.0).total_cmp(&left.confidence.unwrap_or(0.0))
-        });
-        let row = |mark: &&Mark| {
-            let [gold, answer] = [&mark.gold, &mark.answer].map(|value| quoted(&value.to_string()));
-            [format!("row {}, {}", mark.case + 1, name(&mark.pointer)), gold, answer]
-        };
-        document.table(
-            ["surest mistakes", "gold", "answer"],
-            wrong.iter().take(SHOWN_MISTAKES).map(row),
-        );
-        document.note(
-            "Brackets are 95% intervals. A field counts where either side has a value for it. Strings \
-             are compared without regard to case or outer spaces, and lists item by item.",
-        );
-        document
-    }
-}
-
-/// How much better one set of answers is than another, on the same cases.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Gain {
-    /// The mistakes that it saves in a case, on average.
-    pub mistakes_saved: Estimate,
-    /// The cases in which it makes fewer.
-    pub better: usize,
-    /// Those in which it makes more.
-    pub worse: usize,
-}
-
-impl Gain {
-    /// The gain of `after` over `before`.
-    pub fn new(before: &Evaluation, after: &Evaluation) -> Self {
-        Self::among(before, after, |_| true)
-    }
-
-    fn among(before: &Evaluation, after: &Evaluation, is_counted: impl Fn(&str) -> bool) -> Self {
-        let pairs = before.mistakes(&is_counted).into_iter().zip(after.mistakes(&is_counted));
-        let saved = Vec::from_iter(pairs.map(|(before, after)| before - after));
-        Self {
-            better: saved.iter().filter(|&&saved| saved > 0.0).count(),
-            worse: saved.iter().filter(|&&saved| saved < 0.0).count(),
-            mistakes_saved: Estimate::mean(saved),
-        }
-    }
-}
-
-/// Two sets of answers to the same cases.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct PairedEvaluation {
-    /// The gain of `this` over `against`.
-    pub gain: Gain,
-    /// The same for each field.
-    pub fields: BTreeMap<String, Gain>,
-    /// The answers that are being judged.
-    pub this: Evaluation,
-    /// Those that they are compared with.
-    pub against: Evaluation,
-}
-
-impl PairedEvaluation {
-    /// Pairs the cases by their order.
-    pub fn new(this: Evaluation, against: Evaluation) -> Self {
-        let names = this.fields.iter().chain(&against.fields).map(|it| it.field.clone());
-        let gain = |name: String| {
-            let gain = Gain::among(&against, &this, |field| field == name);
-            (name, gain)
-        };
-        Self { gain: Gain::new(&against, &this), fields: names.map(gain).collect(), this, against }
-    }
-}
-
-impl Report for PairedEvaluation {
-    fn document(&self) -> Document {
-        let mut document = Document::new("Paired comparison");
-        let Gain { mistakes_saved: saved, better, worse } = self.gain;
-        let verdict = match saved.contains(0.0) {
-            true => "These cases do not tell the two apart",
-            false if saved.value > 0.0 => "This is better than the other",
-            false => "This is worse than the other",
-        };
-        document.lead(format!(
-            "{verdict}: it has fewer mistakes in {better} cases and more in {worse}. {} of its fields \
-             are right, against {}.",
-            percent(self.this.accuracy.value),
-            percent(self.against.accuracy.value),
-        ));
-        let row = |name: String, gain: &Gain| {
-            [name, gain.mistakes_saved.to_string(), gain.better.to_string(), gain.worse.to_string()]
-        };
-        let rows = self.fields.iter().map(|(field, gain)| row(name(field), gain));
-        let rows = rows.chain([row("all".into(), &self.gain)]);
-        document.table(["field", "mistakes saved a case", "better", "worse"], rows);
-        document.note(format!(
-            "Each case is compared with itself, so the mean of {} has a far narrower interval than \
-             the difference of two separate scores would.",
-            number(saved.value)
-        ));
-        document.append(self.this.document());
-        document
-    }
 }
 
 #[cfg(test)]
