@@ -249,7 +249,8 @@ fn a_call_is_tried_and_stands_only_if_it_uses_the_users_words() {
 #[test]
 fn a_further_call_must_take_something_new() {
     let model: Wishes = |_| {
-        let call = |city| format!(r#"{{"name": "weather", "arguments": {{"city": "{city}"}}}}"#);
+        let call =
+            |city: &&str| format!(r#"{{"name": "weather", "arguments": {{"city": "{city}"}}}}"#);
         let list = |cities: &[&str]| {
             format!(
                 "<tool_call>[{}]</tool_call>",
