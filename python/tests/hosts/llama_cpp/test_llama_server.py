@@ -22,7 +22,7 @@ def remote():
         port = probe.getsockname()[1]
     program = f"{os.environ['LLAMA']}/bin/llama-server"
     command = [program, "-m", os.environ["GGUF"], "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([*command, "-c", "2048"], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen([*command, "-c", "2048", "-t", "1"], stderr=subprocess.DEVNULL) as server:
         try:
             time.sleep(2)  # Connecting retries for a few seconds more.
             yield RemoteModel(f"http://127.0.0.1:{port}")
@@ -61,7 +61,9 @@ def test_the_doctor_finds_the_planted_faults(remote, fault, kind, place):
 def test_the_doctors_bounds_hold_the_enumerated_value(remote):
     grammar = Grammar.choice(["Paris", "Lyon", "The Hague"])
     prompt = prompt_of(remote, "What is the capital of France?")
-    local = LlamaCppModel(Llama(os.environ["GGUF"], n_ctx=256, verbose=False), remote.vocabulary)
+    local = LlamaCppModel(
+        Llama(os.environ["GGUF"], n_ctx=256, n_threads=1, verbose=False), remote.vocabulary
+    )
     decoder = Decoder(local, grammar, prompt, method="exact", seed=0)
     least, most = map(
         math.exp, [decoder.sample() for _ in range(300)][-1].statistics.log_valid_bounds
