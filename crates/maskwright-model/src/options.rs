@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use maskwright::Limits;
 
-/// How a model's matrices are held. Activations and sums are always `f32`.
+/// How a model's matrices are held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
     /// Every weight exactly.
     F32,
-    /// Eight bits for each weight, with a scale for each 32: smaller, faster and less exact.
+    /// Eight bits for each weight, and 16 for each of its inputs, with a scale for each 32:
+    /// smaller, faster and less exact.
     Q8,
 }
 

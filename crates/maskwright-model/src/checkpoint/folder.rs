@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 use std::{fs, io};
 
-use candle_core::Device;
+use candle_core::{DType, Device};
 use candle_core::safetensors::MmapedSafetensors;
 use maskwright::TokenId;
 use serde_json::Value;
@@ -179,7 +179,16 @@ impl Weights for MmapedSafetensors {
     }
 
     fn read(&mut self, name: &str) -> candle_core::Result<Stored> {
-        self.load(name, &Device::Cpu).map(Stored::Dense)
+        let view = self.get(name)?;
+        let values = match DType::try_from(view.dtype())? {
+            // Most models are stored so. Widened here, they load quickly in a development build too,
+            // which does not optimise the tensor library.
+            DType::BF16 => (view.data().as_chunks().0.iter())
+                .map(|&[low, high]| f32::from_le_bytes([0, 0, low, high]))
+                .collect(),
+            _ => self.load(name, &Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?,
+        };
+        Ok(Stored::Dense { shape: view.shape().to_vec(), values })
     }
 }
 

@@ -136,7 +136,7 @@ impl Gguf {
         if self.contains("rope_freqs.weight") {
             let stored = self.read("rope_freqs.weight");
             divisors =
-                stored.and_then(|stored| stored.floats()?.to_vec1()).map_err(Error::invalid)?;
+                stored.and_then(Stored::into_floats).map_err(Error::invalid)?;
         }
         for (index, frequency) in config.frequencies.iter_mut().enumerate() {
             *frequency /= stretch * divisors.get(index).unwrap_or(&1.0);

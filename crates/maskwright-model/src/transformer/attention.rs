@@ -3,11 +3,10 @@
 //! The chunks are read where they lie, in the order of their tokens, so the result does not depend
 //! on how the sequence was cut into passes.
 
-use candle_core::{Result, Storage, Tensor, bail};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::cache::tokens;
+use super::cache::Chunk;
 
 pub(super) struct Attention {
     pub heads: usize,
@@ -25,22 +24,16 @@ impl Attention {
         1.0 / (self.head_width as f32).sqrt()
     }
 
-    /// `queries` has a row for each of the last tokens of `chunks`.
-    pub fn forward(&self, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
+    /// Replaces each query with what it attends to. `heads` has a row for each of the last tokens
+    /// of `chunks`.
+    pub fn attend(&self, heads: &mut [f32], chunks: &[Chunk]) {
         let key_width = self.key_heads * self.head_width;
-        let guards: Vec<_> = chunks.iter().map(Tensor::storage_and_layout).collect();
-        let mut rows = Vec::new();
-        for (storage, layout) in &guards {
-            let (Storage::Cpu(storage), Some((start, end))) =
-                (&**storage, layout.contiguous_offsets())
-            else {
-                bail!("a cached chunk is not contiguous in main memory");
-            };
-            rows.extend(storage.as_slice::<f32>()?[start..end].chunks_exact(2 * key_width));
-        }
-        let first = rows.len() - tokens(queries);
-        let mut heads = queries.flatten_all()?.to_vec1::<f32>()?;
-        heads.par_chunks_mut(self.head_width).enumerate().for_each(|(index, head)| {
+        let rows: Vec<_> = chunks.iter().flat_map(Chunk::rows).collect();
+        let first = rows.len() - heads.len() / (self.heads * self.head_width);
+        // PERF: with one head's queries together, its keys and values stay in the CPU's cache.
+        let mut heads: Vec<_> = heads.chunks_exact_mut(self.head_width).enumerate().collect();
+        heads.sort_by_key(|(index, _)| index % self.heads);
+        heads.into_par_iter().for_each(|(index, head)| {
             let key = index % self.heads / (self.heads / self.key_heads) * self.head_width;
             let rows = &rows[self.visible_from(first + index / self.heads)];
             Arch::new().dispatch(Head {
@@ -51,7 +44,6 @@ impl Attention {
                 scale: self.scale(),
             });
         });
-        Tensor::from_vec(heads, queries.shape(), queries.device())
     }
 }
 
@@ -93,24 +85,45 @@ impl WithSimd for Head<'_> {
             *score = (*score - largest).clamp(-50.0, 0.0).exp();
             total += *score;
         }
-        self.head.fill(0.0);
         let (mean, mean_rest) = S::as_mut_simd_f32s(self.head);
-        for (row, score) in self.rows.iter().zip(scores) {
-            let weight = score / total;
-            let (value, value_rest) = S::as_simd_f32s(&row[self.value..][..width]);
-            for (mean, &value) in mean.iter_mut().zip(value) {
-                *mean = simd.mul_add_e_f32s(simd.splat_f32s(weight), value, *mean);
-            }
-            for (mean, value) in mean_rest.iter_mut().zip(value_rest) {
-                *mean += weight * value;
-            }
+        let weights: Vec<f32> = scores.iter().map(|score| score / total).collect();
+        let (tiles, narrow) = mean.as_chunks_mut::<4>();
+        let mut start = self.value;
+        for tile in tiles {
+            *tile = weighted_sum(simd, self.rows, &weights, start);
+            start += 4 * S::F32_LANES;
+        }
+        for vector in narrow {
+            [*vector] = weighted_sum(simd, self.rows, &weights, start);
+            start += S::F32_LANES;
+        }
+        for (column, mean) in (start..).zip(mean_rest) {
+            *mean = self.rows.iter().zip(&weights).map(|(row, weight)| row[column] * weight).sum();
         }
     }
 }
 
+/// The weighted sum of `VECTORS` vectors from each row, which stays in registers.
+#[inline(always)]
+fn weighted_sum<S: Simd, const VECTORS: usize>(
+    simd: S,
+    rows: &[&[f32]],
+    weights: &[f32],
+    start: usize,
+) -> [S::f32s; VECTORS] {
+    let mut sums = [simd.splat_f32s(0.0); VECTORS];
+    for (row, &weight) in rows.iter().zip(weights) {
+        let values = S::as_simd_f32s(&row[start..][..VECTORS * S::F32_LANES]).0;
+        for (sum, &value) in sums.iter_mut().zip(values) {
+            *sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), value, *sum);
+        }
+    }
+    sums
+}
+
 #[cfg(test)]
 mod tests {
-    use candle_core::Device;
+    use candle_core::{Device, Result, Tensor};
 
     use super::*;
 
@@ -118,7 +131,7 @@ mod tests {
     fn by_formula(attention: &Attention, queries: &Tensor, chunks: &[Tensor]) -> Result<Tensor> {
         let Attention { heads, key_heads, head_width, .. } = *attention;
         let cached = Tensor::cat(chunks, 0)?;
-        let (new, all, group) = (tokens(queries), tokens(&cached), heads / key_heads);
+        let (new, all, group) = (queries.dim(0)?, cached.dim(0)?, heads / key_heads);
         let cached = cached.reshape((all, 2, key_heads, head_width))?.permute((1, 2, 0, 3))?;
         let (keys, values) = (cached.get(0)?.contiguous()?, cached.get(1)?.contiguous()?);
         let grouped = queries.reshape((new, heads, head_width))?.transpose(0, 1)?;
@@ -132,7 +145,7 @@ mod tests {
         let hidden = Tensor::from_iter(hidden, queries.device())?.reshape((new, all))?;
         let scores = (grouped.matmul(&keys.t()?)? * f64::from(attention.scale()))?;
         let scores = scores.reshape((heads, new, all))?.broadcast_add(&hidden)?;
-        let weights = candle_nn::ops::softmax_last_dim(&scores)?;
+        let weights = scores.exp()?.broadcast_div(&scores.exp()?.sum_keepdim(2)?)?;
         let mixed = weights.reshape((key_heads, group * new, all))?.matmul(&values)?;
         mixed.reshape((heads, new, head_width))?.transpose(0, 1)?.reshape(queries.shape())
     }
@@ -147,9 +160,12 @@ mod tests {
             let attention = Attention { heads: 6, key_heads: 2, head_width, window };
             let chunks = [wave(7, 4 * head_width)?.narrow(0, 0, 5)?, wave(4, 4 * head_width)?];
             let queries = wave(3, 6 * head_width)?;
-            let gap = (attention.forward(&queries, &chunks)?
-                - by_formula(&attention, &queries, &chunks)?)?;
-            assert!(gap.abs()?.max_all()?.to_scalar::<f32>()? < 1e-5);
+            let flat = |tensor: &Tensor| tensor.flatten_all()?.to_vec1::<f32>();
+            let cached = [flat(&chunks[0])?, flat(&chunks[1])?];
+            let mut heads = flat(&queries)?;
+            attention.attend(&mut heads, &cached.map(|rows| Chunk::new(rows, 4 * head_width)));
+            let expected = flat(&by_formula(&attention, &queries, &chunks)?)?;
+            assert!(heads.iter().zip(expected).all(|(ours, theirs)| (ours - theirs).abs() < 1e-5));
         }
         Ok(())
     }

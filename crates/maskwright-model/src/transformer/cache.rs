@@ -3,15 +3,37 @@
 //! New tokens form a chunk, and neighbours merge like the digits of a binary counter. So chunks
 //! stay few, a token is copied only a few times, and a prompt stays shared under short outputs.
 
-use candle_core::{Result, Tensor};
+use std::sync::Arc;
 
 /// Chunks this long never merge again, so their sharing is never lost.
 const SETTLED_TOKENS: usize = 256;
 
 pub(super) struct Cache {
     pub owner: u64,
-    /// For each layer, chunks with a row for each token: its keys, then its values.
-    layers: Vec<Vec<Tensor>>,
+    layers: Vec<Vec<Chunk>>,
+}
+
+/// A row for each of some tokens: its keys, then its values.
+#[derive(Clone)]
+pub(super) struct Chunk {
+    rows: Arc<Vec<f32>>,
+    width: usize,
+    /// A fork may use only the first of the rows.
+    tokens: usize,
+}
+
+impl Chunk {
+    pub fn new(rows: Vec<f32>, width: usize) -> Self {
+        Self { tokens: rows.len() / width, rows: Arc::new(rows), width }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
+        self.used().chunks_exact(self.width)
+    }
+
+    fn used(&self) -> &[f32] {
+        &self.rows[..self.tokens * self.width]
+    }
 }
 
 impl Cache {
@@ -20,60 +42,50 @@ impl Cache {
     }
 
     pub fn len(&self) -> usize {
-        self.layers[0].iter().map(tokens).sum()
+        self.layers[0].iter().map(|chunk| chunk.tokens).sum()
     }
 
     /// A fork that covers the first `length` tokens, without copying any.
-    pub fn truncated(&self, length: usize) -> Result<Self> {
-        let truncate = |chunks: &Vec<Tensor>| {
+    pub fn truncated(&self, length: usize) -> Self {
+        let truncate = |chunks: &Vec<Chunk>| {
             let mut left = length;
             let kept = chunks.iter().map_while(|chunk| {
-                let kept = left.min(tokens(chunk));
-                left -= kept;
-                (kept > 0).then(|| chunk.narrow(0, 0, kept))
+                let tokens = left.min(chunk.tokens);
+                left -= tokens;
+                (tokens > 0).then(|| Chunk { tokens, ..chunk.clone() })
             });
             kept.collect()
         };
-        Ok(Self {
-            owner: self.owner,
-            layers: self.layers.iter().map(truncate).collect::<Result<_>>()?,
-        })
+        Self { owner: self.owner, layers: self.layers.iter().map(truncate).collect() }
     }
 
     /// Appends rows to one layer, and returns all its chunks.
-    pub fn append(&mut self, layer: usize, mut chunk: Tensor) -> Result<&[Tensor]> {
+    pub fn append(&mut self, layer: usize, mut chunk: Chunk) -> &[Chunk] {
         let chunks = &mut self.layers[layer];
         while let Some(last) =
-            chunks.pop_if(|last| tokens(last) <= tokens(&chunk) && tokens(last) < SETTLED_TOKENS)
+            chunks.pop_if(|last| last.tokens <= chunk.tokens && last.tokens < SETTLED_TOKENS)
         {
-            chunk = Tensor::cat(&[last, chunk], 0)?;
+            chunk = Chunk::new([last.used(), chunk.used()].concat(), chunk.width);
         }
         chunks.push(chunk);
-        Ok(chunks)
+        chunks
     }
-}
-
-pub(super) fn tokens(chunk: &Tensor) -> usize {
-    chunk.dims()[0]
 }
 
 #[cfg(test)]
 mod tests {
-    use candle_core::{DType, Device};
-
     use super::*;
 
     #[test]
-    fn forks_share_the_prompt_and_chunks_stay_few() -> Result<()> {
-        let rows = |count| Tensor::zeros((count, 4), DType::F32, &Device::Cpu);
+    fn forks_share_the_prompt_and_chunks_stay_few() {
+        let rows = |count: usize| Chunk::new(vec![0.0; 4 * count], 4);
         let mut prompt = Cache::new(0, 1);
-        let shared = prompt.append(0, rows(200)?)?[0].id();
-        let mut fork = prompt.truncated(200)?;
+        let shared = prompt.append(0, rows(200))[0].rows.clone();
+        let mut fork = prompt.truncated(200);
         for _ in 0..100 {
-            let chunks = fork.append(0, rows(1)?)?;
-            assert!(chunks[0].id() == shared && chunks.len() <= 7);
+            let chunks = fork.append(0, rows(1));
+            assert!(Arc::ptr_eq(&chunks[0].rows, &shared) && chunks.len() <= 7);
         }
-        assert_eq!((prompt.len(), fork.len(), fork.truncated(270)?.len()), (200, 300, 270));
-        Ok(())
+        assert_eq!((prompt.len(), fork.len(), fork.truncated(270).len()), (200, 300, 270));
     }
 }

@@ -1,24 +1,23 @@
 //! One layer: attention, then a gated feed-forward network, each added to its input.
 
-use candle_core::Tensor;
-use candle_nn::ops::rms_norm;
-
 use super::attention::Attention;
+use super::cache::Chunk;
+use super::elementwise::{add, apply_gates, rms_norm};
 use super::{Config, Linear, Loader, Rotation, Segment};
 use crate::Result;
 
 pub(super) struct Layer {
     index: usize,
     attention: Attention,
-    attention_norm: Tensor,
+    attention_norm: Vec<f32>,
     query: Linear,
     key: Linear,
     value: Linear,
     /// Qwen3 normalises each head's queries and keys.
-    query_norm: Option<Tensor>,
-    key_norm: Option<Tensor>,
+    query_norm: Option<Vec<f32>>,
+    key_norm: Option<Vec<f32>>,
     output: Linear,
-    feed_forward_norm: Tensor,
+    feed_forward_norm: Vec<f32>,
     gate: Linear,
     up: Linear,
     down: Linear,
@@ -51,39 +50,47 @@ impl Layer {
         })
     }
 
-    /// Maps a row for each token of `segments` to another, and extends their caches.
+    /// Updates `hidden`, which has a row for each token of `segments`, and extends their caches.
     pub fn forward(
         &self,
         config: &Config,
-        hidden: &Tensor,
+        hidden: &mut [f32],
         rotation: &Rotation,
         segments: &mut [Segment<'_>],
-    ) -> candle_core::Result<Tensor> {
-        let input = rms_norm(hidden, &self.attention_norm, config.epsilon)?;
-        let rotated = |linear: &Linear, norm: &Option<Tensor>| {
-            let heads = linear.forward(&input)?.reshape((input.dim(0)?, (), config.head_width))?;
-            match norm {
-                Some(norm) => rotation.apply(&rms_norm(&heads, norm, config.epsilon)?),
-                None => rotation.apply(&heads),
+    ) -> candle_core::Result<()> {
+        let input = rms_norm(hidden, &self.attention_norm, config.epsilon);
+        let rotated = |linear: &Linear, norm: &Option<Vec<f32>>| -> candle_core::Result<_> {
+            let mut heads = linear.forward(&input)?;
+            if let Some(norm) = norm {
+                heads = rms_norm(&heads, norm, config.epsilon);
             }
+            rotation.apply(&mut heads);
+            Ok(heads)
         };
-        let queries = rotated(&self.query, &self.query_norm)?;
+        let mut heads = rotated(&self.query, &self.query_norm)?;
         let keys = rotated(&self.key, &self.key_norm)?;
         let values = self.value.forward(&input)?;
 
-        let mut attended = Vec::with_capacity(segments.len());
+        let query_width = config.heads * config.head_width;
+        let key_width = config.key_heads * config.head_width;
         let mut first = 0;
         for segment in segments {
-            let own = |rows: &Tensor| rows.narrow(0, first, segment.tokens.len());
-            let chunk = Tensor::cat(&[own(&keys)?, own(&values)?], 1)?;
-            let chunks = segment.cache.append(self.index, chunk)?;
-            attended.push(self.attention.forward(&own(&queries)?, chunks)?);
-            first += segment.tokens.len();
+            let own = first..first + segment.tokens.len();
+            let mut rows = Vec::with_capacity(own.len() * 2 * key_width);
+            for token in own.clone() {
+                rows.extend_from_slice(&keys[token * key_width..][..key_width]);
+                rows.extend_from_slice(&values[token * key_width..][..key_width]);
+            }
+            let chunks = segment.cache.append(self.index, Chunk::new(rows, 2 * key_width));
+            self.attention.attend(&mut heads[own.start * query_width..own.end * query_width], chunks);
+            first = own.end;
         }
-        let hidden = (hidden + self.output.forward(&Tensor::cat(&attended, 0)?)?)?;
+        add(hidden, &self.output.forward(&heads)?);
 
-        let input = rms_norm(&hidden, &self.feed_forward_norm, config.epsilon)?;
-        let gated = (self.gate.forward(&input)?.silu()? * self.up.forward(&input)?)?;
-        hidden + self.down.forward(&gated)?
+        let input = rms_norm(hidden, &self.feed_forward_norm, config.epsilon);
+        let mut gated = self.up.forward(&input)?;
+        apply_gates(&mut gated, &self.gate.forward(&input)?);
+        add(hidden, &self.down.forward(&gated)?);
+        Ok(())
     }
 }

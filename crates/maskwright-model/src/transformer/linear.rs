@@ -4,12 +4,14 @@ use candle_core::quantized::{GgmlDType, QMatMul};
 use candle_core::{Device, Module, Result, Tensor};
 
 use super::Stored;
+use super::elementwise::add;
 use super::matrix::Matrix;
 use crate::Precision;
 
 pub(super) struct Linear {
+    inputs: usize,
     weights: Form,
-    bias: Option<Tensor>,
+    bias: Option<Vec<f32>>,
 }
 
 enum Form {
@@ -20,45 +22,52 @@ enum Form {
 }
 
 impl Linear {
-    pub fn new(stored: Stored, bias: Option<Tensor>, precision: Option<Precision>) -> Result<Self> {
-        let (precision, floats) = match (stored, precision) {
-            (stored, Some(precision)) => (precision, stored.floats()?),
-            (Stored::Blocks(blocks), None) if blocks.dtype().block_size() > 1 => {
-                if blocks.dtype() != GgmlDType::Q8_0 {
-                    let weights = Form::Candle(QMatMul::from_qtensor(blocks)?);
-                    return Ok(Self { weights, bias });
-                }
-                (Precision::Q8, blocks.dequantize(&Device::Cpu)?)
-            }
-            (stored, None) => (Precision::F32, stored.floats()?),
+    pub fn new(
+        stored: Stored,
+        bias: Option<Vec<f32>>,
+        precision: Option<Precision>,
+    ) -> Result<Self> {
+        let inputs = stored.shape()[1];
+        let packed = |stored: Stored, precision| -> Result<Form> {
+            Ok(Form::Packed(Matrix::new(&stored.into_floats()?, inputs, precision)))
         };
-        let matrix = Matrix::new(&floats.flatten_all()?.to_vec1()?, floats.dim(1)?, precision);
-        Ok(Self { weights: Form::Packed(matrix), bias })
+        let weights = match (stored, precision) {
+            (stored, Some(precision)) => packed(stored, precision)?,
+            (Stored::Blocks(blocks), None) if blocks.dtype() == GgmlDType::Q8_0 => {
+                packed(Stored::Blocks(blocks), Precision::Q8)?
+            }
+            (Stored::Blocks(blocks), None) if blocks.dtype().block_size() > 1 => {
+                Form::Candle(QMatMul::from_qtensor(blocks)?)
+            }
+            (stored, None) => packed(stored, Precision::F32)?,
+        };
+        Ok(Self { inputs, weights, bias })
     }
 
-    /// Multiplies each row of `input`.
-    pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        let product = match &self.weights {
-            Form::Packed(matrix) => {
-                let product = matrix.multiply(&input.flatten_all()?.to_vec1()?);
-                Tensor::from_vec(product, (input.dim(0)?, ()), input.device())?
+    /// Multiplies each of `rows`.
+    pub fn forward(&self, rows: &[f32]) -> Result<Vec<f32>> {
+        let mut product = match &self.weights {
+            Form::Packed(matrix) => matrix.multiply(rows),
+            Form::Candle(weights) => {
+                let rows = Tensor::from_slice(rows, ((), self.inputs), &Device::Cpu)?;
+                weights.forward(&rows)?.flatten_all()?.to_vec1()?
             }
-            Form::Candle(weights) => weights.forward(input)?,
         };
-        match &self.bias {
-            Some(bias) => product.broadcast_add(bias),
-            None => Ok(product),
+        if let Some(bias) = &self.bias {
+            product.chunks_exact_mut(bias.len()).for_each(|row| add(row, bias));
         }
+        Ok(product)
     }
 
     /// Rows of the matrix itself, for when it is an embedding.
-    pub fn rows(&self, indices: &[u32]) -> Result<Tensor> {
+    pub fn rows(&self, indices: &[u32]) -> Result<Vec<f32>> {
         match &self.weights {
             Form::Packed(matrix) => {
-                let values = indices.iter().flat_map(|&index| matrix.row(index as usize));
-                Tensor::from_iter(values, &Device::Cpu)?.reshape((indices.len(), ()))
+                Ok(indices.iter().flat_map(|&index| matrix.row(index as usize)).collect())
             }
-            Form::Candle(weights) => weights.embedding(&Tensor::new(indices, &Device::Cpu)?),
+            Form::Candle(weights) => {
+                weights.embedding(&Tensor::new(indices, &Device::Cpu)?)?.flatten_all()?.to_vec1()
+            }
         }
     }
 }

@@ -6,6 +6,7 @@
 mod attention;
 mod cache;
 mod config;
+mod elementwise;
 mod layer;
 mod linear;
 mod matrix;
@@ -14,11 +15,11 @@ mod weights;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use candle_core::{Device, Tensor};
 use maskwright::TokenId;
 use maskwright_decode::Query;
 
 pub(crate) use self::config::{Config, each_layer, frequencies};
+use self::elementwise::rms_norm;
 pub(crate) use self::weights::{Stored, Weights};
 use self::{cache::Cache, layer::Layer, linear::Linear, rotation::Rotation, weights::Loader};
 use crate::{Precision, Result};
@@ -32,7 +33,7 @@ pub(crate) struct Transformer {
     config: Config,
     embedding: Linear,
     layers: Vec<Layer>,
-    norm: Tensor,
+    norm: Vec<f32>,
     /// `None` when the embedding serves as the output matrix too.
     output: Option<Linear>,
 }
@@ -81,7 +82,7 @@ impl Transformer {
             self.check(query.tokens())?;
             caches.push(match query.cache::<Cache>() {
                 Some((cache, usable)) if cache.owner == self.id => {
-                    cache.truncated(usable).map_err(|cause| cause.to_string())?
+                    cache.truncated(usable)
                 }
                 _ => Cache::new(self.id, self.layers.len()),
             });
@@ -143,18 +144,20 @@ impl Transformer {
         for segment in segments.iter() {
             tokens.extend_from_slice(segment.tokens);
             positions.extend(segment.start..segment.start + segment.tokens.len());
-            wanted.extend((tokens.len() - segment.rows..tokens.len()).map(|row| row as u32));
+            wanted.extend(tokens.len() - segment.rows..tokens.len());
         }
-        let rotation = Rotation::new(&self.config, &positions)?;
+        let rotation = Rotation::new(&self.config, &positions);
         let mut hidden = self.embedding.rows(&tokens)?;
         for layer in &self.layers {
-            hidden = layer.forward(&self.config, &hidden, &rotation, segments)?;
+            layer.forward(&self.config, &mut hidden, &rotation, segments)?;
         }
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        let hidden = hidden.index_select(&Tensor::new(wanted, &Device::Cpu)?, 0)?;
-        let hidden = candle_nn::ops::rms_norm(&hidden, &self.norm, self.config.epsilon)?;
-        self.output.as_ref().unwrap_or(&self.embedding).forward(&hidden)?.to_vec2()
+        let Config { width, epsilon, vocabulary_size, .. } = self.config;
+        let normalised = |row: usize| rms_norm(&hidden[row * width..][..width], &self.norm, epsilon);
+        let hidden: Vec<f32> = wanted.into_iter().flat_map(normalised).collect();
+        let logits = self.output.as_ref().unwrap_or(&self.embedding).forward(&hidden)?;
+        Ok(logits.chunks_exact(vocabulary_size).map(<[f32]>::to_vec).collect())
     }
 }

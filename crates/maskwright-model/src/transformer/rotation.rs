@@ -1,37 +1,36 @@
 //! Rotary position embedding, for the positions of one pass.
 
-use candle_core::{Device, Result, Tensor};
-
 use super::Config;
 
 pub(super) struct Rotation {
-    cosines: Tensor,
-    sines: Tensor,
+    /// For each position, the sine and cosine of each pair's angle.
+    turns: Vec<Vec<(f32, f32)>>,
     interleaved: bool,
 }
 
 impl Rotation {
-    pub fn new(config: &Config, positions: &[usize]) -> Result<Self> {
-        let angles = positions.iter().flat_map(|&position| {
-            config.frequencies.iter().map(move |frequency| position as f32 * frequency)
+    pub fn new(config: &Config, positions: &[usize]) -> Self {
+        let turns = positions.iter().map(|&position| {
+            let angles = config.frequencies.iter().map(|frequency| position as f32 * frequency);
+            angles.map(f32::sin_cos).collect()
         });
-        let angles = Tensor::from_iter(angles, &Device::Cpu)?.reshape((positions.len(), ()))?;
-        Ok(Self {
-            cosines: angles.cos()?,
-            sines: angles.sin()?,
-            interleaved: config.interleaved_rotation,
-        })
+        Self { turns: turns.collect(), interleaved: config.interleaved_rotation }
     }
 
-    /// Turns `(tokens, heads, head width)`, and returns it with a row for each token.
-    pub fn apply(&self, heads: &Tensor) -> Result<Tensor> {
-        let (tokens, count, width) = heads.dims3()?;
-        let mut heads = heads.clone();
-        if self.interleaved {
-            // Queries and keys are reordered alike, so their products are the same.
-            heads = heads.reshape((tokens, count, width / 2, 2))?.transpose(2, 3)?;
+    /// Turns every head of `rows`, which has a row for each position.
+    pub fn apply(&self, rows: &mut [f32]) {
+        let width = rows.len() / self.turns.len();
+        for (row, turns) in rows.chunks_exact_mut(width).zip(&self.turns) {
+            for head in row.chunks_exact_mut(2 * turns.len()) {
+                for (pair, (sine, cosine)) in turns.iter().enumerate() {
+                    let (first, second) = match self.interleaved {
+                        true => (2 * pair, 2 * pair + 1),
+                        false => (pair, pair + turns.len()),
+                    };
+                    let (x, y) = (head[first], head[second]);
+                    (head[first], head[second]) = (x * cosine - y * sine, x * sine + y * cosine);
+                }
+            }
         }
-        let heads = heads.reshape((1, tokens, count, width))?;
-        candle_nn::rotary_emb::rope_thd(&heads, &self.cosines, &self.sines)?.reshape((tokens, ()))
     }
 }

@@ -1,7 +1,7 @@
 //! Takes tensors from a checkpoint by name, and checks that each has the shape its settings imply.
 
+use candle_core::Device;
 use candle_core::quantized::QTensor;
-use candle_core::{DType, Device, Tensor};
 
 use super::Linear;
 use crate::{Error, Precision, Result};
@@ -15,17 +15,23 @@ pub(crate) trait Weights {
 
 /// A tensor as its file holds it.
 pub(crate) enum Stored {
-    Dense(Tensor),
+    Dense { shape: Vec<usize>, values: Vec<f32> },
     /// Any of GGUF's types.
     Blocks(QTensor),
 }
 
 impl Stored {
-    /// The values, as `f32`.
-    pub fn floats(&self) -> candle_core::Result<Tensor> {
+    pub fn shape(&self) -> &[usize] {
         match self {
-            Self::Dense(tensor) => tensor.to_dtype(DType::F32),
-            Self::Blocks(blocks) => blocks.dequantize(&Device::Cpu),
+            Self::Dense { shape, .. } => shape,
+            Self::Blocks(blocks) => blocks.shape().dims(),
+        }
+    }
+
+    pub fn into_floats(self) -> candle_core::Result<Vec<f32>> {
+        match self {
+            Self::Dense { values, .. } => Ok(values),
+            Self::Blocks(blocks) => blocks.dequantize(&Device::Cpu)?.flatten_all()?.to_vec1(),
         }
     }
 }
@@ -42,11 +48,11 @@ impl Loader {
         Linear::new(stored, bias, self.precision).map_err(Error::device)
     }
 
-    pub fn vector(&mut self, name: &str, length: usize) -> Result<Tensor> {
-        self.read(name, &[length])?.floats().map_err(Error::device)
+    pub fn vector(&mut self, name: &str, length: usize) -> Result<Vec<f32>> {
+        self.read(name, &[length])?.into_floats().map_err(Error::device)
     }
 
-    pub fn optional_vector(&mut self, name: &str, length: usize) -> Result<Option<Tensor>> {
+    pub fn optional_vector(&mut self, name: &str, length: usize) -> Result<Option<Vec<f32>>> {
         self.weights.contains(name).then(|| self.vector(name, length)).transpose()
     }
 
@@ -54,10 +60,7 @@ impl Loader {
         let stored = self.weights.read(name);
         let stored =
             stored.map_err(|cause| Error::invalid(format!("cannot read `{name}`: {cause}")))?;
-        let found = match &stored {
-            Stored::Dense(tensor) => tensor.dims(),
-            Stored::Blocks(blocks) => blocks.shape().dims(),
-        };
+        let found = stored.shape();
         if found != shape {
             let message =
                 format!("`{name}` has the shape {found:?}, but the settings imply {shape:?}");

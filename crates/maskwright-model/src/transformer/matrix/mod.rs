@@ -2,12 +2,16 @@
 //!
 //! Fast-forward, speculation, beams and particles all feed a handful of rows, and a general matrix
 //! product spends most of its time on those repacking the weights. Here they are packed once, in
-//! the order of use, and widened to `f32` in registers. Each sum runs over its inputs in order, so a
-//! row's result is the same to the bit whatever else is in the batch.
+//! the order of use, and widened in registers. Each sum runs over its inputs in order, so a row's
+//! result is the same to the bit whatever else is in the batch.
 
-use pulp::{Arch, Simd, WithSimd};
+mod float;
+mod quantized;
+
 use rayon::prelude::*;
 
+use self::float::{Float, Half};
+use self::quantized::Byte;
 use crate::Precision;
 
 /// A block covers this many outputs, and as many inputs. A panel is a full row of blocks.
@@ -28,74 +32,20 @@ enum Blocks {
     Byte(Vec<Byte>),
 }
 
-trait Block: Send + Sync {
+trait Block: Send + Sync + Sized {
+    /// The inputs that one row gives one block.
+    type Inputs: Send + Sync;
+
     fn pack(weights: [Lanes<f32>; SIDE]) -> Self;
 
     /// The weights of one input.
     fn weights(&self, input: usize) -> Lanes<f32>;
-}
 
-#[repr(align(64))]
-struct Float([Lanes<f32>; SIDE]);
+    fn inputs(values: Lanes<f32>) -> Self::Inputs;
 
-/// The top halves of floats whose other halves are zero, as those from a `bfloat16` file are.
-#[repr(align(64))]
-struct Half([Lanes<u16>; SIDE]);
-
-/// GGUF's Q8_0: each output's 32 weights are multiples of one scale.
-#[repr(align(64))]
-struct Byte {
-    scales: Lanes<f32>,
-    multiples: [Lanes<i8>; SIDE],
-}
-
-impl Block for Float {
-    fn pack(weights: [Lanes<f32>; SIDE]) -> Self {
-        Self(weights)
-    }
-
-    #[inline(always)]
-    fn weights(&self, input: usize) -> Lanes<f32> {
-        self.0[input]
-    }
-}
-
-impl Block for Half {
-    fn pack(weights: [Lanes<f32>; SIDE]) -> Self {
-        Self(weights.map(|lanes| lanes.map(|weight| (weight.to_bits() >> 16) as u16)))
-    }
-
-    #[inline(always)]
-    fn weights(&self, input: usize) -> Lanes<f32> {
-        let mut weights = [0.0; SIDE];
-        for (weight, &half) in weights.iter_mut().zip(&self.0[input]) {
-            *weight = f32::from_bits(u32::from(half) << 16);
-        }
-        weights
-    }
-}
-
-impl Block for Byte {
-    fn pack(weights: [Lanes<f32>; SIDE]) -> Self {
-        let largest = |lane: usize| {
-            weights.iter().fold(0.0, |most, lanes: &Lanes<f32>| lanes[lane].abs().max(most))
-        };
-        let scales: Lanes<f32> = std::array::from_fn(|lane| largest(lane) / 127.0);
-        // A zero scale gives NaN, which the cast turns into zero.
-        let round = |ratio: f32| (ratio + 0.5_f32.copysign(ratio)) as i8;
-        let multiples =
-            weights.map(|lanes| std::array::from_fn(|lane| round(lanes[lane] / scales[lane])));
-        Self { scales, multiples }
-    }
-
-    #[inline(always)]
-    fn weights(&self, input: usize) -> Lanes<f32> {
-        let mut weights = self.scales;
-        for (weight, &multiple) in weights.iter_mut().zip(&self.multiples[input]) {
-            *weight *= f32::from(multiple);
-        }
-        weights
-    }
+    /// Fills `sums`, which start at zero, with one panel's outputs for each row. `inputs` has every
+    /// row's inputs for the first block, then those for the second, and so on.
+    fn multiply_panel(blocks: &[Self], inputs: &[Self::Inputs], sums: &mut [Lanes<f32>]);
 }
 
 impl Matrix {
@@ -134,17 +84,16 @@ impl Matrix {
 
     fn multiply_blocks<B: Block>(&self, blocks: &[B], rows: &[f32]) -> Vec<f32> {
         let (count, depth) = (rows.len() / self.inputs, self.inputs.div_ceil(SIDE));
-        // For each block of a panel, that block's inputs from every row.
-        let mut inputs = vec![[0.0; SIDE]; depth * count];
-        for (row, values) in rows.chunks(self.inputs).enumerate() {
-            for (block, values) in values.chunks(SIDE).enumerate() {
-                inputs[block * count + row][..values.len()].copy_from_slice(values);
-            }
-        }
+        let block_inputs = |index: usize| {
+            let row = &rows[index % count * self.inputs..][..self.inputs];
+            let values = &row[index / count * SIDE..];
+            B::inputs(std::array::from_fn(|input| values.get(input).copied().unwrap_or(0.0)))
+        };
+        let inputs: Vec<_> =
+            (0..depth * count).into_par_iter().with_min_len(256).map(block_inputs).collect();
         let mut sums = vec![[0.0; SIDE]; self.outputs.div_ceil(SIDE) * count];
-        let arch = Arch::new();
         (blocks.par_chunks(depth).zip(sums.par_chunks_mut(count)))
-            .for_each(|(blocks, sums)| arch.dispatch(Panel { blocks, inputs: &inputs, sums }));
+            .for_each(|(blocks, sums)| B::multiply_panel(blocks, &inputs, sums));
 
         let mut product = Vec::with_capacity(count * self.outputs + SIDE);
         for row in 0..count {
@@ -169,57 +118,6 @@ fn pack<B: Block>(values: &[f32], inputs: usize) -> Vec<B> {
         B::pack(weights)
     };
     (0..(values.len() / inputs).div_ceil(SIDE) * depth).into_par_iter().map(block).collect()
-}
-
-/// The product of one panel with every row.
-struct Panel<'a, B> {
-    blocks: &'a [B],
-    inputs: &'a [Lanes<f32>],
-    sums: &'a mut [Lanes<f32>],
-}
-
-impl<B: Block> WithSimd for Panel<'_, B> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        // As many rows at once as have their sums in registers, beside the weights.
-        let most = (S::REGISTER_COUNT * S::F32_LANES / SIDE).saturating_sub(2).clamp(1, 8);
-        let mut row = 0;
-        while row < self.sums.len() {
-            row += match most.min(self.sums.len() - row) {
-                1 => self.tile::<S, 1>(simd, row),
-                2 => self.tile::<S, 2>(simd, row),
-                3 => self.tile::<S, 3>(simd, row),
-                4 | 5 => self.tile::<S, 4>(simd, row),
-                6 | 7 => self.tile::<S, 6>(simd, row),
-                _ => self.tile::<S, 8>(simd, row),
-            };
-        }
-    }
-}
-
-impl<B: Block> Panel<'_, B> {
-    /// Finishes `ROWS` rows from `first` on, and returns their number.
-    #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize>(&mut self, simd: S, first: usize) -> usize {
-        let mut sums = [[0.0; SIDE]; ROWS];
-        for (block, inputs) in self.blocks.iter().zip(self.inputs.chunks_exact(self.sums.len())) {
-            let inputs = &inputs[first..][..ROWS];
-            for input in 0..SIDE {
-                let weights = block.weights(input);
-                for (sums, inputs) in sums.iter_mut().zip(inputs) {
-                    let factor = simd.splat_f32s(inputs[input]);
-                    let sums = S::as_mut_simd_f32s(sums).0;
-                    for (sum, &weights) in sums.iter_mut().zip(S::as_simd_f32s(&weights).0) {
-                        *sum = simd.mul_add_e_f32s(factor, weights, *sum);
-                    }
-                }
-            }
-        }
-        self.sums[first..][..ROWS].copy_from_slice(&sums);
-        ROWS
-    }
 }
 
 #[cfg(test)]
@@ -256,7 +154,7 @@ mod tests {
                     product
                         .iter()
                         .zip(expected)
-                        .all(|(ours, sum): (_, f32)| (ours - sum).abs() < 1e-4)
+                        .all(|(ours, sum): (_, f32)| (ours - sum).abs() < 3e-4)
                 );
             }
         }
