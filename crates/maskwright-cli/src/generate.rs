@@ -73,7 +73,9 @@ fn answer_file(arguments: &Arguments, path: &Path, settings: Settings) -> Result
     let (constraint, request) =
         arguments.turn.read_for_rows(&arguments.grammar, &rows::sample_text(&rows))?;
     let description = arguments.describe(constraint.as_ref(), &request);
-    let mut results = Results::open(arguments.output.as_deref(), description, &rows)?;
+    let resources = constraint.iter().flat_map(|constraint| constraint.options.resources());
+    let references = Vec::from_iter(resources.map(|(_, text)| text));
+    let mut results = Results::open(arguments.output.as_deref(), description, &references, &rows)?;
     if results.done > 0 {
         say(format_args!("{} of {} rows are answered already", results.done, rows.len()));
     }

@@ -80,7 +80,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let model = arguments.model.load(arguments.grammar.flags.options.limits())?;
     let mut diagnosis =
         arguments.examine(&model, &request, &texts, arguments.samples, arguments.seed)?;
-    let has_enum = |constraint: &Constraint| journal::source_text(constraint).contains("\"enum\"");
+    let has_enum = |constraint: &Constraint| {
+        let references = constraint.options.resources().map(|(_, text)| text.to_owned());
+        references.chain([journal::source_text(constraint)]).any(|text| text.contains("\"enum\""))
+    };
     if !arguments.prompt.hide_grammar && !arguments.prompt.raw && new.as_ref().is_some_and(has_enum)
     {
         let mut unlisted = request.clone();

@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Answered, Row};
@@ -28,6 +28,8 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     request: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    references: Option<&'a str>,
 }
 
 /// What a later run reads of a line.
@@ -35,6 +37,7 @@ struct Line<'a> {
 struct Stored {
     version: u32,
     request: String,
+    references: Option<String>,
     error: Option<String>,
 }
 
@@ -42,6 +45,8 @@ pub struct Results {
     output: Box<dyn Write>,
     /// All that the answers depend on, but for their rows.
     settings: String,
+    /// A digest of the other files that the schema refers to, if there are any.
+    references: Option<String>,
     /// The rows that have their lines.
     pub done: usize,
     pub failed: usize,
@@ -49,10 +54,22 @@ pub struct Results {
 }
 
 impl Results {
-    /// Writes to standard output, or goes on with a file.
-    pub fn open(path: Option<&Path>, settings: String, rows: &[Row]) -> Result<Self> {
-        let mut results =
-            Self { output: Box::new(io::stdout()), settings, done: 0, failed: 0, over_limit: 0 };
+    /// Writes to standard output, or goes on with a file. `references` are the texts of the files
+    /// that the schema refers to.
+    pub fn open(
+        path: Option<&Path>,
+        settings: String,
+        references: &[&str],
+        rows: &[Row],
+    ) -> Result<Self> {
+        let mut results = Self {
+            output: Box::new(io::stdout()),
+            settings,
+            references: (!references.is_empty()).then(|| digest(&json!(references))),
+            done: 0,
+            failed: 0,
+            over_limit: 0,
+        };
         let Some(path) = path else { return Ok(results) };
         let refusal = |cause: &dyn std::fmt::Display| {
             Message::new(format!("cannot write to {}: {cause}", path.display()))
@@ -100,6 +117,11 @@ impl Results {
                     "its line {number} is for another prompt, grammar, model or setting"
                 ));
             }
+            if stored.references.is_some() && stored.references != self.references {
+                return Err(format!(
+                    "a file that the schema refers to has changed since its line {number}"
+                ));
+            }
             self.done += 1;
             self.failed += usize::from(stored.error.is_some());
             kept += line.len();
@@ -108,9 +130,7 @@ impl Results {
     }
 
     fn fingerprint(&self, row: &Row) -> String {
-        let digest =
-            Sha256::digest(serde_json::json!([self.settings, row.prompt, row.id]).to_string());
-        digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        digest(&json!([self.settings, row.prompt, row.id]))
     }
 
     pub fn write(&mut self, row: &Row, answer: &Answered) -> Result<()> {
@@ -121,6 +141,7 @@ impl Results {
             parts: answer.as_ref().ok(),
             error: answer.as_ref().err().map(Failure::to_string),
             request: self.fingerprint(row),
+            references: self.references.as_deref(),
         };
         let text = serde_json::to_string(&line).map_err(io::Error::from)? + "\n";
         self.output.write_all(text.as_bytes())?;
@@ -129,4 +150,8 @@ impl Results {
         self.over_limit += usize::from(matches!(answer, Err(Failure::TokenLimit(_))));
         Ok(self.output.flush()?)
     }
+}
+
+fn digest(value: &Value) -> String {
+    Sha256::digest(value.to_string())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -74,6 +74,20 @@ fn a_run_goes_on_from_wherever_it_was_cut_off() {
 }
 
 #[test]
+fn a_run_does_not_go_on_after_a_referenced_schema_has_changed() {
+    for schema in ["root.json", "parts.json#/word"] {
+        let folder = with_rows(2);
+        let flags = "--raw --no-healing --prompts in.jsonl -o out.jsonl";
+        let words = format!("generate --schema {schema} {flags}");
+        folder.write("root.json", r#"{"$ref": "parts.json#/word"}"#);
+        folder.write("parts.json", r#"{"word": {"const": "old"}}"#).run(&words).expect(0, &[]);
+        folder.run(&words).expect(0, &["2 of 2 rows"]);
+        folder.write("parts.json", r#"{"word": {"const": "new"}}"#);
+        folder.run(&words).expect(2, &["a file that the schema refers to has changed"]);
+    }
+}
+
+#[test]
 fn answers_in_version_1_of_the_format_are_resumed() {
     let folder = with_rows(1);
     folder.write(
