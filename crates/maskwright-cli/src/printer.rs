@@ -3,7 +3,7 @@
 use std::io::{self, Write, stdout};
 
 use maskwright_chat::{Plan, Reply, ReplyParser};
-use maskwright_decode::{Field, Output};
+use maskwright_decode::{Field, Output, QuoteSpan};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -34,7 +34,7 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     fields: &'a [Field],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    quotes: &'a [Quote],
+    quotes: &'a [QuoteSpan],
 }
 
 /// What an output says, as a file of answers holds it.
@@ -51,7 +51,7 @@ pub struct Parts {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<Field>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    quotes: Vec<Quote>,
+    quotes: Vec<QuoteSpan>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<&'static str>,
 }
@@ -60,14 +60,6 @@ pub struct Parts {
 struct Call {
     name: Option<String>,
     arguments: Json,
-}
-
-/// `start` and `end` count the source's code points.
-#[derive(Serialize)]
-struct Quote {
-    pointer: String,
-    start: usize,
-    end: usize,
 }
 
 #[derive(Serialize)]
@@ -93,12 +85,6 @@ impl Parts {
         let vocabulary = model.vocabulary();
         let Reply { thought, content, calls } = plan.parse(output.text.as_bytes());
         let answer = plan.answer.as_ref().filter(|_| calls.is_empty());
-        let quotes = answer.and_then(|grammar| grammar.quotes(content.as_bytes()).ok());
-        let placed = |quote: maskwright::Quote| Quote {
-            pointer: quote.pointer,
-            start: quote.characters.start,
-            end: quote.characters.end,
-        };
         let call = |call: maskwright_chat::Call| Call {
             arguments: Json::new(&call.arguments),
             name: call.name,
@@ -106,7 +92,7 @@ impl Parts {
         Self {
             value: if answer.is_some() { Json::new(&content) } else { Json::Text(content.clone()) },
             fields: answer.map(|_| output.fields(vocabulary, &content)).unwrap_or_default(),
-            quotes: quotes.into_iter().flatten().map(placed).collect(),
+            quotes: answer.map(|grammar| QuoteSpan::all_in(&content, grammar)).unwrap_or_default(),
             tool_calls: calls.into_iter().map(call).collect(),
             notes: output.statistics.notes(),
             text: content,

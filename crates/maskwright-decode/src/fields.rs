@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use maskwright::Vocabulary;
+use maskwright::{Grammar, Vocabulary};
 use serde::Serialize;
 
 use crate::Output;
@@ -20,6 +20,30 @@ pub struct Field {
     pub confidence: f64,
     /// The output's tokens that spell it.
     pub tokens: Range<usize>,
+}
+
+/// Where a string under `x-quote` stands in its source, in code points.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct QuoteSpan {
+    /// The string's JSON pointer.
+    pub pointer: String,
+    /// Its first character.
+    pub start: usize,
+    /// The character after its last.
+    pub end: usize,
+}
+
+impl QuoteSpan {
+    /// Those of an answer to `grammar`. One that was cut off has none.
+    pub fn all_in(answer: &str, grammar: &Grammar) -> Vec<Self> {
+        let span = |quote: maskwright::Quote| Self {
+            pointer: quote.pointer,
+            start: quote.characters.start,
+            end: quote.characters.end,
+        };
+        grammar.quotes(answer.as_bytes()).into_iter().flatten().map(span).collect()
+    }
 }
 
 impl Output {

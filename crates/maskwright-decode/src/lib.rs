@@ -38,6 +38,7 @@ mod ngram;
 mod options;
 mod output;
 mod penalty;
+mod pointer;
 mod run;
 #[cfg_attr(not(feature = "measure"), expect(dead_code, reason = "the instruments share it"))]
 mod scanner;
@@ -48,7 +49,7 @@ pub use batch::{BatchedModel, Batcher};
 pub use chat::ChatModel;
 pub use decoder::Decoder;
 pub use error::{Error, ErrorKind, Result};
-pub use fields::Field;
+pub use fields::{Field, QuoteSpan};
 pub use method::runners_up::RunnerUp;
 pub use model::{LanguageModel, Prompter, Query, Sequence};
 pub use ngram::NGramModel;

@@ -150,7 +150,7 @@ impl Scanner {
 fn pointer(containers: &[Container], show_index: fn(usize) -> String) -> String {
     let step = |container: &Container| match container {
         Container::Object { latest_key } => {
-            format!("/{}", latest_key.replace('~', "~0").replace('/', "~1"))
+            format!("/{}", crate::pointer::escape(&latest_key))
         }
         Container::Array { index } => format!("/{}", show_index(*index)),
     };

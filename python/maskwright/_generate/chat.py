@@ -8,6 +8,8 @@ from typing import Any
 from .._native import instruction
 from ..hosts._completer import Messages
 
+NOT_LOADED = object()
+
 
 @dataclass(frozen=True)
 class Chat:
@@ -51,8 +53,8 @@ class Draft:
 
     text: str
     is_closed: bool
-    value: Any = None
-    """What it loads as, if that has been tried."""
+    value: Any = NOT_LOADED
+    """What it loads as, if that has been tried. `None` is the value of `null`."""
     confidences: dict[str, float] = field(default_factory=dict)
     retries: int = 0
     notes: list[str] = field(default_factory=list)

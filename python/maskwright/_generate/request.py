@@ -9,7 +9,7 @@ from .._native import Batcher, Grammar, option_names
 from .._schemas import is_type, schema_text
 from ..errors import ArgumentError, ClosedEarlyError
 from ..hosts._completer import Messages
-from .chat import Chat
+from .chat import NOT_LOADED, Chat
 from .models import Runner
 
 T = TypeVar("T")
@@ -123,7 +123,7 @@ class Request:
         if draft.is_closed and not self._accepts_closed:
             self._refuse_closed(draft.text)
         return Result(
-            value=self._load(draft.text) if draft.value is None else draft.value,
+            value=self._load(draft.text) if draft.value is NOT_LOADED else draft.value,
             text=draft.text,
             confidences=draft.confidences,
             quotes=grammar.quotes(draft.text),

@@ -6,7 +6,7 @@ use maskwright::TokenId;
 use rand::Rng;
 
 use super::{Listener, Run, cancelled};
-use crate::distribution::allows;
+use crate::distribution::{Distribution, allows};
 use crate::hypothesis::Hypothesis;
 use crate::logits::Logits;
 use crate::upstream::{Inquiry, NEGLIGIBLE};
@@ -104,15 +104,27 @@ impl<'a> Run<'a> {
         Ok(rows)
     }
 
-    /// The same for a caller that will choose within a mask of its own.
-    pub fn next_logits_within(
+    /// The allowed tokens that pass `test`, as a mask, if there are any.
+    pub fn allowed_among(
         &mut self,
         hypothesis: &mut Hypothesis,
-        mask: &[u32],
-    ) -> Result<Logits> {
+        test: impl Fn(TokenId) -> bool,
+    ) -> Result<Option<Vec<u32>>> {
+        let allowed = self.mask(hypothesis)?.unwrap_or_default();
+        let mut narrowed = vec![0; allowed.len()];
+        for token in 0..self.model.vocabulary().size() as TokenId {
+            narrowed[token as usize / 32] |=
+                u32::from(allows(&allowed, token) && test(token)) << (token % 32);
+        }
+        Ok(narrowed.iter().any(|&word| word != 0).then_some(narrowed))
+    }
+
+    /// Appends the token that the model draws from `mask`, which is a part of what is allowed.
+    pub fn choose_within(&mut self, hypothesis: &mut Hypothesis, mask: &[u32]) -> Result<()> {
         let mut logits = self.forward(&mut [hypothesis.sequence.query(1)])?.swap_remove(0);
         self.reveal(hypothesis.sequence.tokens(), Some(mask), &mut logits)?;
-        Ok(logits)
+        let token = Distribution::masked(&logits, Some(mask))?.shaped(self.options).draw(self.rng);
+        self.choose(hypothesis, &logits, |_, _| token).map(drop)
     }
 
     /// Has a server show the tokens under `mask` that matter, and at least one.

@@ -7,8 +7,8 @@ use maskwright::TokenId;
 use maskwright_chat::{Reply, ReplyParser};
 use maskwright_decode::measure::Push;
 use maskwright_decode::{
-    BatchedModel, DecodeOptions, Decoder, Field, Finish, LanguageModel, Method, Output, Statistics,
-    Step,
+    BatchedModel, DecodeOptions, Decoder, Field, Finish, LanguageModel, Method, Output, QuoteSpan,
+    Statistics, Step,
 };
 use serde::Serialize;
 
@@ -63,7 +63,7 @@ pub(super) struct Ending {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fields: Vec<Field>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    quotes: Vec<Quote>,
+    quotes: Vec<QuoteSpan>,
     statistics: Statistics,
     #[serde(skip_serializing_if = "Option::is_none")]
     trace: Option<Vec<TracedToken>>,
@@ -75,14 +75,6 @@ pub(super) enum FinishReason {
     Stop,
     ToolCalls,
     Length,
-}
-
-/// `start` and `end` count the source's code points.
-#[derive(Serialize)]
-struct Quote {
-    pointer: String,
-    start: usize,
-    end: usize,
 }
 
 #[derive(Serialize)]
@@ -264,15 +256,11 @@ impl<'a> Choice<'a> {
             step,
         };
         let answer = self.plan.turn.answer.as_ref().filter(|_| !self.parser.has_calls());
-        let quotes = answer.and_then(|grammar| grammar.quotes(self.content.as_bytes()).ok());
-        let placed = |quote: maskwright::Quote| Quote {
-            pointer: quote.pointer,
-            start: quote.characters.start,
-            end: quote.characters.end,
-        };
         let ending = Box::new(Ending {
             fields: answer.map(|_| output.fields(vocabulary, &self.content)).unwrap_or_default(),
-            quotes: quotes.into_iter().flatten().map(placed).collect(),
+            quotes: answer
+                .map(|grammar| QuoteSpan::all_in(&self.content, grammar))
+                .unwrap_or_default(),
             finish_reason: self.finish_reason(&output),
             budget_shaped: output.budget_shaped,
             exact: (self.plan.method == Method::Exact).then_some(output.exact),

@@ -8,6 +8,7 @@ use super::{AdviceKind, Place, Remedy};
 use crate::Result;
 use crate::measure::reading::{Reader, Role};
 use crate::measure::report::quoted;
+use crate::pointer::{escape, unescape};
 use crate::scanner::State;
 
 /// A string that can only be one of this many is taken for an enum.
@@ -137,8 +138,7 @@ fn explain_punctuation(place: &Place, probe: &Probe<'_>, name: &str, wants: &str
         Some(b'}') => {
             let missing = probe.reading.next_key(charge.offset, &place.place);
             let key = missing.and_then(|pointer| pointer.rsplit('/').next());
-            let remedy =
-                key.map(|key| Remedy::MakeOptional(key.replace("~1", "/").replace("~0", "~")));
+            let remedy = key.map(|key| Remedy::MakeOptional(unescape(key)));
             let wish = format!(
                 "to close the object, but {} is required. Make it optional, or ask for it in the prompt.",
                 missing.unwrap_or("more")
@@ -163,7 +163,7 @@ fn explain_punctuation(place: &Place, probe: &Probe<'_>, name: &str, wants: &str
 /// The cause, if the key that the model wants is one that `object` has or could have had.
 fn explain_declared_key(probe: &Probe<'_>, object: &str, wants: &str) -> Result<Option<Cause>> {
     let (reading, key) = (probe.reading, probe.text());
-    let member = format!("{object}/{}", key.replace('~', "~0").replace('/', "~1"));
+    let member = format!("{object}/{}", escape(&key));
     let ends = reading.keys.iter().filter(|(.., other)| *other == member).map(|(end, ..)| *end);
     let ends = Vec::from_iter(ends);
     if !ends.is_empty() && ends.iter().all(|&end| end <= probe.charge.offset) {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{Advice, AdviceKind, Remedy};
 use crate::measure::Sample;
 use crate::measure::report::quoted;
+use crate::pointer::escape;
 
 /// Samples that agree this often may have inferred the value, as one infers a city's country.
 const AGREEMENT: f64 = 0.75;
@@ -77,7 +78,7 @@ fn read(grammar: &Grammar, document: &Value, known: &BTreeSet<String>) -> Vec<(S
     let (mut found, mut objects) = (Vec::new(), vec![(String::new(), document)]);
     while let Some((parent, object)) = objects.pop() {
         for (key, value) in object.as_object().into_iter().flatten() {
-            let pointer = format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"));
+            let pointer = format!("{parent}/{}", escape(key));
             let text = match value {
                 Value::String(text) => text.clone(),
                 Value::Number(number) => number.to_string(),

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::pointer::unescape;
+
 /// The most references and combinators that are followed without a step into the output.
 const DEEPEST: usize = 16;
 
@@ -33,10 +35,6 @@ pub enum Remedy {
     MoreTokens,
 }
 
-fn unescaped(step: &str) -> String {
-    step.replace("~1", "/").replace("~0", "~")
-}
-
 impl Remedy {
     /// Makes the change in a JSON Schema, and returns whether there was anything to change.
     /// References within the schema are followed.
@@ -48,7 +46,7 @@ impl Remedy {
         applying(schema, String::new(), &steps, DEEPEST, &mut pointers);
         for pointer in pointers {
             if let Some(Value::Object(part)) = schema.pointer_mut(&pointer) {
-                self.edit(part, &unescaped(key));
+                self.edit(part, &unescape(key));
             }
         }
         *schema != before
@@ -97,13 +95,13 @@ impl Remedy {
             for value in objects {
                 match value {
                     Value::Array(items) => next.extend(items),
-                    _ => next.extend(value.get_mut(unescaped(step))),
+                    _ => next.extend(value.get_mut(unescape(step))),
                 }
             }
             objects = next;
         }
         for members in objects.into_iter().filter_map(Value::as_object_mut) {
-            rename(members, new, &unescaped(old));
+            rename(members, new, &unescape(old));
         }
     }
 }

@@ -16,6 +16,7 @@ pub use self::paired::{Gain, PairedEvaluation};
 use super::Estimate;
 use super::estimate::mean;
 use crate::Field;
+use crate::pointer::escape;
 
 const BINS: usize = 5;
 
@@ -110,7 +111,7 @@ fn leaves(value: &Value) -> BTreeMap<String, (String, &Value)> {
     while let Some((pointer, field, value)) = pending.pop() {
         match value {
             Value::Object(members) => pending.extend(members.iter().map(|(key, member)| {
-                let key = key.replace('~', "~0").replace('/', "~1");
+                let key = escape(key);
                 (format!("{pointer}/{key}"), format!("{field}/{key}"), member)
             })),
             // An empty list says that there should be no first item.

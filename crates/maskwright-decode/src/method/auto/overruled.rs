@@ -11,7 +11,7 @@ use maskwright::{TokenId, Vocabulary};
 
 use super::{Context, OVERRULED};
 use crate::Result;
-use crate::distribution::{Distribution, allows};
+use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
 use crate::scanner::{Scanner, State};
@@ -70,18 +70,10 @@ pub(super) fn step(
 
 /// Closes a string that has just opened, and returns whether the grammar allowed that.
 fn leave_empty(run: &mut Run<'_>, hypothesis: &mut Hypothesis) -> Result<bool> {
-    let (vocabulary, allowed) = (run.model.vocabulary(), run.mask(hypothesis)?.unwrap_or_default());
-    let mut closers = vec![0; allowed.len()];
-    for token in (0..vocabulary.size() as TokenId).filter(|&token| allows(&allowed, token)) {
-        closers[token as usize / 32] |=
-            u32::from(starts_with(vocabulary, token, b"\"")) << (token % 32);
-    }
-    if closers.iter().all(|&word| word == 0) {
-        return Ok(false);
-    }
-    let logits = run.next_logits_within(hypothesis, &closers)?;
-    let closer = Distribution::masked(&logits, Some(&closers))?.shaped(run.options).draw(run.rng);
-    run.choose(hypothesis, &logits, |_, _| closer)?;
+    let vocabulary = run.model.vocabulary();
+    let closers = run.allowed_among(hypothesis, |token| starts_with(vocabulary, token, b"\""))?;
+    let Some(closers) = closers else { return Ok(false) };
+    run.choose_within(hypothesis, &closers)?;
     run.statistics.quotes_left_empty += 1;
     Ok(true)
 }

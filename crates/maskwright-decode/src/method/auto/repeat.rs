@@ -7,7 +7,6 @@
 use maskwright::TokenId;
 
 use crate::Result;
-use crate::distribution::{Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
 use crate::scanner::Scanner;
@@ -93,26 +92,19 @@ fn close(
     let level = lowest_level(&scanner, &spell(vocabulary, copy));
 
     for &token in copy {
-        let allowed = run.mask(&mut hypothesis)?.unwrap_or_default();
-        let mut exits = vec![0; allowed.len()];
-        for exit in (0..vocabulary.size() as TokenId).filter(|&exit| allows(&allowed, exit)) {
+        let is_exit = |exit| {
             let text = vocabulary.token_bytes(exit).unwrap_or_default();
             let closes = text.first().is_some_and(|byte| b"\",]}".contains(byte));
-            if vocabulary.is_eos(exit) || closes && lowest_level(&scanner, text) < level {
-                exits[exit as usize / 32] |= 1 << (exit % 32);
-            }
-        }
-        if exits.iter().any(|&word| word != 0) {
+            vocabulary.is_eos(exit) || closes && lowest_level(&scanner, text) < level
+        };
+        if let Some(exits) = run.allowed_among(&mut hypothesis, is_exit)? {
             let kept = hypothesis.sequence.tokens().len();
             hypothesis.sequence = looping.sequence.clone();
             hypothesis.sequence.truncate(kept);
             hypothesis.choices = looping.choices.clone();
             hypothesis.choices.truncate(hypothesis.output().len());
             hypothesis.is_overruled = looping.is_overruled;
-            let logits = run.next_logits_within(&mut hypothesis, &exits)?;
-            let exit =
-                Distribution::masked(&logits, Some(&exits))?.shaped(run.options).draw(run.rng);
-            run.choose(&mut hypothesis, &logits, |_, _| exit)?;
+            run.choose_within(&mut hypothesis, &exits)?;
             return Ok(Some(hypothesis));
         }
         run.push(&mut hypothesis, token)?;
