@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 use std::{fs, io};
 
-use candle_core::{DType, Device};
 use candle_core::safetensors::MmapedSafetensors;
+use candle_core::{DType, Device};
 use maskwright::TokenId;
 use serde_json::Value;
 

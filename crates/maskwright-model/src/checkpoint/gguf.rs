@@ -135,8 +135,7 @@ impl Gguf {
         let mut divisors = Vec::new();
         if self.contains("rope_freqs.weight") {
             let stored = self.read("rope_freqs.weight");
-            divisors =
-                stored.and_then(Stored::into_floats).map_err(Error::invalid)?;
+            divisors = stored.and_then(Stored::into_floats).map_err(Error::invalid)?;
         }
         for (index, frequency) in config.frequencies.iter_mut().enumerate() {
             *frequency /= stretch * divisors.get(index).unwrap_or(&1.0);

@@ -82,7 +82,8 @@ impl Layer {
                 rows.extend_from_slice(&values[token * key_width..][..key_width]);
             }
             let chunks = segment.cache.append(self.index, Chunk::new(rows, 2 * key_width));
-            self.attention.attend(&mut heads[own.start * query_width..own.end * query_width], chunks);
+            self.attention
+                .attend(&mut heads[own.start * query_width..own.end * query_width], chunks);
             first = own.end;
         }
         add(hidden, &self.output.forward(&heads)?);

@@ -81,9 +81,7 @@ impl Transformer {
         for query in batch.iter() {
             self.check(query.tokens())?;
             caches.push(match query.cache::<Cache>() {
-                Some((cache, usable)) if cache.owner == self.id => {
-                    cache.truncated(usable)
-                }
+                Some((cache, usable)) if cache.owner == self.id => cache.truncated(usable),
                 _ => Cache::new(self.id, self.layers.len()),
             });
         }
@@ -155,7 +153,8 @@ impl Transformer {
             return Ok(Vec::new());
         }
         let Config { width, epsilon, vocabulary_size, .. } = self.config;
-        let normalised = |row: usize| rms_norm(&hidden[row * width..][..width], &self.norm, epsilon);
+        let normalised =
+            |row: usize| rms_norm(&hidden[row * width..][..width], &self.norm, epsilon);
         let hidden: Vec<f32> = wanted.into_iter().flat_map(normalised).collect();
         let logits = self.output.as_ref().unwrap_or(&self.embedding).forward(&hidden)?;
         Ok(logits.chunks_exact(vocabulary_size).map(<[f32]>::to_vec).collect())

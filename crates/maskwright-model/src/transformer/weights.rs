@@ -15,7 +15,10 @@ pub(crate) trait Weights {
 
 /// A tensor as its file holds it.
 pub(crate) enum Stored {
-    Dense { shape: Vec<usize>, values: Vec<f32> },
+    Dense {
+        shape: Vec<usize>,
+        values: Vec<f32>,
+    },
     /// Any of GGUF's types.
     Blocks(QTensor),
 }

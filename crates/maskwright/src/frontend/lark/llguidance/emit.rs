@@ -70,7 +70,26 @@ enum Source {
         scope: ScopeId,
         rivals: Vec<PatternId>,
         repeats: bool,
+        shape: GapShape,
     },
+}
+
+/// What ignored text must be like next to an empty terminal. llguidance reads one of those only
+/// if its lexer stands between two texts, and the next letter starts nothing that is expected.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct GapShape {
+    /// After one: the patterns that were expected in its place, none of which starts like this.
+    unlike: Vec<PatternId>,
+    /// Before one: no pattern could go on from this, so its end was known without the next letter.
+    is_complete: bool,
+}
+
+/// Where in a state a node stands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place {
+    Arrival(StateId),
+    AfterGap(StateId, ScopeId),
+    BeforeEmptyTerminal(StateId),
 }
 
 /// Ignored text that may come in a state.
@@ -99,30 +118,38 @@ struct Emitter<'a, 't, 'r> {
 impl<'t> Emitter<'_, 't, '_> {
     fn define(&mut self, rule: SymbolId, start: StateId) -> Result<()> {
         let mut copies = Copies::new(rule);
-        let first = copies.of(start, &mut self.builder)?;
+        let first = copies.of(Place::Arrival(start), &mut self.builder)?;
         self.builder.set_start(rule, first);
-        while let Some((node, id)) = copies.pending.pop() {
-            let ways = self.ways(id, rule, &mut copies)?;
+        while let Some((node, place)) = copies.pending.pop() {
+            let ways = match place {
+                Place::Arrival(id) => self.ways(id, &mut copies)?,
+                Place::BeforeEmptyTerminal(id) => self.ways_over_empty_terminal(id, &mut copies)?,
+                // The state's arrival defines it.
+                Place::AfterGap(..) => continue,
+            };
             copies.define(node, ways, &mut self.builder)?;
         }
         Ok(())
     }
 
-    fn ways(&mut self, id: StateId, rule: SymbolId, copies: &mut Copies<StateId>) -> Result<Ways> {
+    fn ways(&mut self, id: StateId, copies: &mut Copies<Place>) -> Result<Ways> {
         let (states, state) = (self.states, &self.states.states[id]);
         let expected = Vec::from_iter(self.expected.in_state(id).iter());
         let (before, rivalry) = (self.scope_before(id, &expected), self.rivalry(&expected, None)?);
         let (mut ways, mut gaps) = (Ways::new(), BTreeMap::<ScopeId, Gap>::new());
         for &(label, target) in &state.edges {
-            let next = copies.of(target, &mut self.builder)?;
+            let next = copies.of(Place::Arrival(target), &mut self.builder)?;
             let scope = match label {
                 Label::Leaf(leaf) | Label::Tied(leaf, _) => Some(states.leaf_scope(leaf)),
                 Label::Rule(callee) => Some(states.rules[callee].scope),
-                // Where a gap may come anyway, it adds nothing.
-                Label::EmptyFirst if before.is_some() || !self.expected.may_go_on(target) => {
+                Label::EmptyTerminal => {
+                    ways.extend(match before {
+                        None => self.ways_over_empty_terminal(id, copies)?,
+                        Some(_) => self.way_to_empty_terminal(id, Vec::new(), copies)?,
+                    });
                     continue;
                 }
-                Label::EmptyFirst | Label::Empty(_) => None,
+                Label::Empty(_) => None,
             };
             let scope = before.zip(scope).map(|(a, b)| self.definitions.common_scope(a, b));
             let Some(gap) = self.gap_in(scope, &expected, &mut gaps)? else {
@@ -144,10 +171,51 @@ impl<'t> Emitter<'_, 't, '_> {
             }
         }
         for (scope, gap) in gaps {
-            let next = self.builder.push(rule, Node::Accept)?;
+            let next = copies.of(Place::AfterGap(id, scope), &mut self.builder)?;
             copies.define(next, gap.ways, &mut self.builder)?;
-            ways.push(Node::Call { symbol: self.gap(scope, &expected)?, next });
+            ways.push(Node::Call {
+                symbol: self.gap(scope, &expected, GapShape::default())?,
+                next,
+            });
         }
+        Ok(ways)
+    }
+
+    /// The state that an empty terminal leads to.
+    fn after_empty_terminal(&self, id: StateId) -> Option<StateId> {
+        let mut edges = self.states.states[id].edges.iter();
+        edges.find(|(label, _)| matches!(label, Label::EmptyTerminal)).map(|&(_, target)| target)
+    }
+
+    /// Ignored text that an empty terminal may follow, if that is what allows more of it.
+    fn way_to_empty_terminal(
+        &mut self,
+        id: StateId,
+        unlike: Vec<PatternId>,
+        copies: &mut Copies<Place>,
+    ) -> Result<Ways> {
+        let expected = Vec::from_iter(self.expected.in_state(id).iter());
+        if self.after_empty_terminal(id).is_none() || self.gap_repeats(OUTERMOST, &expected) {
+            return Ok(Ways::new());
+        }
+        let symbol = self.gap(OUTERMOST, &expected, GapShape { unlike, is_complete: true })?;
+        let next = copies.of(Place::BeforeEmptyTerminal(id), &mut self.builder)?;
+        Ok(smallvec![Node::Call { symbol, next }])
+    }
+
+    /// An empty terminal, and the ignored text after it.
+    fn ways_over_empty_terminal(
+        &mut self,
+        id: StateId,
+        copies: &mut Copies<Place>,
+    ) -> Result<Ways> {
+        let target = self.after_empty_terminal(id).expect("only such a state has this place");
+        let [unlike, expected] =
+            [id, target].map(|id| Vec::from_iter(self.expected.in_state(id).iter()));
+        let mut ways = self.way_to_empty_terminal(target, unlike.clone(), copies)?;
+        let symbol = self.gap(OUTERMOST, &expected, GapShape { unlike, is_complete: false })?;
+        let next = copies.of(Place::AfterGap(target, OUTERMOST), &mut self.builder)?;
+        ways.push(Node::Call { symbol, next });
         Ok(ways)
     }
 
@@ -200,9 +268,7 @@ impl<'t> Emitter<'_, 't, '_> {
             Label::Leaf(leaf) => self.leaf(leaf, rivalry, target)?,
             Label::Tied(leaf, tie) => self.tied(leaf, rivalry, &self.states.ties[tie])?,
             Label::Rule(callee) => self.rules[callee],
-            Label::EmptyFirst => {
-                self.gap(OUTERMOST, &Vec::from_iter(self.expected.in_state(target).iter()))?
-            }
+            Label::EmptyTerminal => unreachable!("it has ways of its own"),
             Label::Empty(empty) => match self.states.network.graph.symbol(empty).mark {
                 Some(_) => self.copy(empty)?,
                 None => return Ok(Node::Fork(smallvec![next])),
@@ -242,14 +308,22 @@ impl<'t> Emitter<'_, 't, '_> {
         patterns.any(|pattern| pattern.may_be_empty && pattern.manner != Manner::Ignored)
     }
 
-    fn gap(&mut self, scope: ScopeId, expected: &[PatternId]) -> Result<SymbolId> {
+    fn gap_repeats(&self, scope: ScopeId, expected: &[PatternId]) -> bool {
+        // A rule that is called may have an empty terminal, which no edge of its caller shows.
+        let may_hide_one = self.states.rules.len() > 1 || self.definitions.scopes.len() > 1;
+        !self.definitions.scopes[scope].ignores_once
+            || may_hide_one && self.has_empty_terminal(expected)
+    }
+
+    fn gap(&mut self, scope: ScopeId, expected: &[PatternId], shape: GapShape) -> Result<SymbolId> {
         let pattern = self.terminals.ignored[scope].expect("only a scope that ignores has gaps");
         let rivals = self.rivalry(expected, Some(pattern))?.rivals(pattern).to_vec();
-        let repeats =
-            !self.definitions.scopes[scope].ignores_once || self.has_empty_terminal(expected);
-        let role = Role::Gap { repeats };
-        self.symbol(Source::Gap { scope, rivals: rivals.clone(), repeats }, |emitter| {
-            emitter.stand_in("", StandIn { pattern, rivals, role, tie: None }, None)
+        let repeats = self.gap_repeats(scope, expected);
+        let source = Source::Gap { scope, rivals: rivals.clone(), repeats, shape: shape.clone() };
+        let role = Role::Gap { repeats, is_complete: shape.is_complete };
+        self.symbol(source, |emitter| {
+            let stand_in = StandIn { unlike: shape.unlike, ..StandIn::new(pattern, rivals, role) };
+            emitter.stand_in("", stand_in, None)
         })
     }
 
@@ -280,7 +354,11 @@ impl<'t> Emitter<'_, 't, '_> {
         let rivals = [rivalry.rivals(pattern), &tie.among].concat();
         self.symbol(Source::Tied { tie: tie.clone(), rivals: rivals.clone() }, |emitter| {
             let role = Role::Whole { may_end_early: false };
-            emitter.stand_in(name, StandIn { pattern, rivals, role, tie: Some(tie.clone()) }, None)
+            emitter.stand_in(
+                name,
+                StandIn { tie: Some(tie.clone()), ..StandIn::new(pattern, rivals, role) },
+                None,
+            )
         })
     }
 
@@ -310,16 +388,14 @@ impl<'t> Emitter<'_, 't, '_> {
             Some(halves) => Role::Body { halves, leaves_stop },
             None => Role::Whole { may_end_early: terminal.may_end_early },
         };
-        let body =
-            self.stand_in(name, StandIn { pattern, rivals, role, tie: None }, terminal.max_tokens)?;
+        let body = self.stand_in(name, StandIn::new(pattern, rivals, role), terminal.max_tokens)?;
         if terminal.capture.is_none() && (halves.is_none() || leaves_stop) {
             return Ok(body);
         }
         let capture = terminal.capture.as_deref();
         let mut parts = vec![rules::captured(&mut self.builder, capture, Part::symbol(body))?];
         if let Some(halves) = halves.filter(|_| !leaves_stop) {
-            let stop =
-                StandIn { pattern, rivals: Vec::new(), role: Role::Stop { halves }, tie: None };
+            let stop = StandIn::new(pattern, Vec::new(), Role::Stop { halves });
             let stop = Part::symbol(self.stand_in(name, stop, None)?);
             parts.push(rules::captured(&mut self.builder, halves.stop_capture.as_deref(), stop)?);
         }

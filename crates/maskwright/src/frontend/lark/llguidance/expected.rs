@@ -145,6 +145,12 @@ impl<'a> Expected<'a> {
         for (id, state) in self.states.states.iter().enumerate().rev() {
             let mut next = self.next[id].clone();
             next.may_end |= state.is_accepting;
+            for symbol in &state.other_symbols {
+                match terminals.by_symbol.get(symbol) {
+                    Some(terminal) => next.patterns.insert(terminal.pattern),
+                    None => next.has_others = true,
+                }
+            }
             for &(label, target) in &state.edges {
                 let further = match label {
                     Label::Leaf(symbol) => {
@@ -158,7 +164,7 @@ impl<'a> Expected<'a> {
                         self.states.ties[tie].among.iter().for_each(|&p| next.patterns.insert(p));
                         continue;
                     }
-                    Label::EmptyFirst => continue,
+                    Label::EmptyTerminal => continue,
                     Label::Rule(rule) => &self.next[self.states.rules[rule].start],
                     Label::Empty(_) => &self.next[target],
                 };

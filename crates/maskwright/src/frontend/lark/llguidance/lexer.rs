@@ -1,5 +1,6 @@
 //! Each terminal's automaton in the race with its rivals, and what it asks of the text after it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -22,6 +23,14 @@ pub(super) struct StandIn<'t> {
     pub role: Role<'t>,
     /// Which patterns must match its text too, and which must not.
     pub tie: Option<Tie>,
+    /// Its text starts with no letter that one of these patterns may start with.
+    pub unlike: Vec<PatternId>,
+}
+
+impl<'t> StandIn<'t> {
+    pub fn new(pattern: PatternId, rivals: Vec<PatternId>, role: Role<'t>) -> Self {
+        Self { pattern, rivals, role, tie: None, unlike: Vec::new() }
+    }
 }
 
 /// Which part of its pattern's text a stand-in is for.
@@ -32,6 +41,8 @@ pub(super) enum Role<'t> {
     },
     Gap {
         repeats: bool,
+        /// Whether it ends only where no pattern could go on.
+        is_complete: bool,
     },
     /// All but the stop. That is read by a `Stop`, or left to the next terminal.
     Body {
@@ -102,8 +113,8 @@ impl Lexer for GreedyLexer<'_, '_> {
         boundary: Boundary,
         builder: &mut Builder,
     ) -> Result<Vec<State<Boundary>>> {
-        let guard = match boundary {
-            Boundary::Forbids(guard) => Some(guard),
+        let mut guard = match boundary {
+            Boundary::Forbids(guard) => guard,
             Boundary::BeforeStop(stop) => {
                 let states = self.stops.list[stop as usize].iter().map(|state| State {
                     exit: state.accepting.then_some(Exit::at(Self::START)),
@@ -112,9 +123,17 @@ impl Lexer for GreedyLexer<'_, '_> {
                 return Ok(states.collect());
             }
         };
-        let StandIn { pattern, role, ref rivals, ref tie } = self.stand_ins[&symbol];
+        let StandIn { pattern, role, ref rivals, ref tie, ref unlike } = self.stand_ins[&symbol];
         let tie = tie.clone();
         let start = self.races.start(rivals.iter().copied().chain([pattern]));
+        if !unlike.is_empty() {
+            let others = self.races.start(unlike.iter().copied());
+            let mut letters =
+                BTreeSet::from_iter(self.races.edges(others)?.iter().map(|edge| edge.0));
+            letters.extend(self.guards.list[guard as usize].iter());
+            guard = self.guards.id(letters.into_iter().collect());
+        }
+        let guard = Some(guard);
         let body = if let Role::Body { halves, .. } = role { Some(&halves.body) } else { None };
         let (mut places, mut states) = (Numbering::default(), Vec::new());
         places.id(Place { race: start, guard, half: body.map_or(0, |body| body.start) });
@@ -128,10 +147,15 @@ impl Lexer for GreedyLexer<'_, '_> {
                 }
                 _ if !self.races.wins(place.race, pattern) => None,
                 _ if tie.as_ref().is_some_and(|tie| !self.ends_in(place.race, tie)) => None,
+                Role::Gap { is_complete: true, .. }
+                    if !self.races.edges(place.race)?.is_empty() =>
+                {
+                    None
+                }
                 Role::Whole { may_end_early: true } => Some(Exit::at(Self::START)),
                 _ => Some(self.exit(place.race, symbol, matches!(role, Role::Whole { .. }))?),
             };
-            if exit.is_some() && matches!(role, Role::Gap { repeats: true }) {
+            if exit.is_some() && matches!(role, Role::Gap { repeats: true, .. }) {
                 let (letters, first) =
                     (self.races.edges(place.race)?, self.outline.facts(symbol).first);
                 let guard = Some(self.guard(letters.iter().map(|edge| edge.0), first));

@@ -20,7 +20,9 @@ mod emit;
 mod expected;
 mod lexer;
 mod races;
+mod recursion;
 pub(super) mod regex;
+mod search;
 mod states;
 pub(super) mod substrings;
 mod terminals;
@@ -32,6 +34,7 @@ use self::states::States;
 use self::terminals::Collector;
 use super::product;
 use super::rules::{self, Input};
+use super::syntax::OUTERMOST;
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::frontend::builder::Builder;
@@ -47,7 +50,8 @@ pub(super) fn compile(input: Input<'_, '_>, mut work: Work) -> Result<Network> {
 
     let (terminals, alphabet) = collector.finish(&mut work)?;
     let mut races = Races::new(&terminals.patterns, alphabet, work);
-    let states = States::new(&rules, &outline.scopes, &terminals, &mut races)?;
+    let ignores_once = input.definitions.scopes[OUTERMOST].ignores_once;
+    let states = States::new(&rules, &outline.scopes, &terminals, ignores_once, &mut races)?;
     let expected = Expected::new(&states, &terminals, input.definitions, &mut races.work)?;
     let (outline, stand_ins) = emit::emit(input, &states, &expected, &terminals, &mut races)?;
     product::build(&outline, &mut GreedyLexer::new(&outline, stand_ins, &terminals, races))?

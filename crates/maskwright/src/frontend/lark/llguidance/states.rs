@@ -3,21 +3,18 @@
 //!
 //! In `start: a | b`, `a: "x" NAME` and `b: "x" "if"`, the state after `"x"` expects both `NAME`
 //! and `"if"`. To get there, the rules that are not recursive are copied into their callers, and
-//! direct left recursion becomes a loop. The other rules stay calls.
-
-use std::rc::Rc;
+//! left and right recursion become loops. The other rules stay calls.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::races::{Races, Rivalry};
+use super::search::{Calls, Key, Search};
 use super::terminals::{PatternId, Terminals};
 use crate::base::byte_set::ByteSet;
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::frontend::builder::numbering::Numbering;
 use crate::frontend::lark::syntax::{OUTERMOST, ScopeId};
-use crate::recognizer::network::analysis::components;
-use crate::recognizer::network::{Graph, Kind, Network, Node, NodeId, SymbolId};
+use crate::recognizer::network::{Network, SymbolId};
 
 pub(super) type StateId = usize;
 /// An index into [`States::rules`].
@@ -43,9 +40,10 @@ pub(super) enum Label {
     /// Those texts of a terminal that give one of [`States::ties`].
     Tied(SymbolId, usize),
     Rule(RuleId),
-    /// The empty text of the terminals that have one, at the start of the output. To llguidance
-    /// that is a first terminal like any other, so ignored text may follow it.
-    EmptyFirst,
+    /// The empty text of the terminals that have one. To llguidance that is a terminal like any
+    /// other, so ignored text may follow it: at the start of the output, or a second time under
+    /// `ignore_once`. Anywhere else it changes nothing, and has no edge.
+    EmptyTerminal,
     /// The empty text of a rule, or a mark.
     Empty(SymbolId),
 }
@@ -54,8 +52,10 @@ pub(super) struct State {
     pub rule: RuleId,
     pub arrival: Arrival,
     pub edges: Vec<(Label, StateId)>,
+    /// What may come in the other readings of the text so far that are known.
+    pub other_symbols: Vec<SymbolId>,
     pub is_accepting: bool,
-    /// Whether the text so far might have been read another way too, which would expect more.
+    /// Whether the text so far might have been read in yet another way, which would expect more.
     pub may_have_twin: bool,
 }
 
@@ -78,24 +78,11 @@ pub(super) struct States<'a> {
     pub ties: Vec<Tie>,
     scopes: &'a FxHashMap<SymbolId, ScopeId>,
     terminals: &'a Terminals,
+    ignores_once: bool,
 }
 
-/// A node, under the calls that were copied on the way to it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Item {
-    node: NodeId,
-    /// An index into `Search::callers`.
-    caller: Option<u32>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
-    rule: RuleId,
-    arrival: Arrival,
-    /// Each symbol that may come, with where it leads. In ascending order.
-    calls: Rc<[(SymbolId, Item)]>,
-    is_accepting: bool,
-    may_have_twin: bool,
+fn symbols_of(calls: &Calls) -> Vec<SymbolId> {
+    calls.chunk_by(|a, b| a.0 == b.0).map(|group| group[0].0).collect()
 }
 
 impl<'a> States<'a> {
@@ -103,6 +90,7 @@ impl<'a> States<'a> {
         network: &'a Network,
         scopes: &'a FxHashMap<SymbolId, ScopeId>,
         terminals: &'a Terminals,
+        ignores_once: bool,
         races: &mut Races<'_>,
     ) -> Result<Self> {
         let mut all = Self {
@@ -112,13 +100,22 @@ impl<'a> States<'a> {
             ties: Vec::new(),
             scopes,
             terminals,
+            ignores_once,
         };
         let mut search = Search::new(network);
         all.rule(network.root, OUTERMOST, &mut search, &mut races.work)?;
         while let Some(key) = search.keys.list.get(all.states.len()).cloned() {
             let edges = all.edges(&key, &mut search, races)?;
             let Key { rule, arrival, is_accepting, may_have_twin, .. } = key;
-            all.states.push(State { rule, arrival, edges, is_accepting, may_have_twin });
+            let other_symbols = key.of_all_readings.as_ref().map(symbols_of).unwrap_or_default();
+            all.states.push(State {
+                rule,
+                arrival,
+                edges,
+                other_symbols,
+                is_accepting,
+                may_have_twin,
+            });
         }
         Ok(all)
     }
@@ -151,8 +148,7 @@ impl<'a> States<'a> {
     ) -> Result<RuleId> {
         let rule = *search.rule_ids.entry(symbol).or_insert(self.rules.len());
         if rule == self.rules.len() {
-            let item = Item { node: self.network.graph.symbol(symbol).start, caller: None };
-            let start = search.state(rule, Arrival::Nothing, vec![item], false, work)?;
+            let start = search.start(rule, symbol, work)?;
             let scope = self.scopes.get(&symbol).copied().unwrap_or(callers_scope);
             self.rules.push(Rule { scope, start });
         }
@@ -166,8 +162,7 @@ impl<'a> States<'a> {
         races: &mut Races<'_>,
     ) -> Result<Vec<(Label, StateId)>> {
         let place = if let Arrival::Empty(first) = key.arrival { first } else { self.states.len() };
-        let groups = || key.calls.chunk_by(|a, b| a.0 == b.0);
-        let symbols = Vec::from_iter(groups().map(|group| group[0].0));
+        let symbols = symbols_of(key.all_calls());
         let race = races.start(symbols.iter().filter_map(|&symbol| self.pattern(symbol)));
         let rivalry = races.rivalry(race)?;
         let is_tied = |symbol| self.pattern(symbol).is_some_and(|p| rivalry.tied.contains(&p));
@@ -181,8 +176,11 @@ impl<'a> States<'a> {
         } else {
             overlapping.extend(&tied);
         }
-        for group in groups().filter(|group| !(splits_ties && tied.contains(&group[0].0))) {
-            let (symbol, work) = (group[0].0, &mut races.work);
+        for symbol in symbols_of(&key.calls) {
+            if splits_ties && tied.contains(&symbol) {
+                continue;
+            }
+            let work = &mut races.work;
             let mut ways = Vec::new();
             if !self.network.graph.is_rule(symbol) {
                 ways.push((Label::Leaf(symbol), Arrival::Leaf(self.leaf_scope(symbol))));
@@ -193,25 +191,23 @@ impl<'a> States<'a> {
             if self.network.facts(symbol).nullable {
                 ways.push((Label::Empty(symbol), Arrival::Empty(place)));
             }
-            let may_have_twin = key.may_have_twin || overlapping.contains(&symbol);
             for (label, arrival) in ways {
-                let items = group.iter().map(|&(_, item)| item).collect();
-                edges.push((label, search.state(key.rule, arrival, items, may_have_twin, work)?));
+                let has_text = !matches!(label, Label::Empty(_));
+                let may_have_twin = key.may_have_twin || has_text && overlapping.contains(&symbol);
+                let is_read = |other| other == symbol;
+                edges.push((label, search.after(key, is_read, arrival, may_have_twin, work)?));
             }
         }
-        let may_be_empty = |call: &&(SymbolId, Item)| {
-            self.pattern(call.0).is_some_and(|p| self.terminals.patterns[p as usize].may_be_empty)
+        let may_be_empty = |symbol| {
+            self.pattern(symbol).is_some_and(|p| self.terminals.patterns[p as usize].may_be_empty)
         };
-        let items = Vec::from_iter(key.calls.iter().filter(may_be_empty).map(|&(_, item)| item));
-        if place == self.rules[ROOT].start
-            && !items.is_empty()
+        if (place == self.rules[ROOT].start || self.ignores_once && key.rule == ROOT)
+            && key.calls.iter().any(|call| may_be_empty(call.0))
             && self.terminals.ignored[OUTERMOST].is_some()
         {
             let (arrival, work) = (Arrival::Leaf(OUTERMOST), &mut races.work);
-            edges.push((
-                Label::EmptyFirst,
-                search.state(ROOT, arrival, items, key.may_have_twin, work)?,
-            ));
+            let target = search.after(key, may_be_empty, arrival, key.may_have_twin, work)?;
+            edges.push((Label::EmptyTerminal, target));
         }
         Ok(edges)
     }
@@ -246,13 +242,11 @@ impl<'a> States<'a> {
         let mut edges = Vec::new();
         for winners in rivalry.outcomes.iter().filter(|winners| rivalry.tied.contains(&winners[0]))
         {
-            let wins = |call: &&(SymbolId, Item)| {
-                self.pattern(call.0).is_some_and(|p| winners.contains(&p))
-            };
-            let (symbols, items): (Vec<_>, _) = key.calls.iter().filter(wins).copied().unzip();
-            let arrival = Arrival::Leaf(self.leaf_scope(symbols[0]));
-            let target = search.state(key.rule, arrival, items, may_have_twin, work)?;
-            edges.push((Label::Tied(symbols[0], self.ties.len()), target));
+            let wins = |symbol| self.pattern(symbol).is_some_and(|p| winners.contains(&p));
+            let Some(&(symbol, _)) = key.calls.iter().find(|call| wins(call.0)) else { continue };
+            let arrival = Arrival::Leaf(self.leaf_scope(symbol));
+            let target = search.after(key, wins, arrival, may_have_twin, work)?;
+            edges.push((Label::Tied(symbol, self.ties.len()), target));
             self.ties.push(Tie {
                 among: rivalry.tied.iter().copied().collect(),
                 winners: winners.clone(),
@@ -266,8 +260,6 @@ impl<'a> States<'a> {
     fn overlapping(&self, symbols: &[SymbolId]) -> FxHashSet<SymbolId> {
         if symbols.len() < 2 || self.terminals.ignored.iter().all(Option::is_none) {
             return FxHashSet::default();
-        } else if symbols.iter().any(|&symbol| self.network.facts(symbol).nullable) {
-            return symbols.iter().copied().collect();
         }
         // It is enough that two may start with the same byte.
         let (mut of_patterns, mut of_others, mut shared) =
@@ -289,122 +281,4 @@ impl<'a> States<'a> {
             .filter(|&s| !(self.network.facts(s).first & shared).is_empty())
             .collect()
     }
-}
-
-struct Search<'a> {
-    graph: &'a Graph,
-    /// The calls with which a rule starts with itself, and where each rule goes on after them.
-    left_calls: FxHashSet<NodeId>,
-    loops: FxHashMap<SymbolId, Vec<NodeId>>,
-    is_copied: Vec<bool>,
-    /// Where to go on once a copied rule ends.
-    callers: Numbering<Item>,
-    keys: Numbering<Key>,
-    rule_ids: FxHashMap<SymbolId, RuleId>,
-}
-
-impl<'a> Search<'a> {
-    fn new(network: &'a Network) -> Self {
-        let graph = &network.graph;
-        let left_calls = left_calls(graph);
-        let mut loops = FxHashMap::<_, Vec<_>>::default();
-        for &call in &left_calls {
-            loops.entry(graph.owner(call)).or_default().extend(graph.node(call).successors());
-        }
-        Self {
-            graph,
-            is_copied: rules_to_copy(graph, &left_calls),
-            left_calls,
-            loops,
-            callers: Numbering::default(),
-            keys: Numbering::default(),
-            rule_ids: FxHashMap::default(),
-        }
-    }
-
-    /// The state of all the calls that these items reach without reading anything.
-    fn state(
-        &mut self,
-        rule: RuleId,
-        arrival: Arrival,
-        mut pending: Vec<Item>,
-        may_have_twin: bool,
-        work: &mut Work,
-    ) -> Result<StateId> {
-        let (mut calls, mut is_accepting, mut seen) = (Vec::new(), false, FxHashSet::default());
-        while let Some(item) = pending.pop() {
-            work.spend_ticks(4)?;
-            let at = |&node: &NodeId| Item { node, ..item };
-            match self.graph.node(item.node) {
-                _ if !seen.insert(item) || self.left_calls.contains(&item.node) => {}
-                Node::Call { symbol, next } if self.is_copied[*symbol as usize] => {
-                    let caller = Some(self.callers.id(at(next)));
-                    pending.push(Item { node: self.graph.symbol(*symbol).start, caller });
-                }
-                Node::Call { symbol, next } => calls.push((*symbol, at(next))),
-                Node::Accept => {
-                    let loops = self.loops.get(&self.graph.owner(item.node));
-                    pending.extend(loops.into_iter().flatten().map(at));
-                    pending.extend(item.caller.map(|caller| self.callers.list[caller as usize]));
-                    is_accepting |= item.caller.is_none();
-                }
-                fork => pending.extend(fork.successors().iter().map(at)),
-            }
-        }
-        calls.sort_unstable();
-        calls.dedup();
-        let key = Key { rule, arrival, calls: calls.into(), is_accepting, may_have_twin };
-        Ok(self.keys.id(key) as StateId)
-    }
-}
-
-/// The calls of a rule by itself that nothing can come before.
-fn left_calls(graph: &Graph) -> FxHashSet<NodeId> {
-    let calls = (0..).zip(&graph.nodes).filter_map(|(id, node)| match *node {
-        Node::Call { symbol, next } => Some((id, symbol, next)),
-        _ => None,
-    });
-    let mut is_after_call = vec![false; graph.nodes.len()];
-    let mut pending = Vec::from_iter(calls.clone().map(|(_, _, next)| next));
-    while let Some(node) = pending.pop() {
-        if !std::mem::replace(&mut is_after_call[node as usize], true) {
-            pending.extend(graph.node(node).successors());
-        }
-    }
-    let left =
-        calls.filter(|&(id, symbol, _)| symbol == graph.owner(id) && !is_after_call[id as usize]);
-    left.map(|(id, _, _)| id).collect()
-}
-
-/// For each symbol, whether it is a rule that is copied into its callers.
-fn rules_to_copy(graph: &Graph, left_calls: &FxHashSet<NodeId>) -> Vec<bool> {
-    /// How many calls the copies may add, for one rule and for all of them.
-    const FOR_ONE: usize = 512;
-    const FOR_ALL: usize = 50_000;
-    let count = graph.symbols.len();
-    let (mut callees, mut uses) = (vec![Vec::new(); count], vec![0_usize; count]);
-    for (id, node) in (0..).zip(&graph.nodes) {
-        if let Node::Call { symbol, .. } = *node
-            && !left_calls.contains(&id)
-        {
-            callees[graph.owner(id) as usize].push(symbol);
-            uses[symbol as usize] += 1;
-        }
-    }
-    let (component, allowance) = (components(&callees), FOR_ONE.min(FOR_ALL / count));
-    let mut callees_first = Vec::from_iter(0..count);
-    callees_first.sort_by_key(|&symbol| component[symbol]);
-    let (mut is_copied, mut sizes) = (vec![false; count], vec![1_usize; count]);
-    for symbol in callees_first {
-        let own = || callees[symbol].iter().map(|&callee| callee as usize);
-        let size: usize = own().map(|callee| sizes[callee]).sum();
-        let is_recursive = own().any(|callee| component[callee] == component[symbol]);
-        let is_small =
-            size <= 1 || size.saturating_mul(uses[symbol].saturating_sub(1)) <= allowance;
-        let rule = &graph.symbols[symbol];
-        if matches!(rule.kind, Kind::Rule) && rule.mark.is_none() && !is_recursive && is_small {
-            (is_copied[symbol], sizes[symbol]) = (true, size);
-        }
-    }
-    is_copied
 }
