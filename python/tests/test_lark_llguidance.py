@@ -1,5 +1,6 @@
 """Lark grammars in llguidance's dialect, against llguidance."""
 
+import functools
 import itertools
 import os
 import random
@@ -10,7 +11,11 @@ from maskwright import Grammar, Matcher, UnsatisfiableError
 from walking import VOCABULARY, walk
 
 SEEDS = range(100 * int(os.environ.get("MASKWRIGHT_TEST_SCALE", "1")))
-TEXTS = ["".join(text) for length in range(6) for text in itertools.product("ab ", repeat=length)]
+
+
+@functools.cache
+def short_texts(letters: str) -> list[str]:
+    return ["".join(text) for size in range(6) for text in itertools.product(letters, repeat=size)]
 
 
 class Bytes:
@@ -44,7 +49,7 @@ def random_regex(chance: random.Random, depth: int) -> str:
     return chance.choice([left + right, f"({left}|{right})", f"{left}({right}){repeat}"])
 
 
-def random_terminal(chance: random.Random, may_be_empty: bool) -> str:
+def random_terminal(chance: random.Random) -> str:
     def regex(depth: int = 1) -> str:
         return f"/{random_regex(chance, depth)}/"
 
@@ -52,18 +57,16 @@ def random_terminal(chance: random.Random, may_be_empty: bool) -> str:
         regex(),
         regex(2),
         f"{regex()} | {regex(0)}",
-        f"/[ab ]+/ & ~(/[ab ]*/ {regex(0)})",
-        f"{regex(2)}+ & ~{regex()}",
+        # Each matches some text. After a terminal that cannot, llguidance is stuck.
+        f"(/[ab ]+/ & ~(/[ab ]*/ {regex(0)})) | /bab/",
+        f"({regex(2)}+ & ~{regex()}) | /bab/",
     ]
     with_empty = [regex() + "*", '%regex {"substring_chunks": ["a", "b ", "a", "ab"]}']
-    return chance.choice(forms + with_empty * may_be_empty)
+    return chance.choice(forms + with_empty)
 
 
-def random_grammar(chance: random.Random, exact: bool) -> str:
-    """Its terminals overlap in every way, so where each one ends is always in question.
-
-    An exact one has nothing that can hide from the compiler which terminals are expected together.
-    """
+def random_grammar(chance: random.Random, recursion: str) -> str:
+    """Its terminals overlap in every way, so where each one ends is always in question."""
 
     def branch(*rules: str) -> str:
         names = ["A", "A", "B", '"a"', '"b"', '"ab"', "until", *rules]
@@ -71,36 +74,45 @@ def random_grammar(chance: random.Random, exact: bool) -> str:
         count = chance.randint(1, 3)
         return " ".join(chance.choice(names) + chance.choice(repeats) for _ in range(count))
 
-    inner = [] if exact else ["the-rest"] * 3
-    option = chance.choice(["lazy", 'suffix="b"', "suffix=/ba| /", "lazy" if exact else "capture"])
-    header = chance.choice(["", "", '"allow_initial_skip": true', '"ignore_once": true'])
+    rest = {
+        "none": branch(),
+        "left": f"the-rest {branch()}",
+        "right": f"{branch()} the-rest{chance.choice(['', '?'])}",
+        "mutual": f"{branch()} other\nother: {branch()} the-rest",
+        "bracketed": f'"(" {branch(*["the-rest"] * 9)} ")" | "(" {branch()} ")" | {branch()}',
+        "any": branch(*["the-rest"] * 3),
+    }[recursion]
+    option = chance.choice(["lazy", 'suffix="b"', "suffix=/ba| /", "capture"])
+    settings = ["", "", '"allow_initial_skip": true', '"ignore_once": true']
+    header = chance.choice(settings[:-1] if recursion == "bracketed" else settings)
     ignore = chance.choice(["", "", '%ignore " "', "%ignore / +/", "%ignore / b?/"])
-    first, second = (random_terminal(chance, not (exact and ignore)) for _ in range(2))
+    first, second = random_terminal(chance), random_terminal(chance)
     # llguidance misses a lazy match of one byte, so `until` takes at least two.
     return (
         f"%llguidance {{{header}}}\n"
         f"start: {branch('the-rest', 'the-rest')} | {branch()}\n"
-        f"the-rest: {branch(*inner)} | B\n"
+        f"the-rest: B | {rest}\n"
         f"until[{option}]: /[ab]{random_regex(chance, 1)}/\n"
         f"A: {first}\nB: {second}\n{ignore}\n"
     )
 
 
-def languages(source: str) -> tuple[list[str], list[str]]:
+def languages(source: str, letters: str = "ab ") -> tuple[list[str], list[str]]:
     """The short texts that Maskwright takes, and those that llguidance does."""
     matcher = oracle(source)
-    expected = [text for text in TEXTS if takes(matcher, text)]
+    expected = [text for text in short_texts(letters) if takes(matcher, text)]
     try:
         grammar = Grammar.lark(source)
     except UnsatisfiableError:
         return [], expected
-    return [text for text in TEXTS if grammar.check(text) is None], expected
+    return [text for text in short_texts(letters) if grammar.check(text) is None], expected
 
 
+@pytest.mark.parametrize("recursion", ["none", "left", "right", "mutual", "bracketed"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_grammars_have_the_language_of_llguidance(seed: int) -> None:
-    source = random_grammar(random.Random(seed), exact=True)
-    taken, expected = languages(source)
+def test_random_grammars_have_the_language_of_llguidance(seed: int, recursion: str) -> None:
+    source = random_grammar(random.Random(f"{seed} {recursion}"), recursion)
+    taken, expected = languages(source, "ab ()" if recursion == "bracketed" else "ab ")
     assert taken == expected, source
     for walk_seed in range(3 if taken else 0):
         assert takes(oracle(source), walk(Grammar.lark(source), walk_seed, 16)), source
@@ -108,7 +120,8 @@ def test_random_grammars_have_the_language_of_llguidance(seed: int) -> None:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_random_grammar_refuses_what_llguidance_takes(seed: int) -> None:
-    source = random_grammar(random.Random(seed), exact=False)
+    """With any recursion, no engine can both follow llguidance's lexer and never be stuck."""
+    source = random_grammar(random.Random(seed), "any")
     taken, expected = languages(source)
     assert set(expected) <= set(taken), source
 

@@ -44,4 +44,4 @@ pub use plan::{Plan, Turn};
 pub use question::{OtherChats, Question};
 pub use reply::{Call, Reply, ReplyParser};
 pub use template::ChatTemplate;
-pub use tools::Tools;
+pub use tools::{BEFORE_EXAMPLE_CALL, Tools};

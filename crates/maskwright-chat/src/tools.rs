@@ -10,6 +10,9 @@ use crate::outline::{one_line, outline};
 use crate::template::{Habits, spaced_json};
 use crate::{Chat, Error, Result};
 
+/// The words before the example, in a prompt that teaches a model its tool format.
+pub const BEFORE_EXAMPLE_CALL: &str = "To call a tool, write:";
+
 /// The tools that a turn may call.
 #[derive(Clone, Debug)]
 pub struct Tools {
@@ -72,7 +75,7 @@ pub(crate) fn describe(
     }
     let example =
         format.render([("tool_name", r#"{"argument": "value"}"#)]).map_err(Error::Tools)?;
-    text += &format!("\nTo call a tool, write:\n{example}");
+    text += &format!("\n{BEFORE_EXAMPLE_CALL}\n{example}");
     if matches!(tools.choice, ToolChoice::Auto | ToolChoice::Allowed { is_required: false, .. }) {
         text += "\nIf no tool fits, answer without one.";
     }

@@ -28,6 +28,7 @@ pub(crate) struct Normalisers {
 }
 
 /// A normalised distribution over at least one token, each with a finite log-probability.
+#[derive(Clone)]
 pub(crate) struct Distribution {
     pub candidates: Vec<Candidate>,
     pub normalisers: Normalisers,

@@ -73,7 +73,7 @@ pub struct Statistics {
     /// `Auto`: quotes that were left empty, since the model wanted words that the source lacks.
     #[serde(skip_serializing_if = "is_zero")]
     pub quotes_left_empty: usize,
-    /// `Auto`: further tool calls that were left out, since they took nothing new from the request.
+    /// `Auto`: tool calls that were left out, since they only repeated another or the prompt's example.
     #[serde(skip_serializing_if = "is_zero")]
     pub calls_left_out: usize,
     /// Punctuation that was guessed, since a server showed no token that the grammar allowed.
@@ -113,7 +113,7 @@ impl Statistics {
             ),
             (
                 self.calls_left_out,
-                "a further call was left out, as it took nothing new from the request",
+                "a call was left out, as it only repeated another, or the prompt's example",
             ),
             (self.guessed_tokens, "the server showed no allowed token, so punctuation was guessed"),
         ];

@@ -47,7 +47,7 @@ class Statistics:
     quotes_left_empty: int = 0
     """`auto`: quotes left empty, since the model wanted words that the source lacks."""
     calls_left_out: int = 0
-    """`auto`: further tool calls left out, since they took nothing new from the request."""
+    """`auto`: tool calls left out, since they only repeated another or the prompt's example."""
     guessed_tokens: int = 0
     """Punctuation that was guessed, since a server showed no token that the grammar allowed."""
     drafted: int | None = None

@@ -152,6 +152,18 @@ fn a_label_that_the_model_gives_to_anything_is_discounted() {
 }
 
 #[test]
+fn a_discounted_label_stands_even_if_its_end_is_forced() {
+    let model: Wishes = |prompt| {
+        let (refund, lost) = (r#"{"intent": "refund"}"#, r#"{"intent": "lost card"}"#);
+        let share = if prompt.contains("gone") { 0.3 } else { 0.01 };
+        wishes([(refund, 1.0 - share), (lost, share)])
+    };
+    let labels = object_of("intent", json!({"enum": ["refund", "lost_or_stolen"]}));
+    let outputs = both(model, &asking("My card is gone.", labels));
+    assert!(outputs[0].text.contains("refund") && outputs[1].text.contains("lost_or_stolen"));
+}
+
+#[test]
 fn a_guessed_number_is_worked_out_first() {
     let model: Wishes = |prompt| match (prompt.contains("JSON"), prompt.contains("so 43")) {
         (false, _) => wishes([("17 + 20 is 37, so 43.", 1.0)]),
@@ -244,6 +256,24 @@ fn a_call_is_tried_and_stands_only_if_it_uses_the_users_words() {
     let [mask, auto] = both(model, &turn("Is it raining in Oslo?"));
     assert!(mask.text == "Sorry." && auto.text.contains(r#"{"city": "Oslo"}"#), "{}", auto.text);
     assert_eq!(both(model, &turn("Tell me a joke."))[1].text, "Sorry.");
+}
+
+#[test]
+fn the_example_in_a_recited_prompt_is_no_call() {
+    let model: Wishes = |prompt| {
+        let call = r#"<tool_call>[{"name": "weather", "arguments": {"city": "Oslo"}}]</tool_call>"#;
+        let words = if prompt.contains("joke") { "To call a tool, write:" } else { "Let me look:" };
+        wishes([(&format!("{words}\n{call}"), 1.0)])
+    };
+    let tools = json!([{"name": "weather", "parameters": {"type": "object"}}]);
+    let has_call = |question| {
+        let (chat, tools) =
+            (Chat::default().message("user", question), Tools::new(tools.to_string()));
+        let outputs = both(model, &Turn { chat, tools: Some(tools), ..Turn::default() });
+        outputs.map(|output| (output.text.contains("Oslo"), output.statistics.calls_left_out))
+    };
+    assert_eq!(has_call("Tell me a joke."), [(true, 0), (false, 1)]);
+    assert_eq!(has_call("Is it raining at home?"), [(true, 0), (true, 0)]);
 }
 
 #[test]

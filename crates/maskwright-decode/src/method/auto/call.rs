@@ -7,9 +7,13 @@
 //! It also goes on to a second call out of habit, and sends the same email twice. So that is tried
 //! too, and stands only if it takes something new from the user's words, or is to another tool.
 //!
+//! With nothing to call, it may recite its prompt, up to the example and on into a call of whatever
+//! tool there is. That is no call, so the reply ends before it.
+//!
 //! The format is always a JSON list of objects, each with a name and arguments.
 
 use maskwright::{Grammar, Matcher, TokenId};
+use maskwright_chat::BEFORE_EXAMPLE_CALL;
 
 use super::Context;
 use crate::Result;
@@ -22,8 +26,8 @@ use crate::scanner::{Scanner, State};
 
 /// A first call's score is the log-probability of its choices under the mask, plus a part of its
 /// first token's, less a cost for the share of its values that the user did not write. The three
-/// were chosen on 60 requests that need a call, and 60 that fit no tool.
-const LEAST_SCORE: f64 = -5.2;
+/// were chosen on 100 requests that need a call, and 120 that fit no tool.
+const LEAST_SCORE: f64 = -4.8;
 const WEIGHT_OF_FIRST_TOKEN: f64 = 0.5;
 const COST_OF_UNSTATED_VALUES: f64 = 3.0;
 /// A call to another tool, with nothing new in it, needs this probability of being added.
@@ -69,6 +73,12 @@ pub(super) fn step(
 ) -> Result<()> {
     let (vocabulary, opening) = (run.model.vocabulary(), context.call_opening.as_deref());
     let (opening, question) = (opening.unwrap_or_default(), &context.question);
+    if spell(vocabulary, hypothesis.output()).ends_with(BEFORE_EXAMPLE_CALL.as_bytes())
+        && let Some(ends) = run.allowed_among(hypothesis, |token| vocabulary.is_eos(token))?
+    {
+        run.statistics.calls_left_out += 1;
+        return run.choose_within(hypothesis, &ends);
+    }
     let logits = run.next_logits(hypothesis)?;
     let next = run.distribution_without_limit(hypothesis, &logits)?;
     let token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));

@@ -33,8 +33,6 @@ const RUNNERS_UP: usize = 3;
 pub(super) struct Chooser<'c, 'a> {
     context: &'c Context<'a>,
     backslash: Option<Option<TokenId>>,
-    /// The model answers from its own work once it has done any, and so needs no discount.
-    pub is_after_work: bool,
     /// The blank prompt and the output so far, with the prompt's length.
     blank: Option<(Sequence, usize)>,
 }
@@ -51,7 +49,7 @@ struct Path {
 
 impl<'c, 'a> Chooser<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
-        Self { context, backslash: None, is_after_work: false, blank: None }
+        Self { context, backslash: None, blank: None }
     }
 
     /// The members of an `enum` have one spelling each, so no escape can start in their strings.
@@ -87,13 +85,14 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let before = hypothesis.clone();
         let start = Path { hypothesis, scanner: scanner.clone(), log_probability: 0.0, log_z: 0.0 };
         let mut forks = Vec::new();
-        let first = self.finish(run, start, Some(&mut forks))?;
+        // The model answers from its own work once it has done any, and so needs no discount.
+        let discounts = worker.work.is_none();
+        let first = self.finish(run, start, discounts, Some(&mut forks))?;
         // The discount is for labels that the model finds unlikely, and the comparison below would
         // only go back to its habit. Outside a string, the discount may have favoured prose instead.
         let is_against_habit = !self.context.is_choice && forks.iter().any(|fork| fork.is_habit);
-        let least_log_z = OVERRULED.ln() * if is_against_habit { 3.0 } else { 1.0 };
         // Penalties and biases steer token by token, which a comparison of wholes would undo.
-        if first.log_z >= least_log_z || run.options.changes_logits() {
+        if is_against_habit || first.log_z >= OVERRULED.ln() || run.options.changes_logits() {
             return Ok(first.hypothesis);
         }
         if self.context.is_choice
@@ -109,7 +108,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
             let margin = if run.options.temperature == 0.0 { 0.0 } else { PLAUSIBLE.ln() };
             if fork.log_probability > best + margin {
                 let path = fork.take(run, self, 0.0)?;
-                paths.push(self.finish(run, path, None)?);
+                paths.push(self.finish(run, path, discounts, None)?);
             }
         }
         paths.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
@@ -128,6 +127,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         &mut self,
         run: &mut Run<'_>,
         mut path: Path,
+        discounts: bool,
         mut forks: Option<&mut Vec<Fork>>,
     ) -> Result<Path> {
         let (start, length) = (path.scanner.clone(), path.hypothesis.output().len());
@@ -142,9 +142,9 @@ impl<'c, 'a> Chooser<'c, 'a> {
             if path.hypothesis.output().len() > length {
                 path.log_z += logits.log_z_upper(mask.as_deref());
             }
-            let mut likeliest = Distribution::masked(&logits, mask.as_deref())?;
+            let mut likeliest = next.clone();
             likeliest.keep_likeliest(RUNNERS_UP + 1);
-            let next = self.discounted(run, &path.hypothesis, next)?;
+            let next = if discounts { self.discounted(run, &path.hypothesis, next)? } else { next };
             let (at, odds) = (path.hypothesis.output().len(), next.candidates.clone());
             let token = next.shaped(run.options).draw(run.rng);
             if let Some(forks) = &mut forks {
@@ -178,7 +178,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         mut next: Distribution,
     ) -> Result<Distribution> {
         let likeliest = next.log_probabilities().fold(f64::MIN, f64::max);
-        let is_sure = self.is_after_work || likeliest + next.normalisers.mask >= SURE.ln();
+        let is_sure = likeliest + next.normalisers.mask >= SURE.ln();
         let Some(blank_prompt) = self.context.blank_prompt.as_ref().filter(|_| !is_sure) else {
             return Ok(next);
         };

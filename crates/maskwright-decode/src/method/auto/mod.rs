@@ -91,7 +91,6 @@ pub(crate) fn sample(
 
         worker.note(&hypothesis, scanner);
         if chooser.is_at_choice(run, &mut hypothesis, scanner)? {
-            chooser.is_after_work = worker.work.is_some();
             hypothesis = chooser.choose(run, hypothesis, scanner, &mut worker)?;
         } else if context.call_opening.is_some() {
             call::step(run, &mut hypothesis, scanner, context)?;

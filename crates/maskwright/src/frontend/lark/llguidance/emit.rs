@@ -90,6 +90,11 @@ enum Place {
     Arrival(StateId),
     AfterGap(StateId, ScopeId),
     BeforeEmptyTerminal(StateId),
+    /// In `state`, with only marks since the empty terminal that was read in `from`.
+    AfterEmptyTerminal {
+        state: StateId,
+        from: StateId,
+    },
 }
 
 /// Ignored text that may come in a state.
@@ -124,6 +129,9 @@ impl<'t> Emitter<'_, 't, '_> {
             let ways = match place {
                 Place::Arrival(id) => self.ways(id, &mut copies)?,
                 Place::BeforeEmptyTerminal(id) => self.ways_over_empty_terminal(id, &mut copies)?,
+                Place::AfterEmptyTerminal { state, from } => {
+                    self.ways_after_empty_terminal(state, from, &mut copies)?
+                }
                 // The state's arrival defines it.
                 Place::AfterGap(..) => continue,
             };
@@ -203,19 +211,35 @@ impl<'t> Emitter<'_, 't, '_> {
         Ok(smallvec![Node::Call { symbol, next }])
     }
 
-    /// An empty terminal, and the ignored text after it.
     fn ways_over_empty_terminal(
         &mut self,
         id: StateId,
         copies: &mut Copies<Place>,
     ) -> Result<Ways> {
         let target = self.after_empty_terminal(id).expect("only such a state has this place");
+        self.ways_after_empty_terminal(target, id, copies)
+    }
+
+    /// The ignored text that must follow the empty terminal that was read in `from`.
+    fn ways_after_empty_terminal(
+        &mut self,
+        id: StateId,
+        from: StateId,
+        copies: &mut Copies<Place>,
+    ) -> Result<Ways> {
         let [unlike, expected] =
-            [id, target].map(|id| Vec::from_iter(self.expected.in_state(id).iter()));
-        let mut ways = self.way_to_empty_terminal(target, unlike.clone(), copies)?;
+            [from, id].map(|id| Vec::from_iter(self.expected.in_state(id).iter()));
+        let mut ways = self.way_to_empty_terminal(id, unlike.clone(), copies)?;
         let symbol = self.gap(OUTERMOST, &expected, GapShape { unlike, is_complete: false })?;
-        let next = copies.of(Place::AfterGap(target, OUTERMOST), &mut self.builder)?;
+        let next = copies.of(Place::AfterGap(id, OUTERMOST), &mut self.builder)?;
         ways.push(Node::Call { symbol, next });
+        for &(label, state) in &self.states.states[id].edges {
+            if let Label::Empty(_) = label {
+                let next =
+                    copies.of(Place::AfterEmptyTerminal { state, from }, &mut self.builder)?;
+                ways.push(self.way(label, state, next, &Rivalry::default())?);
+            }
+        }
         Ok(ways)
     }
 
@@ -223,7 +247,8 @@ impl<'t> Emitter<'_, 't, '_> {
     fn scope_before(&self, id: StateId, expected: &[PatternId]) -> Option<ScopeId> {
         let state = &self.states.states[id];
         // A rule that is called may have an empty first terminal too, which no edge here shows.
-        let has_call = state.edges.iter().any(|(label, _)| matches!(label, Label::Rule(_)));
+        let has_call = state.edges.iter().any(|(label, _)| matches!(label, Label::Rule(_)))
+            || state.other_symbols.iter().any(|it| !self.terminals.by_symbol.contains_key(it));
         let may_be_first =
             self.definitions.allows_initial_skip || has_call && self.has_empty_terminal(expected);
         self.states.scope_before(id).or((state.rule == ROOT && may_be_first).then_some(OUTERMOST))

@@ -102,7 +102,9 @@ impl<'a> States<'a> {
             terminals,
             ignores_once,
         };
-        let mut search = Search::new(network);
+        // A part after a cut has no name, by which its scope would be known.
+        let may_cut = terminals.ignored.len() == 1;
+        let mut search = Search::new(network, may_cut);
         all.rule(network.root, OUTERMOST, &mut search, &mut races.work)?;
         while let Some(key) = search.keys.list.get(all.states.len()).cloned() {
             let edges = all.edges(&key, &mut search, races)?;
@@ -167,7 +169,7 @@ impl<'a> States<'a> {
         let rivalry = races.rivalry(race)?;
         let is_tied = |symbol| self.pattern(symbol).is_some_and(|p| rivalry.tied.contains(&p));
         let tied = Vec::from_iter(symbols.iter().copied().filter(|&symbol| is_tied(symbol)));
-        let mut overlapping = self.overlapping(&symbols);
+        let mut overlapping = self.overlapping(&symbols, search);
         let mut edges = Vec::new();
         let splits_ties = self.may_split(&tied);
         if splits_ties {
@@ -182,13 +184,14 @@ impl<'a> States<'a> {
             }
             let work = &mut races.work;
             let mut ways = Vec::new();
-            if !self.network.graph.is_rule(symbol) {
+            let is_part = search.part(symbol).is_some();
+            if !is_part && !self.network.graph.is_rule(symbol) {
                 ways.push((Label::Leaf(symbol), Arrival::Leaf(self.leaf_scope(symbol))));
-            } else if self.network.graph.symbol(symbol).mark.is_none() {
+            } else if is_part || self.network.graph.symbol(symbol).mark.is_none() {
                 let rule = self.rule(symbol, self.rules[key.rule].scope, search, work)?;
                 ways.push((Label::Rule(rule), Arrival::Rule(rule)));
             }
-            if self.network.facts(symbol).nullable {
+            if search.may_be_empty(symbol) {
                 ways.push((Label::Empty(symbol), Arrival::Empty(place)));
             }
             for (label, arrival) in ways {
@@ -257,16 +260,20 @@ impl<'a> States<'a> {
 
     /// Those of a state's symbols whose text another might read too, leaving out ties between
     /// patterns. This decides only whether ignored text may end the output.
-    fn overlapping(&self, symbols: &[SymbolId]) -> FxHashSet<SymbolId> {
+    fn overlapping(&self, symbols: &[SymbolId], search: &Search<'_>) -> FxHashSet<SymbolId> {
         if symbols.len() < 2 || self.terminals.ignored.iter().all(Option::is_none) {
             return FxHashSet::default();
         }
         // It is enough that two may start with the same byte.
+        let first_bytes = |symbol| match search.part(symbol) {
+            Some(_) => ByteSet::ALL,
+            None => self.network.facts(symbol).first,
+        };
         let (mut of_patterns, mut of_others, mut shared) =
             (ByteSet::EMPTY, ByteSet::EMPTY, ByteSet::EMPTY);
         let mut patterns = FxHashSet::default();
         for &symbol in symbols {
-            let first = self.network.facts(symbol).first;
+            let first = first_bytes(symbol);
             if self.pattern(symbol).is_some_and(|pattern| patterns.insert(pattern)) {
                 of_patterns |= first;
             } else {
@@ -275,10 +282,6 @@ impl<'a> States<'a> {
             }
         }
         shared |= of_patterns & of_others;
-        symbols
-            .iter()
-            .copied()
-            .filter(|&s| !(self.network.facts(s).first & shared).is_empty())
-            .collect()
+        symbols.iter().copied().filter(|&s| !(first_bytes(s) & shared).is_empty()).collect()
     }
 }
