@@ -219,9 +219,10 @@ fn summary(outputs: &[Output], seed: Option<u64>) -> String {
     let tokens: usize = outputs.iter().map(|output| output.tokens.len()).sum();
     let seconds: f64 = statistics().map(|statistics| statistics.seconds).sum();
     let masks: f64 = statistics().map(|statistics| statistics.mask_seconds).sum();
+    let build = if cfg!(debug_assertions) { ", in a debug build" } else { "" };
     let mut parts = vec![
         format!("{tokens} tokens in {seconds:.2} s ({:.1} tokens/s)", tokens as f64 / seconds),
-        format!("masks took {:.2}% of the time", 100.0 * masks / seconds),
+        format!("masks took {:.2}% of the time{build}", 100.0 * masks / seconds),
     ];
     let drafted: usize = statistics().filter_map(|statistics| statistics.drafted).sum();
     if drafted > 0 {

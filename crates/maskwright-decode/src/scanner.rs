@@ -23,6 +23,8 @@ pub struct Scanner {
     pub lexeme: Vec<u8>,
     /// How many of those have been finished.
     pub finished: usize,
+    /// How many of the finished ones were keys.
+    finished_keys: usize,
     containers: Vec<Container>,
     escaped: bool,
     after_whitespace: bool,
@@ -46,6 +48,11 @@ impl Scanner {
                 self.state = State::AfterValue;
             }
         }
+    }
+
+    /// Whether a string, a number or a word has been finished, keys aside.
+    pub fn has_read_value(&self) -> bool {
+        self.finished > self.finished_keys
     }
 
     /// Reads a byte, and says whether it starts a lexeme or a run of whitespace.
@@ -75,6 +82,7 @@ impl Scanner {
             return self.lexeme.push(byte);
         }
         self.finished += 1;
+        self.finished_keys += usize::from(self.state == State::InKey);
         self.state = match (self.state, self.containers.last_mut()) {
             (State::InKey, Some(Container::Object { latest_key })) => {
                 let written = String::from_utf8_lossy(&self.lexeme);

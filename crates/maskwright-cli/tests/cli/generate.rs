@@ -33,6 +33,24 @@ fn a_real_model_fills_in_a_schema() {
 }
 
 #[test]
+fn the_readmes_first_command_is_right() {
+    let readme = include_str!("../../../../README.md");
+    let question = readme.split('"').nth(1).unwrap();
+    let folder = Folder::new();
+    folder.write("s.json", read_example("person.json")).write("input", question);
+    let words = "generate --model HuggingFaceTB/SmolLM2-360M-Instruct --schema s.json -";
+    let answer: Value = folder.run(words).expect(0, &[]).stdout.parse().unwrap();
+    let expected = serde_json::json!({
+        "name": "Ada Lovelace",
+        "born": "1815-12-10",
+        "city": "London",
+        "field": "mathematics",
+        "languages": ["English", "French"],
+    });
+    assert_eq!(answer, expected);
+}
+
+#[test]
 fn every_method_gets_valid_json_from_a_random_model() {
     let folder = Folder::new();
     for example in ["person.json", "order.json", "ticket.json"] {

@@ -164,6 +164,18 @@ fn a_discounted_label_stands_even_if_its_end_is_forced() {
 }
 
 #[test]
+fn what_an_earlier_value_implies_is_no_habit() {
+    let model: Wishes = |prompt| {
+        let share = if prompt.contains("Who") { 0.3 } else { 0.02 };
+        let (right, wrong) = (r#"["Ada", "maths"]"#, r#"["Ada", "art"]"#);
+        wishes([(right, 1.0 - share), (wrong, share)])
+    };
+    let schema = json!({"prefixItems": [{"type": "string"}, {"enum": ["art", "maths"]}]});
+    let turn = asking("Who was she?", Source::JsonSchema(schema.to_string()));
+    assert_eq!(texts(&both(model, &turn)), [r#"["Ada", "maths"]"#; 2]);
+}
+
+#[test]
 fn a_guessed_number_is_worked_out_first() {
     let model: Wishes = |prompt| match (prompt.contains("JSON"), prompt.contains("so 43")) {
         (false, _) => wishes([("17 + 20 is 37, so 43.", 1.0)]),

@@ -85,8 +85,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
         let before = hypothesis.clone();
         let start = Path { hypothesis, scanner: scanner.clone(), log_probability: 0.0, log_z: 0.0 };
         let mut forks = Vec::new();
-        // The model answers from its own work once it has done any, and so needs no discount.
-        let discounts = worker.work.is_none();
+        // The model answers from its own work once it has done any. Earlier values are such work,
+        // and would give the question away: after `"name": "Ada Lovelace"`, even a model that was
+        // asked nothing chooses `mathematics`, and the discount would take that for a habit.
+        let discounts = worker.work.is_none() && !scanner.has_read_value();
         let first = self.finish(run, start, discounts, Some(&mut forks))?;
         // The discount is for labels that the model finds unlikely, and the comparison below would
         // only go back to its habit. Outside a string, the discount may have favoured prose instead.
