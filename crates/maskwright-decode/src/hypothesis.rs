@@ -62,6 +62,11 @@ impl Hypothesis {
         self.finish.is_some()
     }
 
+    /// The log-probability under the mask of what was drawn from the output's token `start` on.
+    pub fn log_probability_of_choices(&self, start: usize) -> f64 {
+        self.choices.iter().skip(start).flatten().map(|choice| choice.log_probability).sum()
+    }
+
     /// Whether the token limit may refuse a next token that the grammar allows.
     pub fn is_near_limit(&self) -> bool {
         self.matcher.as_ref().is_some_and(Matcher::is_near_limit)

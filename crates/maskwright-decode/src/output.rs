@@ -76,6 +76,9 @@ pub struct Statistics {
     /// `Auto`: tool calls that were left out, since they only repeated another or the prompt's example.
     #[serde(skip_serializing_if = "is_zero")]
     pub calls_left_out: usize,
+    /// `Auto`: optional values that were left out of a call, since the request does not give them.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub values_left_out: usize,
     /// Punctuation that was guessed, since a server showed no token that the grammar allowed.
     #[serde(skip_serializing_if = "is_zero")]
     pub guessed_tokens: usize,
@@ -114,6 +117,10 @@ impl Statistics {
             (
                 self.calls_left_out,
                 "a call was left out, as it only repeated another, or the prompt's example",
+            ),
+            (
+                self.values_left_out,
+                "a value was left out of a call, as the request does not give it",
             ),
             (self.guessed_tokens, "the server showed no allowed token, so punctuation was guessed"),
         ];

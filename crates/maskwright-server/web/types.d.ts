@@ -73,6 +73,8 @@ export interface Chunk {
         mask_seconds: number;
         loops_cut?: number;
         quotes_left_empty?: number;
+        calls_left_out?: number;
+        values_left_out?: number;
         guessed_tokens?: number;
       };
     };

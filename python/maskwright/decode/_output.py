@@ -48,6 +48,8 @@ class Statistics:
     """`auto`: quotes left empty, since the model wanted words that the source lacks."""
     calls_left_out: int = 0
     """`auto`: tool calls left out, since they only repeated another or the prompt's example."""
+    values_left_out: int = 0
+    """`auto`: optional values left out of a call, since the request does not give them."""
     guessed_tokens: int = 0
     """Punctuation that was guessed, since a server showed no token that the grammar allowed."""
     drafted: int | None = None

@@ -289,6 +289,30 @@ fn the_example_in_a_recited_prompt_is_no_call() {
 }
 
 #[test]
+fn a_doubtful_value_is_added_to_a_call_only_from_the_users_words() {
+    let model: Wishes = |_| {
+        let call = |arguments: &str| {
+            format!(r#"<tool_call>[{{"name": "find", "arguments": {{{arguments}}}}}]</tool_call>"#)
+        };
+        wishes([
+            (&call(r#""tags": ["fish", "pizza"], "open": true"#), 0.4),
+            (&call(r#""tags": ["fish", "pizza"]"#), 0.15),
+            (&call(r#""tags": ["fish"], "open": true"#), 0.25),
+            (&call(r#""tags": ["fish"]"#), 0.2),
+        ])
+    };
+    let tools = json!([{"name": "find", "parameters": {"type": "object"}}]);
+    let call = |question| {
+        let (chat, tools) =
+            (Chat::default().message("user", question), Tools::new(tools.to_string()));
+        let [_, auto] = both(model, &Turn { chat, tools: Some(tools), ..Turn::default() });
+        assert!(auto.text.contains(r#""open": true"#), "{}", auto.text);
+        (auto.text.contains("pizza"), auto.statistics.values_left_out)
+    };
+    assert_eq!([call("Fish or pizzas?"), call("Fish?")], [(true, 0), (false, 1)]);
+}
+
+#[test]
 fn a_further_call_must_take_something_new() {
     let model: Wishes = |_| {
         let call =

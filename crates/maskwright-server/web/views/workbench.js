@@ -61,6 +61,10 @@ function caveats({ finish_reason, maskwright: ending }) {
       callout("middling", "A loop was cut.", "The model would have repeated itself without end."),
     Boolean(ending?.statistics.quotes_left_empty) &&
       callout("middling", "A quote was left empty.", "The prompt lacks what the model wanted."),
+    Boolean(ending?.statistics.calls_left_out) &&
+      callout("middling", "A call was left out.", "It only repeated another, or an example."),
+    Boolean(ending?.statistics.values_left_out) &&
+      callout("middling", "A value was left out of a call.", "The prompt does not give it."),
     Boolean(ending?.statistics.guessed_tokens) &&
       callout(
         "middling",

@@ -16,20 +16,22 @@ use maskwright::{Grammar, Matcher, TokenId};
 use maskwright_chat::BEFORE_EXAMPLE_CALL;
 
 use super::Context;
+use super::argument::{self, stems};
 use crate::Result;
 use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::logits::Logits;
-use crate::method::mask;
 use crate::run::Run;
 use crate::scanner::{Scanner, State};
 
 /// A first call's score is the log-probability of its choices under the mask, plus a part of its
-/// first token's, less a cost for the share of its values that the user did not write. The three
-/// were chosen on 100 requests that need a call, and 120 that fit no tool.
-const LEAST_SCORE: f64 = -4.8;
+/// first token's, less a cost for the share of its values that the user did not write, plus a reward
+/// for the share of the words in the tool's name that the user did. These were chosen on 185
+/// requests that need a call, and 120 that fit no tool.
+const LEAST_SCORE: f64 = -4.0;
 const WEIGHT_OF_FIRST_TOKEN: f64 = 0.5;
 const COST_OF_UNSTATED_VALUES: f64 = 3.0;
+const REWARD_FOR_STATED_NAME: f64 = 3.0;
 /// A call to another tool, with nothing new in it, needs this probability of being added.
 const SURE_OF_ANOTHER: f64 = 0.75;
 /// The list, and then a call in it, are around its arguments.
@@ -79,9 +81,7 @@ pub(super) fn step(
         run.statistics.calls_left_out += 1;
         return run.choose_within(hypothesis, &ends);
     }
-    let logits = run.next_logits(hypothesis)?;
-    let next = run.distribution_without_limit(hypothesis, &logits)?;
-    let token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));
+    let (logits, token) = draw(run, hypothesis)?;
 
     if hypothesis.output().is_empty() {
         let text = spell(vocabulary, &[token]);
@@ -91,14 +91,25 @@ pub(super) fn step(
             *hypothesis = call;
             return Ok(());
         }
-    } else if scanner.depth() > 0 && adds_call(run, scanner, token) {
+    } else if scanner.depth() > 0 {
         // Prose may hold a JSON list too.
         let marker = opening.split('[').next().unwrap_or_default();
         if spell(vocabulary, hypothesis.output()).starts_with(marker.as_bytes()) {
-            return try_another_call(run, hypothesis, scanner, &logits, token, question);
+            return match adds_call(run, scanner, token) {
+                true => try_another_call(run, hypothesis, scanner, &logits, token, question),
+                false => argument::choose(run, hypothesis, scanner, &logits, token, question),
+            };
         }
     }
     run.choose(hypothesis, &logits, |_, _| token).map(drop)
+}
+
+/// The next token, which is not yet taken.
+fn draw(run: &mut Run<'_>, hypothesis: &mut Hypothesis) -> Result<(Logits, TokenId)> {
+    let logits = run.next_logits(hypothesis)?;
+    let next = run.distribution_without_limit(hypothesis, &logits)?;
+    let token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));
+    Ok((logits, token))
 }
 
 fn adds_call(run: &Run<'_>, scanner: &Scanner, token: TokenId) -> bool {
@@ -121,18 +132,24 @@ struct Trial {
 }
 
 /// Finishes the call that has been begun, unless its choices get less likely than `least`.
-fn finish_call(run: &mut Run<'_>, mut written: Hypothesis, least: f64) -> Result<Option<Trial>> {
+fn finish_call(
+    run: &mut Run<'_>,
+    mut written: Hypothesis,
+    least: f64,
+    question: &str,
+) -> Result<Option<Trial>> {
     let vocabulary = run.model.vocabulary();
     let calls = |written: &Hypothesis| read_calls(&spell(vocabulary, written.output()));
-    let (earlier, mut log_probability) = (calls(&written), 0.0);
-    while log_probability >= least && !written.is_finished() {
-        let output = written.clone();
-        mask::step(run, &mut written)?;
+    let (earlier, start) = (calls(&written), written.output().len());
+    while !written.is_finished() && written.log_probability_of_choices(start) >= least {
+        let (output, mut scanner) = (written.clone(), Scanner::default());
+        scanner.follow(&spell(vocabulary, output.output()));
+        let (logits, token) = draw(run, &mut written)?;
+        argument::choose(run, &mut written, &scanner, &logits, token, question)?;
         if let Some(call) = calls(&written).into_iter().nth(earlier.len()) {
+            let log_probability = output.log_probability_of_choices(start);
             return Ok(Some(Trial { output, call, earlier, log_probability }));
         }
-        let choice = written.choices[output.output().len()];
-        log_probability += choice.map_or(0.0, |choice| choice.log_probability);
     }
     Ok(None)
 }
@@ -156,12 +173,25 @@ fn try_first_call(
     }
     run.fast_forward(&mut begun)?;
     let least = LEAST_SCORE - WEIGHT_OF_FIRST_TOKEN * logits.log_probabilities()(first);
+    let asked = stems(question);
     let stands = |Trial { call, log_probability, .. }: &Trial| {
-        let unstated = call.values.iter().filter(|value| !question.contains(*value)).count();
-        let cost = COST_OF_UNSTATED_VALUES * unstated as f64 / call.values.len() as f64;
-        unstated < call.values.len() && log_probability - cost >= least
+        let unstated = share(&call.values, |value| !question.contains(value));
+        let named = share(&stems(&call.name), |stem| asked.contains(stem));
+        let score =
+            log_probability - COST_OF_UNSTATED_VALUES * unstated + REWARD_FOR_STATED_NAME * named;
+        !call.values.is_empty() && score >= least
     };
-    Ok(finish_call(run, begun, least)?.filter(stands).map(|trial| trial.output))
+    let left_out = run.statistics.values_left_out;
+    let trial = finish_call(run, begun, least - REWARD_FOR_STATED_NAME, question)?;
+    let trial = trial.filter(stands);
+    if trial.is_none() {
+        run.statistics.values_left_out = left_out;
+    }
+    Ok(trial.map(|trial| trial.output))
+}
+
+fn share(texts: &[String], test: impl Fn(&String) -> bool) -> f64 {
+    texts.iter().filter(|text| test(text)).count() as f64 / texts.len().max(1) as f64
 }
 
 /// Takes `token`, which adds a call, if that call should stand. Otherwise it ends the list.
@@ -186,7 +216,7 @@ fn try_another_call(
         call.values.iter().any(|value| question.contains(value) && is_new(value))
             || is_sure && earlier.iter().all(|other| other.name != call.name)
     };
-    match (finish_call(run, begun.clone(), f64::NEG_INFINITY)?, others.first()) {
+    match (finish_call(run, begun.clone(), f64::NEG_INFINITY, question)?, others.first()) {
         (Some(trial), _) if stands(&trial) => *hypothesis = trial.output,
         (Some(_), Some(ending)) => {
             run.choose(hypothesis, logits, |_, _| ending.token)?;
