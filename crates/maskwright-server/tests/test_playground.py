@@ -98,6 +98,7 @@ def test_asking_against_forcing(page: Page, server: Server) -> None:
     assert [number(count) for count in figure(page, "Answers").all()] == [4, 4, 4]
     bare, _, constrained = (number(rate) for rate in figure(page, "Valid").all())
     assert bare < constrained == 100
+    expect(page.locator(".lane").last).not_to_contain_text("% to ")
     for summary in page.locator("summary").all():
         summary.click()
     schema = json.loads(page.get_by_role("textbox", name="Schema").input_value())
@@ -164,7 +165,7 @@ def test_locks_are_compared_on_the_same_problems(page: Page, server: Server) -> 
     expect(page.locator("summary")).to_have_count(0)
     page.get_by_label("Problems").fill("1")
     press(page, "Solve")
-    assert [row[0] for row in rows()] == ["At once", "After 32 tokens", "Never"]
+    assert [row[0] for row in rows()] == ["At once", "After 32 tokens", "No lock"]
     assert [row[2] for row in rows()[:2]] == ["100%"] * 2
     look(page, "reasoning")
     page.get_by_label("Problems").fill("2")

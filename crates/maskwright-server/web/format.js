@@ -8,7 +8,8 @@
 export function percent(share) {
   if (share === null) return "–";
   if (share > 0 && share < 0.0001) return "<0.01%";
-  const digits = share === 0 || share > 0.9995 ? 0 : share < 0.01 ? 2 : 1;
+  // Beside a row of 0.02%, the rest must not be rounded up to 100%.
+  const digits = share === 0 || share > 0.9999 ? 0 : share < 0.01 || share > 0.999 ? 2 : 1;
   return `${(100 * share).toFixed(digits)}%`;
 }
 

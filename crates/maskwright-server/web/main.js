@@ -17,7 +17,7 @@ const VIEWS = [
   { name: "start", sign: "0", title: "Start here", create: start },
   { name: "mask", sign: "1", title: "The mask", create: mask },
   { name: "automaton", sign: "2", title: "Token by token", create: automaton },
-  { name: "validity", sign: "3", title: "Asking against forcing", create: validity },
+  { name: "validity", sign: "3", title: "Asking versus forcing", create: validity },
   { name: "tokenizer", sign: "4", title: "The tokenizer trap", create: tokenizer },
   { name: "reasoning", sign: "5", title: "Room to think", create: reasoning },
   { name: "bias", sign: "6", title: "Valid, but wrong", create: bias },

@@ -114,9 +114,10 @@ export function barsLegend() {
   return h(
     "p.note",
     {},
-    h("b.good", {}, "Green"),
-    " is a chance after the mask, ",
+    "The model’s own chance is grey for an allowed token, and ",
     h("b.bad", {}, "red"),
-    " a chance that the mask removes, and grey one that it keeps.",
+    " for a masked one. ",
+    h("b.good", {}, "Green"),
+    " is the final chance, after the mask.",
   );
 }

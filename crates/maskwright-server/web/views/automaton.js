@@ -133,7 +133,7 @@ export function automaton() {
   begin(chosen);
 
   const element = page(
-    "Now write a whole answer yourself, by picking each token in place of the lottery. After every pick there is a new mask, which allows only the tokens that can still lead to a valid end. Masked ones cannot be picked.",
+    "Now write a whole answer yourself, by picking each token in place of the random draw. After every pick there is a new mask, which allows only the tokens that can still lead to a valid end. Masked ones cannot be picked.",
     {
       "A schema":
         "is a rule for JSON: which fields there are, and what each may hold. This one is under “The prompt and the schema”.",

@@ -105,7 +105,7 @@ export function bias() {
       fill(
         path,
         h("h2", {}, "How masking reached its commonest answer"),
-        legend("Z = 100%", "Z = 0.1% or less"),
+        legend("free choice, Z = 100%", "forced, Z = 0.1% or less"),
         commonest(byMask),
       );
 
@@ -131,11 +131,12 @@ export function bias() {
     "This model knows the capital of France, and wants to say “The capital of France is Paris.” Allow it only three city names, and the mask lets “The” through, because “The Hague” starts that way. By the next token there is no way back.",
     {
       Masking:
-        "looks one token ahead, so it cannot see that a likely start leads to an unlikely end.",
+        "checks that an answer can be finished, but not whether the model would want that ending.",
       "Exact sampling":
-        "weighs whole answers. It gives what you would get by asking again and again with no mask, and keeping only the valid answers. It takes longer.",
-      Bias: "is the difference between the two.",
-      "A red token": "had a low Z: the model wanted something there that the rule forbids.",
+        "draws whole answers. It gives what you would get by asking again and again with no mask, and keeping only the rare tries that are just a city’s name. It takes longer.",
+      Bias: "is how far masking moves the answers away from those.",
+      "A red token":
+        "was forced on the model. Z, the chance that the mask kept at that step, was low.",
     },
     presets.element,
     panel(
@@ -152,7 +153,7 @@ export function bias() {
       saved.restoreButton,
     ),
     lesson(
-      "A mask can turn a right answer into a wrong one that is still valid. A sudden drop in Z, which shows as a red token, gives it away. Exact sampling cures it, and so does a prompt that makes the model start with the answer.",
+      "A mask can turn a right answer into a wrong one that is still valid. A sudden drop in Z, which shows as a red token, gives it away. Exact sampling cures this bias, and so does a prompt that makes the model start with the answer.",
     ),
   );
   element.oninput = () => {

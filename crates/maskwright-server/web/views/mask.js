@@ -70,12 +70,12 @@ export function mask() {
   };
 
   const element = page(
-    "Here is the first token of an answer. The model gives every token a chance. A rule then sets to zero each one that would break it, and the rest are scaled up to fill the gap.",
+    "Here is the first token of an answer. The model gives every token a percentage, its chance of being drawn. Tokens that would break the rule drop to 0%, and the rest are scaled up to fill the gap.",
     {
       Prompt: "is what the model is asked.",
       "A regex": "is a pattern for text: Yes|No means either word, and [0-9]+ means digits.",
       "The mask": "blocks every token that would break the rule. Such a token is masked.",
-      Z: "is the chance that the model itself gave to all the allowed tokens together.",
+      Z: "is short for the chance that is kept: what the model itself gave to all the allowed tokens together.",
     },
     presets.element,
     h(

@@ -84,12 +84,12 @@ export function reasoning() {
     const longest = locks.map(([, own]) => own).reduce((a, b) => (b.length > a.length ? b : a));
     rows.push(
       scores(
-        "Never",
+        "No lock",
         longest.map((trial) => trial.free),
         wanted,
       ),
     );
-    const note = `Every row is for the same problems: the first ${wanted}. While the thin lines overlap, try more problems before you conclude anything.`;
+    const note = `Every row is for the same ${wanted === 1 ? "problem" : `${wanted} problems`}. While the thin lines overlap, try more problems before you conclude anything.`;
     return fill(
       results,
       table(["Lock", "Right answer", "Valid form"], rows),
@@ -138,12 +138,12 @@ export function reasoning() {
   draw();
 
   const element = page(
-    "A model thinks by writing. If the mask demands the answer from the first token, it has no room to work a sum out. Choose how long it may write freely, and see what that does to its answers to small word problems.",
+    "A model thinks by writing. If it must answer from its very first token, it cannot work through the steps of a sum. Choose how long it may write freely, and see what that does to its answers to small word problems.",
     {
       "The lock":
         'is the moment when the mask switches on. From then on the model can only write the form {"answer": 42}, with a number of its own.',
-      Never:
-        "means no lock. Worked examples in the prompt show the form, so the model often keeps to it unaided, but nothing guarantees that.",
+      "No lock":
+        "means that the mask never switches on. Worked examples in the prompt show the form, so the model often keeps to it unaided, but nothing guarantees that.",
     },
     presets.element,
     panel(

@@ -32,7 +32,7 @@ export function start() {
       /** @type {Candidate[]} */
       const tokens = await ask("playground/tokens", { text: text.value }, signal);
       fill(pieces, ...tokens.map((token) => h("span", { role: "listitem" }, ...spelt(token))));
-      return `${tokens.length} tokens. A small dot marks a space that is part of one.`;
+      return `${tokens.length} tokens. A small dot stands for a space inside a token.`;
     });
   }
 
@@ -44,7 +44,7 @@ export function start() {
   };
 
   const element = page(
-    "A language model writes whatever seems likely. A program that reads its answer needs an exact form, such as JSON, a strict way of writing labelled values. Constrained decoding makes that form certain: while the model writes, it is only ever allowed to go on in ways that fit.",
+    "A language model writes whatever seems likely. A program that reads its answer needs an exact format, such as JSON, a strict way of writing labelled values. Constrained decoding makes that format certain: while the model writes, it is only ever allowed to go on in ways that fit.",
     {},
     panel(
       "The problem, in an example",
@@ -60,7 +60,7 @@ export function start() {
       h(
         "p",
         {},
-        "A token is a small piece of text: a word, part of a word, or some punctuation. A model has a fixed list of them. At each step it gives every token on the list a percentage, and one is drawn: the higher its percentage, the more often it wins. A special token, shown as “end”, stops the writing. Type anything to see this model’s tokens.",
+        "A token is a small piece of text: a word, part of a word, or some punctuation. A model has a fixed list of them. At each step it gives every token on the list a percentage, and one is drawn: the higher its percentage, the more often it wins. A special token, which later pages show as “end”, stops the writing. Type anything to see this model’s tokens.",
       ),
       field("Text", text),
       pieces,
@@ -71,7 +71,7 @@ export function start() {
       h(
         "p",
         {},
-        "Episodes 1 to 3 show how a form is enforced, and that it works. Episodes 4 to 6 show three ways in which enforcing it can spoil the answer, and what to do about each. In the workbench you can try your own. Every result is computed when you ask, by a real model.",
+        "Episodes 1 to 3 show how a format is enforced, and that it works. Episodes 4 to 6 show three ways in which enforcing it can spoil the answer, and what to do about each. In the workbench you can try your own. Every result is computed when you ask, by a real model.",
       ),
     ),
   );

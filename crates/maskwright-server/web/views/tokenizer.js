@@ -114,12 +114,12 @@ export function tokenizer() {
   clear();
 
   const element = page(
-    "A model’s tokens do not stop where the pieces of JSON do: it has one token for a quote and the colon after it. A naive mask, which checks one piece at a time, forbids such tokens. The same text can still be written, but only in a way that the model has never seen.",
+    "One token can hold two of JSON’s symbols, such as a quote and the colon after it. A naive mask, which checks one symbol at a time, forbids such tokens. The same text can still be written, but only in a way that the model has never seen.",
     {
       Surprise:
         "is how unlikely the model found a token that it had to write. It is counted in nats: 0 is certain, 2.3 is one chance in ten, and 6.9 is one in a thousand.",
       "Nats per character":
-        "is the surprise of a whole text, divided by its length, in which a letter beyond plain English counts as several. Lower is better.",
+        "is a text’s average surprise, and lower is better. Compare the two masks’ figures with each other. A letter such as é counts as two characters.",
       "A tokenizer": "is the part of a model that cuts text into tokens.",
     },
     presets.element,
@@ -133,7 +133,7 @@ export function tokenizer() {
     ),
     panel(null, field("Prompt", prompt), h("span.note", {}, "Schema"), schema.element),
     lesson(
-      "A naive mask pushes the model off its habits, which shows here as stray tabs and spaces. A mask should allow every token that fits, even one that spans two pieces of JSON, and Maskwright’s masks do.",
+      "A naive mask pushes the model off its habits, which shows here as stray tabs and spaces. Those waste tokens, and can run on until the answer is cut off. A mask should allow every token that fits, even one that spans two symbols, and Maskwright’s masks do.",
     ),
   );
   element.oninput = () => {

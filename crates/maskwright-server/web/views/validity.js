@@ -85,9 +85,16 @@ function lane([title, note]) {
     ),
     /** @param {ValidityReport["arms"][number]} [arm] */
     rate(
-      { valid, requests } = { arm: "", requests: 0, valid: { value: null, low: null, high: null } },
+      { arm, valid, requests } = {
+        arm: "",
+        requests: 0,
+        valid: { value: null, low: null, high: null },
+      },
     ) {
-      const known = requests > 0 ? valid : { value: null, low: null, high: null };
+      const measured = requests > 0 ? valid : { value: null, low: null, high: null };
+      // An interval would say that a mask might let an invalid answer through.
+      const isCertain = arm === "constrained" && measured.value === 1;
+      const known = isCertain ? { value: 1, low: null, high: null } : measured;
       fill(
         rate,
         figures(estimated("Valid", known, percent), { label: "Answers", value: `${requests}` }),
@@ -203,7 +210,7 @@ ${prompt.value}`,
     "Do we need a mask at all? Here are three ways to get JSON: ask for it, insist on it, or force it. Each way is tried many times, and every answer is checked against the schema. The prompt and the schema are below the results, where you can change them.",
     {
       "A 95% interval":
-        "is the range in which the true share probably lies. It is the thin line on a bar, and more answers narrow it.",
+        "is where the percentage would probably settle after many more tries. It is the thin line on a bar, and more answers narrow it.",
     },
     presets.element,
     panel(null, runBar(field("Answers for each", requests), "Run", race, activity), track),
