@@ -76,7 +76,7 @@ pub struct Statistics {
     /// `Auto`: tool calls that were left out, since they only repeated another or the prompt's example.
     #[serde(skip_serializing_if = "is_zero")]
     pub calls_left_out: usize,
-    /// `Auto`: optional values that were left out of a call, since the request does not give them.
+    /// `Auto`: optional values that were left out, since the request does not give them.
     #[serde(skip_serializing_if = "is_zero")]
     pub values_left_out: usize,
     /// Punctuation that was guessed, since a server showed no token that the grammar allowed.
@@ -120,7 +120,7 @@ impl Statistics {
             ),
             (
                 self.values_left_out,
-                "a value was left out of a call, as the request does not give it",
+                "an optional value was left out, as the model was only guessing it",
             ),
             (self.guessed_tokens, "the server showed no allowed token, so punctuation was guessed"),
         ];

@@ -55,6 +55,14 @@ impl Scanner {
         self.finished > self.finished_keys
     }
 
+    /// Follows one byte, and returns the value that it ends, as it is written. A key is no value.
+    pub fn value_ended_by(&mut self, byte: u8) -> Option<String> {
+        let values = self.finished - self.finished_keys;
+        self.follow(&[byte]);
+        (self.finished - self.finished_keys > values)
+            .then(|| String::from_utf8_lossy(&self.lexeme).into_owned())
+    }
+
     /// Reads a byte, and says whether it starts a lexeme or a run of whitespace.
     pub fn push(&mut self, byte: u8) -> bool {
         if self.is_quoted() {

@@ -49,7 +49,7 @@ class Statistics:
     calls_left_out: int = 0
     """`auto`: tool calls left out, since they only repeated another or the prompt's example."""
     values_left_out: int = 0
-    """`auto`: optional values left out of a call, since the request does not give them."""
+    """`auto`: optional values left out, since the request does not give them."""
     guessed_tokens: int = 0
     """Punctuation that was guessed, since a server showed no token that the grammar allowed."""
     drafted: int | None = None

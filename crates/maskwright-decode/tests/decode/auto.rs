@@ -176,6 +176,34 @@ fn what_an_earlier_value_implies_is_no_habit() {
 }
 
 #[test]
+fn an_extraction_leaves_out_an_optional_guess_and_nothing_else() {
+    let model: Wishes = |_| {
+        let trip = |date: &str| format!("{{\"to\": \"Oslo\", \"date\": \"{date}\"\n}}");
+        let dates = ["1 May", "2 May", "3 May", "4 May"].map(trip).into_iter();
+        let mut all = Vec::from_iter(dates.zip([0.24, 0.22, 0.22, 0.22]));
+        all.push(("{\"to\": \"Oslo\"\n}".into(), 0.1));
+        all
+    };
+    let date = |question, schema: Value, required: &[&str]| {
+        let properties = json!({"to": {"type": "string"}, "date": schema});
+        let schema = json!({"type": "object", "properties": properties, "required": required});
+        let [_, auto] = both(model, &asking(question, Source::JsonSchema(schema.to_string())));
+        let answer: Value = auto.text.parse().unwrap();
+        (answer["date"].is_string(), auto.statistics.values_left_out)
+    };
+    let (text, kept) = (json!({"type": "string"}), (true, 0));
+    assert_eq!(date("A bus to Oslo.", text.clone(), &[]), (false, 1));
+    assert_eq!(date("A bus to Oslo, 1 May.", text.clone(), &[]), kept);
+    assert_eq!(date("Pick a date for Oslo.", text.clone(), &[]), kept);
+    assert_eq!(date("Invent a trip.", text.clone(), &[]), kept);
+    assert_eq!(date("A bus to Oslo.", text, &["date"]), kept);
+    assert_eq!(
+        date("A bus to Oslo.", json!({"enum": ["1 May", "2 May", "3 May", "4 May"]}), &[]),
+        kept
+    );
+}
+
+#[test]
 fn a_guessed_number_is_worked_out_first() {
     let model: Wishes = |prompt| match (prompt.contains("JSON"), prompt.contains("so 43")) {
         (false, _) => wishes([("17 + 20 is 37, so 43.", 1.0)]),

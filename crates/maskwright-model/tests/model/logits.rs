@@ -42,7 +42,9 @@ fn each_family_and_format_matches_transformers() {
         let (model, expected) = (load(&reference(name)).unwrap(), Expected::of(name));
         assert_eq!(model.encode_prompt(&expected.text).unwrap(), expected.tokens, "{name}");
         let error = expected.error(&model);
-        assert!(error < 1e-4, "{name}: {error}");
+        // Eight-bit weights multiply inputs that are rounded to 16 bits.
+        let tolerance = if name.contains("q8") { 5e-4 } else { 1e-4 };
+        assert!(error < tolerance, "{name}: {error}");
     }
 }
 

@@ -64,7 +64,7 @@ function caveats({ finish_reason, maskwright: ending }) {
     Boolean(ending?.statistics.calls_left_out) &&
       callout("middling", "A call was left out.", "It only repeated another, or an example."),
     Boolean(ending?.statistics.values_left_out) &&
-      callout("middling", "A value was left out of a call.", "The prompt does not give it."),
+      callout("middling", "An optional value was left out.", "The model was only guessing it."),
     Boolean(ending?.statistics.guessed_tokens) &&
       callout(
         "middling",

@@ -16,7 +16,7 @@ use maskwright::{Grammar, Matcher, TokenId};
 use maskwright_chat::BEFORE_EXAMPLE_CALL;
 
 use super::Context;
-use super::argument::{self, stems};
+use super::addition::{self, Judge, stems};
 use crate::Result;
 use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, spell};
@@ -49,10 +49,8 @@ struct Call {
 fn read_calls(text: &[u8]) -> Vec<Call> {
     let (mut scanner, mut calls, mut call) = (Scanner::default(), Vec::new(), Call::default());
     for &byte in text {
-        let (finished, state, depth) = (scanner.finished, scanner.state, scanner.depth());
-        scanner.follow(&[byte]);
-        if scanner.finished > finished && state != State::InKey {
-            let value = String::from_utf8_lossy(&scanner.lexeme).to_lowercase();
+        let depth = scanner.depth();
+        if let Some(value) = scanner.value_ended_by(byte).map(|value| value.to_lowercase()) {
             if depth == CALL_DEPTH {
                 call.name = value;
             } else if !["", "true", "false", "null"].contains(&&*value) {
@@ -64,6 +62,26 @@ fn read_calls(text: &[u8]) -> Vec<Call> {
         }
     }
     calls
+}
+
+/// Any argument may be left out, and any item of one.
+struct Arguments<'q>(&'q str);
+
+impl Judge for Arguments<'_> {
+    const DOUBT: f64 = 0.02;
+    const LIKELY: f64 = 0.6;
+
+    fn question(&self) -> &str {
+        self.0
+    }
+
+    fn tries(&self, _: &[u8], scanner: &Scanner) -> bool {
+        scanner.depth() > CALL_DEPTH
+    }
+
+    fn goes_on(&mut self, _: &mut Run<'_>, _: &mut Hypothesis, _: &Scanner) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// One step of a reply that may hold calls.
@@ -97,7 +115,14 @@ pub(super) fn step(
         if spell(vocabulary, hypothesis.output()).starts_with(marker.as_bytes()) {
             return match adds_call(run, scanner, token) {
                 true => try_another_call(run, hypothesis, scanner, &logits, token, question),
-                false => argument::choose(run, hypothesis, scanner, &logits, token, question),
+                false => addition::choose(
+                    run,
+                    hypothesis,
+                    scanner,
+                    &logits,
+                    token,
+                    &mut Arguments(question),
+                ),
             };
         }
     }
@@ -145,7 +170,7 @@ fn finish_call(
         let (output, mut scanner) = (written.clone(), Scanner::default());
         scanner.follow(&spell(vocabulary, output.output()));
         let (logits, token) = draw(run, &mut written)?;
-        argument::choose(run, &mut written, &scanner, &logits, token, question)?;
+        addition::choose(run, &mut written, &scanner, &logits, token, &mut Arguments(question))?;
         if let Some(call) = calls(&written).into_iter().nth(earlier.len()) {
             let log_probability = output.log_probability_of_choices(start);
             return Ok(Some(Trial { output, call, earlier, log_probability }));

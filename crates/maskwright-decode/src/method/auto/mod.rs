@@ -5,15 +5,16 @@
 //! | at one of a list of texts | discounts the model's habits, and weighs whole choices | [`choice`] |
 //! | at a number that the model is unsure of | lets it work freely, then asks again | [`work`] |
 //! | before a reply in a tool format that is new to the model | tries the call | [`call`] |
-//! | inside such a call, at a value that need not come | tries the value | [`argument`] |
+//! | at a value that need not come, in such a call or in an [`extraction`] | tries the value | [`addition`] |
 //! | where the mask refuses what the model wants | takes no blank or escape, and forces no quote | [`overruled`] |
 //! | in a repetition that would never end | goes back to its start, and closes it | [`repeat`] |
 //!
 //! Any of these may take tokens back, so those are kept from the listener until they are final.
 
-mod argument;
+mod addition;
 mod call;
 mod choice;
+mod extraction;
 mod overruled;
 mod repeat;
 mod work;
@@ -97,7 +98,7 @@ pub(crate) fn sample(
         } else if context.call_opening.is_some() {
             call::step(run, &mut hypothesis, scanner, context)?;
         } else {
-            overruled::step(run, &mut hypothesis, scanner, context)?;
+            overruled::step(run, &mut hypothesis, scanner, context, &mut chooser)?;
         }
     }
 }

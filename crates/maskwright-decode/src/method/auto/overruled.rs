@@ -9,7 +9,9 @@
 
 use maskwright::{TokenId, Vocabulary};
 
-use super::{Context, OVERRULED};
+use super::choice::Chooser;
+use super::extraction::Extraction;
+use super::{Context, OVERRULED, addition};
 use crate::Result;
 use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, spell};
@@ -26,11 +28,12 @@ fn starts_with(vocabulary: &Vocabulary, token: TokenId, bytes: &[u8]) -> bool {
 }
 
 /// One step under the mask, but for those cases.
-pub(super) fn step(
+pub(super) fn step<'c, 'a>(
     run: &mut Run<'_>,
     hypothesis: &mut Hypothesis,
     scanner: &Scanner,
-    context: &Context<'_>,
+    context: &'c Context<'a>,
+    chooser: &mut Chooser<'c, 'a>,
 ) -> Result<()> {
     let (vocabulary, logits) = (run.model.vocabulary(), run.next_logits(hypothesis)?);
     let (is_first, mask) = (hypothesis.output().is_empty(), run.mask_without_limit(hypothesis)?);
@@ -65,7 +68,12 @@ pub(super) fn step(
         others.renormalise();
         others.shaped(run.options).draw(run.rng)
     };
-    run.choose(hypothesis, &logits, draw).map(drop)
+    if context.blank_prompt.is_none() || scanner.depth() == 0 || run.options.changes_logits() {
+        return run.choose(hypothesis, &logits, draw).map(drop);
+    }
+    let next = run.distribution_without_limit(hypothesis, &logits)?;
+    let (token, mut judge) = (draw(run, &next), Extraction { context, chooser, depth: None });
+    addition::choose(run, hypothesis, scanner, &logits, token, &mut judge)
 }
 
 /// Closes a string that has just opened, and returns whether the grammar allowed that.

@@ -1,0 +1,199 @@
+//! Keeps a model from filling in optional values that nobody gave it.
+//!
+//! A small model that is shown some fields writes them all. Asked for a bus from Vegas, it adds
+//! `"date": "2023-01-01"`; asked to find seafood, it goes on to list every other cuisine. So where
+//! the grammar would let it close and it has some doubt, what it adds is tried first. That stands if
+//! it takes something from the user's words, or is likely as a whole.
+
+use maskwright::TokenId;
+
+use crate::Result;
+use crate::distribution::Distribution;
+use crate::hypothesis::{Hypothesis, spell};
+use crate::logits::Logits;
+use crate::method::mask;
+use crate::run::Run;
+use crate::scanner::{Scanner, State};
+
+/// A text's words in lower case. `getStocks` has two.
+pub(super) fn words(text: &str) -> Vec<String> {
+    let (mut spaced, mut follows_lower_case) = (String::new(), false);
+    for letter in text.chars() {
+        spaced.extend((follows_lower_case && letter.is_uppercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+        follows_lower_case = letter.is_lowercase();
+    }
+    spaced.split(|letter: char| !letter.is_alphanumeric()).map(String::from).collect()
+}
+
+/// The beginnings of its longer words, which `stock` and `stocks` have in common.
+pub(super) fn stems(text: &str) -> Vec<String> {
+    const LETTERS: usize = 4;
+    let longer = words(text).into_iter().filter(|word| word.chars().count() >= LETTERS);
+    longer.map(|word| word.chars().take(LETTERS).collect()).collect()
+}
+
+/// What may be left out, which differs between a call and an answer.
+pub(super) trait Judge {
+    /// A model that gives closing less than this probability has no doubt.
+    const DOUBT: f64;
+    /// A value that the user did not write needs this probability, with its comma and its key.
+    const LIKELY: f64;
+
+    /// The user's words, in lower case.
+    fn question(&self) -> &str;
+
+    /// Whether to try what a comma adds. `text` is the output before it, which `scanner` has read.
+    fn tries(&self, text: &[u8], scanner: &Scanner) -> bool;
+
+    /// Whether to go on with a trial that has come this far. If not, the addition stands.
+    fn goes_on(
+        &mut self,
+        run: &mut Run<'_>,
+        written: &mut Hypothesis,
+        scanner: &Scanner,
+    ) -> Result<bool>;
+}
+
+/// Takes `token`, unless it adds a value that should not stand. Then it closes the list or the
+/// object that the value would have been added to.
+pub(super) fn choose<J: Judge>(
+    run: &mut Run<'_>,
+    hypothesis: &mut Hypothesis,
+    scanner: &Scanner,
+    logits: &Logits,
+    token: TokenId,
+    judge: &mut J,
+) -> Result<()> {
+    let vocabulary = run.model.vocabulary();
+    let text = spell(vocabulary, &[token]);
+    let mut closer = None;
+    // In `",` the value's closing quote comes before the comma.
+    let (before, at_comma) = before_comma(&text, scanner);
+    if before.len() < text.len()
+        && judge.tries(&[&spell(vocabulary, hypothesis.output()), before].concat(), &at_comma)
+    {
+        closer = likeliest_closer(run, hypothesis, logits, before, J::DOUBT)?;
+    }
+    let Some(closer) = closer else {
+        return run.choose(hypothesis, logits, |_, _| token).map(drop);
+    };
+
+    let (start, mut written) = (hypothesis.output().len(), hypothesis.clone());
+    if run.choose(&mut written, logits, |_, _| token)? != token {
+        // The token limit has chosen another.
+        *hypothesis = written;
+        return Ok(());
+    }
+    // The token that ends the addition may start another, so it is left to be drawn again.
+    let mut before_its_end = written.clone();
+    let values = loop {
+        let mut reading = at_comma.clone();
+        let addition = &spell(vocabulary, &written.output()[start..])[before.len()..];
+        let values = read_addition(&mut reading, addition);
+        if !judge.goes_on(run, &mut written, &reading)? {
+            break Vec::new();
+        } else if values.is_some() || written.is_finished() {
+            break values.unwrap_or_default();
+        }
+        before_its_end = written.clone();
+        mask::step(run, &mut written)?;
+    };
+    let (question, asked) = (judge.question(), stems(judge.question()));
+    let is_stated = |value: &String| {
+        question.contains(&value.to_lowercase()) || stems(value).iter().any(|it| asked.contains(it))
+    };
+    let is_likely = before_its_end.log_probability_of_choices(start) >= J::LIKELY.ln();
+    if values.is_empty() || values.iter().any(is_stated) || is_likely {
+        *hypothesis = before_its_end;
+        return Ok(());
+    }
+    run.statistics.values_left_out += 1;
+    run.choose(hypothesis, logits, |_, _| closer)?;
+    close(run, hypothesis, start, before.len())
+}
+
+/// A token's text up to its first comma outside a string, and the scanner there.
+fn before_comma<'t>(text: &'t [u8], scanner: &Scanner) -> (&'t [u8], Scanner) {
+    let mut scanner = scanner.clone();
+    for (offset, &byte) in text.iter().enumerate() {
+        if byte == b',' && !scanner.is_quoted() {
+            return (&text[..offset], scanner);
+        }
+        scanner.follow(&[byte]);
+    }
+    (text, scanner)
+}
+
+fn is_bracket(byte: &u8) -> bool {
+    b"]}".contains(byte)
+}
+
+/// The token with which the model would write `before` and then close, if it may and it might.
+fn likeliest_closer(
+    run: &mut Run<'_>,
+    hypothesis: &mut Hypothesis,
+    logits: &Logits,
+    before: &[u8],
+    doubt: f64,
+) -> Result<Option<TokenId>> {
+    let vocabulary = run.model.vocabulary();
+    let rest = |token| {
+        let text = vocabulary.token_bytes(token).filter(|text| !text.is_empty())?;
+        Some(text.strip_prefix(before)?.trim_ascii_start())
+    };
+    let next = Distribution::masked(logits, run.mask_without_limit(hypothesis)?.as_deref())?;
+    let has_bracket = |token| rest(token).and_then(<[u8]>::first).is_some_and(is_bracket);
+    // A model that indents closes with `"`, a line break and `}`. But `"` alone is allowed before a
+    // required key too, so only a token with the bracket shows that it may close.
+    if run.allowed_among(hypothesis, has_bracket)?.is_none() {
+        return Ok(None);
+    }
+    let closers = next.candidates.iter().filter(|candidate| {
+        candidate.log_probability >= doubt.ln()
+            && (has_bracket(candidate.token) || rest(candidate.token) == Some(&[]))
+    });
+    let likeliest = closers.max_by(|a, b| a.log_probability.total_cmp(&b.log_probability));
+    Ok(likeliest.map(|closer| closer.token))
+}
+
+/// Writes the closing bracket, if the tokens from `start` on have none after their first `skipped` bytes.
+fn close(
+    run: &mut Run<'_>,
+    hypothesis: &mut Hypothesis,
+    start: usize,
+    skipped: usize,
+) -> Result<()> {
+    let vocabulary = run.model.vocabulary();
+    for may_be_blank in [true, true, false] {
+        let text = spell(vocabulary, &hypothesis.output()[start..]);
+        if hypothesis.is_finished() || text.iter().skip(skipped).any(is_bracket) {
+            break;
+        }
+        let closes = |token| {
+            let text = vocabulary.token_bytes(token).unwrap_or_default();
+            !text.is_empty() && text.trim_ascii_start().first().map_or(may_be_blank, is_bracket)
+        };
+        let Some(closers) = run.allowed_among(hypothesis, closes)? else { break };
+        run.choose_within(hypothesis, &closers)?;
+    }
+    Ok(())
+}
+
+/// Reads a comma and the member or item after it. Returns its strings and numbers, if it has ended.
+/// A Boolean has no words to look for.
+fn read_addition(scanner: &mut Scanner, text: &[u8]) -> Option<Vec<String>> {
+    let (comma, addition) = text.split_at_checked(1)?;
+    scanner.follow(comma);
+    let (depth, mut values) = (scanner.depth(), Vec::new());
+    for &byte in addition {
+        let is_word = scanner.state == State::InWord;
+        let ends_word = is_word && scanner.depth() == depth && b",]}".contains(&byte);
+        let is_literal = |value: &String| is_word && value.starts_with(char::is_alphabetic);
+        values.extend(scanner.value_ended_by(byte).filter(|value| !is_literal(value)));
+        if ends_word || scanner.depth() == depth && scanner.state == State::AfterValue {
+            return Some(values);
+        }
+    }
+    None
+}

@@ -1,0 +1,72 @@
+//! Says which [additions](super::addition) to an answer may be inventions.
+//!
+//! An answer may well be meant to hold what the user did not write. So this is narrow: the answer
+//! has copied a string from the user's words, as an extraction does, and then adds an optional
+//! member with a short, free string. Lists, numbers, enums, quotes and prose always stand, and so
+//! does a member that the user names, as in "Invent a pet for Ada" with the key `pet_name`.
+
+use super::Context;
+use super::addition::{Judge, words};
+use super::choice::Chooser;
+use crate::Result;
+use crate::hypothesis::{Hypothesis, spell};
+use crate::run::Run;
+use crate::scanner::{Scanner, State};
+
+/// In bytes. A longer string is prose, which is unlikely however right it is.
+const LONGEST_GUESS: usize = 32;
+/// A shorter string may be among the user's words by chance.
+const SHORTEST_COPY: usize = 3;
+
+pub(super) struct Extraction<'r, 'c, 'a> {
+    pub context: &'c Context<'a>,
+    pub chooser: &'r mut Chooser<'c, 'a>,
+    /// The depth of the object that is being added to.
+    pub depth: Option<usize>,
+}
+
+impl Extraction<'_, '_, '_> {
+    /// Whether the user wrote one of the words of this key.
+    fn is_named(&self, key: &str) -> bool {
+        let asked = words(self.question());
+        words(key).iter().any(|word| word.len() >= SHORTEST_COPY && asked.contains(word))
+    }
+}
+
+impl Judge for Extraction<'_, '_, '_> {
+    const DOUBT: f64 = 1e-4;
+    const LIKELY: f64 = 0.3;
+
+    fn question(&self) -> &str {
+        &self.context.question
+    }
+
+    fn tries(&self, text: &[u8], scanner: &Scanner) -> bool {
+        let mut reading = Scanner::default();
+        let mut values = text.iter().filter_map(|&byte| reading.value_ended_by(byte));
+        let is_copy = |value: String| {
+            value.len() >= SHORTEST_COPY && self.question().contains(&value.to_lowercase())
+        };
+        scanner.is_in_object() && values.any(is_copy)
+    }
+
+    fn goes_on(
+        &mut self,
+        run: &mut Run<'_>,
+        written: &mut Hypothesis,
+        scanner: &Scanner,
+    ) -> Result<bool> {
+        let is_nested = scanner.depth() != *self.depth.get_or_insert(scanner.depth());
+        let has_own_rule = scanner.state == State::InString
+            && (self.context.is_in_quote(&spell(run.model.vocabulary(), written.output()))
+                || self.chooser.is_at_choice(run, written, scanner)?);
+        let is_prose = scanner.state == State::InString && scanner.lexeme.len() > LONGEST_GUESS;
+        let is_asked_for = scanner.state == State::InString
+            && scanner.pointer().rsplit('/').next().is_some_and(|key| self.is_named(key));
+        Ok(!(is_asked_for
+            || is_nested
+            || scanner.state == State::InWord
+            || has_own_rule
+            || is_prose))
+    }
+}
