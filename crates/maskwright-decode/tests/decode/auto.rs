@@ -204,6 +204,24 @@ fn an_extraction_leaves_out_an_optional_guess_and_nothing_else() {
 }
 
 #[test]
+fn a_guess_stays_if_closing_would_lose_what_the_user_gave() {
+    let model: Wishes = |_| {
+        let trip = |day| (format!(r#"{{"to": "Oslo", "day": "{day}", "by": "bus"}}"#), 0.2);
+        let mut all = Vec::from_iter(["Mon", "Tue", "Wed", "Fri"].map(trip));
+        all.push((r#"{"to": "Oslo"}"#.into(), 0.2));
+        all
+    };
+    let text = json!({"type": "string"});
+    let schema = json!({"type": "object", "properties": {"to": text, "day": text, "by": text}});
+    let answer = |question| {
+        let [_, auto] = both(model, &asking(question, Source::JsonSchema(schema.to_string())));
+        auto.text
+    };
+    assert!(answer("A bus to Oslo.").ends_with(r#""by": "bus"}"#));
+    assert_eq!(answer("A trip to Oslo."), r#"{"to": "Oslo"}"#);
+}
+
+#[test]
 fn a_guessed_number_is_worked_out_first() {
     let model: Wishes = |prompt| match (prompt.contains("JSON"), prompt.contains("so 43")) {
         (false, _) => wishes([("17 + 20 is 37, so 43.", 1.0)]),

@@ -3,7 +3,8 @@
 //! A small model that is shown some fields writes them all. Asked for a bus from Vegas, it adds
 //! `"date": "2023-01-01"`; asked to find seafood, it goes on to list every other cuisine. So where
 //! the grammar would let it close and it has some doubt, what it adds is tried first. That stands if
-//! it takes something from the user's words, or is likely as a whole.
+//! it takes something from the user's words, or is likely as a whole, or if closing there would
+//! lose a later value that the user did give.
 
 use maskwright::TokenId;
 
@@ -14,6 +15,9 @@ use crate::logits::Logits;
 use crate::method::mask;
 use crate::run::Run;
 use crate::scanner::{Scanner, State};
+
+/// What follows an addition is not written out further than this. The addition then stands.
+const MOST_TRIED_TOKENS: usize = 96;
 
 /// A text's words in lower case. `getStocks` has two.
 pub(super) fn words(text: &str) -> Vec<String> {
@@ -104,13 +108,49 @@ pub(super) fn choose<J: Judge>(
         question.contains(&value.to_lowercase()) || stems(value).iter().any(|it| asked.contains(it))
     };
     let is_likely = before_its_end.log_probability_of_choices(start) >= J::LIKELY.ln();
-    if values.is_empty() || values.iter().any(is_stated) || is_likely {
+    if values.is_empty()
+        || values.iter().any(is_stated)
+        || is_likely
+        || goes_on_to_stated_value(run, written, start, at_comma.depth(), question)?
+    {
         *hypothesis = before_its_end;
         return Ok(());
     }
     run.statistics.values_left_out += 1;
     run.choose(hypothesis, logits, |_, _| closer)?;
     close(run, hypothesis, start, before.len())
+}
+
+/// Whether the container at `depth` gets a value from the user's words after the token `start`, and
+/// one that the output lacks so far.
+fn goes_on_to_stated_value(
+    run: &mut Run<'_>,
+    mut written: Hypothesis,
+    start: usize,
+    depth: usize,
+    question: &str,
+) -> Result<bool> {
+    let (vocabulary, mut scanner) = (run.model.vocabulary(), Scanner::default());
+    let (mut earlier, mut read) = (Vec::new(), 0);
+    while read < start + MOST_TRIED_TOKENS {
+        if read == written.output().len() && !written.is_finished() {
+            mask::step(run, &mut written)?;
+        }
+        let Some(&token) = written.output().get(read) else { break };
+        for byte in spell(vocabulary, &[token]) {
+            if let Some(value) = scanner.value_ended_by(byte).map(|value| value.to_lowercase()) {
+                if read > start && question.contains(&value) && !earlier.contains(&value) {
+                    return Ok(true);
+                }
+                earlier.push(value);
+            }
+            if read > start && scanner.depth() < depth {
+                return Ok(false);
+            }
+        }
+        read += 1;
+    }
+    Ok(true)
 }
 
 /// A token's text up to its first comma outside a string, and the scanner there.
