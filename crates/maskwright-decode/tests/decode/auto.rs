@@ -222,6 +222,16 @@ fn a_guess_stays_if_closing_would_lose_what_the_user_gave() {
 }
 
 #[test]
+fn a_choice_that_the_model_barely_considers_is_not_discounted() {
+    let model: Wishes = |prompt| match prompt.contains("bark") {
+        true => wishes([("Dogs can.", 0.9), ("Yes", 0.08), ("No", 0.02)]),
+        false => wishes([("Hello.", 0.99), ("Yes", 0.0099), ("No", 0.0001)]),
+    };
+    let turn = asking("Can dogs bark?", Source::Choice(vec!["Yes".into(), "No".into()]));
+    assert_eq!(texts(&both(model, &turn)), ["Yes"; 2]);
+}
+
+#[test]
 fn a_guessed_number_is_worked_out_first() {
     let model: Wishes = |prompt| match (prompt.contains("JSON"), prompt.contains("so 43")) {
         (false, _) => wishes([("17 + 20 is 37, so 43.", 1.0)]),

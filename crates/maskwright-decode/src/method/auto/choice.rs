@@ -28,6 +28,9 @@ const PLAUSIBLE: f64 = 0.001;
 /// The power of the blank question's probability that divides a token's. At 1, a token can win
 /// just by being rare.
 const DISCOUNT: f64 = 0.85;
+/// A model that gives a whole answer's choices less than this mass is not choosing among them. It
+/// wants a sentence, and its odds on `Yes` and `No` for a blank question say nothing.
+const CHOOSING: f64 = 0.5;
 const RUNNERS_UP: usize = 3;
 
 pub(super) struct Chooser<'c, 'a> {
@@ -181,7 +184,9 @@ impl<'c, 'a> Chooser<'c, 'a> {
     ) -> Result<Distribution> {
         let likeliest = next.log_probabilities().fold(f64::MIN, f64::max);
         let is_sure = likeliest + next.normalisers.mask >= SURE.ln();
-        let Some(blank_prompt) = self.context.blank_prompt.as_ref().filter(|_| !is_sure) else {
+        let wants_sentence = self.context.is_choice && next.normalisers.mask < CHOOSING.ln();
+        let blank_prompt = self.context.blank_prompt.as_ref();
+        let Some(blank_prompt) = blank_prompt.filter(|_| !is_sure && !wants_sentence) else {
             return Ok(next);
         };
         let mut plausible = next.candidates.clone();
