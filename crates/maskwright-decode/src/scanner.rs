@@ -166,7 +166,7 @@ impl Scanner {
 fn pointer(containers: &[Container], show_index: fn(usize) -> String) -> String {
     let step = |container: &Container| match container {
         Container::Object { latest_key } => {
-            format!("/{}", crate::pointer::escape(&latest_key))
+            format!("/{}", crate::pointer::escape(latest_key))
         }
         Container::Array { index } => format!("/{}", show_index(*index)),
     };
