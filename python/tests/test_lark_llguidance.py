@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import random
+import textwrap
 
 import llguidance
 import pytest
@@ -124,6 +125,19 @@ def test_no_random_grammar_refuses_what_llguidance_takes(seed: int) -> None:
     source = random_grammar(random.Random(seed), "any")
     taken, expected = languages(source)
     assert set(expected) <= set(taken), source
+
+
+def test_an_empty_first_terminal_leaves_fewer_rivals() -> None:
+    source = """
+    start: rest "a" until+ | until* A+
+    rest: B | A* A rest+
+    until[lazy]: /[ab]  /
+    A: /a*/
+    B: /[ab]ab/
+    %ignore " "
+    """
+    taken, expected = languages(textwrap.dedent(source) + "%llguidance {}")
+    assert " a " in expected and set(expected) <= set(taken)
 
 
 def random_parametric_rule(chance: random.Random) -> str:

@@ -144,6 +144,8 @@ impl<'t> Emitter<'_, 't, '_> {
         let (states, state) = (self.states, &self.states.states[id]);
         let expected = Vec::from_iter(self.expected.in_state(id).iter());
         let (before, rivalry) = (self.scope_before(id, &expected), self.rivalry(&expected, None)?);
+        // At the start, a gap that only an empty terminal would allow is no rival to the others.
+        let expects_gap = states.scope_before(id).is_some() || self.definitions.allows_initial_skip;
         let (mut ways, mut gaps) = (Ways::new(), BTreeMap::<ScopeId, Gap>::new());
         for &(label, target) in &state.edges {
             let next = copies.of(Place::Arrival(target), &mut self.builder)?;
@@ -151,9 +153,9 @@ impl<'t> Emitter<'_, 't, '_> {
                 Label::Leaf(leaf) | Label::Tied(leaf, _) => Some(states.leaf_scope(leaf)),
                 Label::Rule(callee) => Some(states.rules[callee].scope),
                 Label::EmptyTerminal => {
-                    ways.extend(match before {
-                        None => self.ways_over_empty_terminal(id, copies)?,
-                        Some(_) => self.way_to_empty_terminal(id, Vec::new(), copies)?,
+                    ways.extend(match expects_gap {
+                        false => self.ways_over_empty_terminal(id, copies)?,
+                        true => self.way_to_empty_terminal(id, Vec::new(), copies)?,
                     });
                     continue;
                 }
@@ -164,8 +166,11 @@ impl<'t> Emitter<'_, 't, '_> {
                 ways.push(self.way(label, target, next, &rivalry)?);
                 continue;
             };
-            ways.push(self.way(label, target, next, &gap.before)?);
-            gap.ways.push(self.way(label, target, next, &gap.after)?);
+            let rivalry = if expects_gap { &gap.before } else { &rivalry };
+            ways.push(self.way(label, target, next, rivalry)?);
+            // After that terminal, fewer of the others are expected, and it is not known which.
+            let rivalry = if expects_gap { &gap.after } else { &Rivalry::default() };
+            gap.ways.push(self.way(label, target, next, rivalry)?);
         }
         // A caller steps over a rule's empty text itself, since more is expected after it.
         if state.is_accepting && (state.rule == ROOT || states.scope_before(id).is_some()) {
