@@ -140,6 +140,12 @@ def test_an_empty_first_terminal_leaves_fewer_rivals() -> None:
     assert " a " in expected and set(expected) <= set(taken)
 
 
+def test_ignored_text_may_end_an_output_that_a_called_rule_could_go_on_with() -> None:
+    rules = 'start: A{1,2} rest "a"\nrest: / b?/ | rest{1,2} A\nA: /b?a/\n%ignore " "\n'
+    taken, expected = languages(rules + '%llguidance {"ignore_once": true}')
+    assert "a  a " in expected and set(expected) <= set(taken)
+
+
 def random_parametric_rule(chance: random.Random) -> str:
     def field() -> str:
         return chance.choice(["_", "[0:2]", "[1:3]"])

@@ -7,6 +7,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::base::byte_set::ByteSet;
 use crate::recognizer::network::analysis::components;
 use crate::recognizer::network::{Graph, Kind, Network, Node, NodeId, SymbolId};
 
@@ -90,6 +91,28 @@ impl Recursion {
             is_copied,
         }
     }
+}
+
+/// For each symbol, the bytes that any terminal inside it may start with.
+pub(super) fn inner_starts(network: &Network) -> Vec<ByteSet> {
+    let graph = &network.graph;
+    let own =
+        |symbol| if graph.is_rule(symbol) { ByteSet::EMPTY } else { network.facts(symbol).first };
+    let mut callees = vec![Vec::new(); graph.symbols.len()];
+    for (id, node) in (0..).zip(&graph.nodes) {
+        if let Node::Call { symbol, .. } = *node {
+            callees[graph.owner(id) as usize].push(symbol);
+        }
+    }
+    let (group, mut of_group) = (components(&callees), vec![ByteSet::EMPTY; callees.len()]);
+    let mut callees_first = Vec::from_iter(0..callees.len());
+    callees_first.sort_by_key(|&symbol| group[symbol]);
+    for symbol in callees_first {
+        let inner = callees[symbol].iter().map(|&callee| of_group[group[callee as usize] as usize]);
+        let bytes = inner.fold(own(symbol as SymbolId), |all, bytes| all | bytes);
+        of_group[group[symbol] as usize] |= bytes;
+    }
+    group.iter().map(|&group| of_group[group as usize]).collect()
 }
 
 /// For each node, whether a path leads there from one of `starts`, over nodes that it `may_pass`.

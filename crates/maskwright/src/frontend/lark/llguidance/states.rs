@@ -8,6 +8,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::races::{Races, Rivalry};
+use super::recursion::inner_starts;
 use super::search::{Calls, Key, Search};
 use super::terminals::{PatternId, Terminals};
 use crate::base::byte_set::ByteSet;
@@ -69,6 +70,9 @@ pub(super) struct Tie {
 pub(super) struct Rule {
     pub scope: ScopeId,
     pub start: StateId,
+    /// The bytes with which it might go on where it could have ended. Past a closing bracket it is
+    /// taken to be over.
+    later_bytes: ByteSet,
 }
 
 pub(super) struct States<'a> {
@@ -79,6 +83,7 @@ pub(super) struct States<'a> {
     scopes: &'a FxHashMap<SymbolId, ScopeId>,
     terminals: &'a Terminals,
     ignores_once: bool,
+    inner_starts: Vec<ByteSet>,
 }
 
 fn symbols_of(calls: &Calls) -> Vec<SymbolId> {
@@ -101,6 +106,7 @@ impl<'a> States<'a> {
             scopes,
             terminals,
             ignores_once,
+            inner_starts: inner_starts(network),
         };
         // A part after a cut has no name, by which its scope would be known.
         let may_cut = terminals.ignored.len() == 1;
@@ -152,7 +158,9 @@ impl<'a> States<'a> {
         if rule == self.rules.len() {
             let start = search.start(rule, symbol, work)?;
             let scope = self.scopes.get(&symbol).copied().unwrap_or(callers_scope);
-            self.rules.push(Rule { scope, start });
+            let later_bytes =
+                self.inner_starts.get(symbol as usize).map_or(ByteSet::EMPTY, |&it| it);
+            self.rules.push(Rule { scope, start, later_bytes });
         }
         Ok(rule)
     }
@@ -169,7 +177,7 @@ impl<'a> States<'a> {
         let rivalry = races.rivalry(race)?;
         let is_tied = |symbol| self.pattern(symbol).is_some_and(|p| rivalry.tied.contains(&p));
         let tied = Vec::from_iter(symbols.iter().copied().filter(|&symbol| is_tied(symbol)));
-        let mut overlapping = self.overlapping(&symbols, search);
+        let mut overlapping = self.overlapping(key, &symbols, search);
         let mut edges = Vec::new();
         let splits_ties = self.may_split(&tied);
         if splits_ties {
@@ -260,8 +268,24 @@ impl<'a> States<'a> {
 
     /// Those of a state's symbols whose text another might read too, leaving out ties between
     /// patterns. This decides only whether ignored text may end the output.
-    fn overlapping(&self, symbols: &[SymbolId], search: &Search<'_>) -> FxHashSet<SymbolId> {
-        if symbols.len() < 2 || self.terminals.ignored.iter().all(Option::is_none) {
+    fn overlapping(
+        &self,
+        key: &Key,
+        symbols: &[SymbolId],
+        search: &Search<'_>,
+    ) -> FxHashSet<SymbolId> {
+        // In `start: rest "a"` with `rest: rest* "a"`, the `"a"` may still be a part of `rest`.
+        let arrival = match key.arrival {
+            Arrival::Empty(first) => self.states[first].arrival,
+            arrival => arrival,
+        };
+        let of_callee = match arrival {
+            Arrival::Rule(rule) => self.rules[rule].later_bytes,
+            _ => ByteSet::EMPTY,
+        };
+        if symbols.len() < 2 && of_callee.is_empty()
+            || self.terminals.ignored.iter().all(Option::is_none)
+        {
             return FxHashSet::default();
         }
         // It is enough that two may start with the same byte.
@@ -270,7 +294,7 @@ impl<'a> States<'a> {
             None => self.network.facts(symbol).first,
         };
         let (mut of_patterns, mut of_others, mut shared) =
-            (ByteSet::EMPTY, ByteSet::EMPTY, ByteSet::EMPTY);
+            (ByteSet::EMPTY, of_callee, ByteSet::EMPTY);
         let mut patterns = FxHashSet::default();
         for &symbol in symbols {
             let first = first_bytes(symbol);
