@@ -95,6 +95,14 @@ impl Trie {
         Some(first + position as NodeIndex)
     }
 
+    /// The first child whose byte is at least `least`.
+    #[inline]
+    pub fn child_from(&self, node: NodeIndex, least: u8) -> Option<(u8, NodeIndex)> {
+        let (first, labels) = self.child_labels(node);
+        let position = labels.partition_point(|&label| label < least);
+        Some((*labels.get(position)?, first + position as NodeIndex))
+    }
+
     /// The node that `bytes` leads to from `node`.
     pub fn descend(&self, node: NodeIndex, bytes: &[u8]) -> Option<NodeIndex> {
         bytes.iter().try_fold(node, |node, &byte| self.child(node, byte))

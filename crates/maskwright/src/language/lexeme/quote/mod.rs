@@ -112,6 +112,11 @@ impl Quotes {
     }
 
     #[inline]
+    fn byte_after(&self, start: &Start, length: u32) -> Option<u8> {
+        self.source.text.as_bytes().get((start.offset + length) as usize).copied()
+    }
+
+    #[inline]
     fn character_after(&self, start: &Start, length: u32) -> Option<char> {
         self.source.text[(start.offset + length) as usize..].chars().next()
     }
@@ -124,7 +129,9 @@ impl Quotes {
     ) -> impl Iterator<Item = (Option<char>, Range<usize>)> {
         let next = move |start: &Start| self.character_after(start, at.length);
         let Range { mut start, end } = at.range();
-        start += self.starts[start..end].partition_point(|start| next(start) < least);
+        if least.is_some() {
+            start += self.starts[start..end].partition_point(|start| next(start) < least);
+        }
         std::iter::from_fn(move || {
             let rest = &self.starts[start..end];
             let character = next(rest.first()?);
@@ -144,12 +151,18 @@ impl Quotes {
         let wanted = groups.map_while(move |(next, group)| {
             Some((next.filter(|&next| next as u32 <= high)?, group))
         });
-        wanted.filter_map(move |(character, mut group)| {
-            let (length, past_last) = (at.length + character.len_utf8() as u32, group.end as u32);
-            let is_live = |start: &Start| start.last_end - start.offset >= length;
-            let first = group.find(|&index| is_live(&self.starts[index]))? as u32;
-            Some((character, Occurrences { first, past_last, length, decoder: Decoder::default() }))
+        wanted.filter_map(move |(character, group)| {
+            Some((character, self.live(group, at.length + character.len_utf8() as u32)?))
         })
+    }
+
+    /// The state for a group of starts that share their first `length` bytes, if one has an end ahead.
+    #[inline]
+    fn live(&self, mut group: Range<usize>, length: u32) -> Option<Occurrences> {
+        let past_last = group.end as u32;
+        let is_live = |start: &Start| start.last_end - start.offset >= length;
+        let first = group.find(|&index| is_live(&self.starts[index]))? as u32;
+        Some(Occurrences { first, past_last, length, decoder: Decoder::default() })
     }
 
     /// The branches that the character in progress may still take.
@@ -245,11 +258,18 @@ impl Quotes {
 
 /// How many of the first `items` pass, given that all those which pass come first.
 ///
-/// PERF: the answer is mostly small, so the search doubles its stride before it bisects.
+/// PERF: the answer is mostly all of them, or else small. So the search tries the last item, and
+/// then doubles its stride before it bisects.
+#[inline]
 fn leading<T>(items: &[T], passes: impl Fn(&T) -> bool) -> usize {
+    if items.last().is_none_or(&passes) {
+        return items.len();
+    }
     let mut past = 1;
     while items.get(past).is_some_and(&passes) {
         past *= 2;
     }
-    past / 2 + items[past / 2..past.min(items.len())].partition_point(passes)
+    // The item that the stride came from has passed, unless it is the first.
+    let known = if past == 1 { 0 } else { past / 2 + 1 };
+    known + items[known..past.min(items.len() - 1)].partition_point(passes)
 }
