@@ -34,15 +34,19 @@ struct Call {
     next: NodeId,
 }
 
+fn calls_in(graph: &Graph) -> Vec<Call> {
+    Vec::from_iter((0..).zip(&graph.nodes).filter_map(|(node, it)| match *it {
+        Node::Call { symbol, next } => {
+            Some(Call { node, caller: graph.owner(node), callee: symbol, next })
+        }
+        _ => None,
+    }))
+}
+
 impl Recursion {
     pub fn new(network: &Network, may_cut: bool) -> Self {
         let graph = &network.graph;
-        let calls = Vec::from_iter((0..).zip(&graph.nodes).filter_map(|(node, it)| match *it {
-            Node::Call { symbol, next } => {
-                Some(Call { node, caller: graph.owner(node), callee: symbol, next })
-            }
-            _ => None,
-        }));
+        let calls = calls_in(graph);
         let is_after_call = reached_from(graph, calls.iter().map(|call| call.next), |_| true);
         let (left, others): (Vec<Call>, Vec<Call>) = (calls.iter())
             .partition(|call| call.callee == call.caller && !is_after_call[call.node as usize]);
@@ -98,19 +102,16 @@ pub(super) fn inner_starts(network: &Network) -> Vec<ByteSet> {
     let graph = &network.graph;
     let own =
         |symbol| if graph.is_rule(symbol) { ByteSet::EMPTY } else { network.facts(symbol).first };
-    let mut callees = vec![Vec::new(); graph.symbols.len()];
-    for (id, node) in (0..).zip(&graph.nodes) {
-        if let Node::Call { symbol, .. } = *node {
-            callees[graph.owner(id) as usize].push(symbol);
-        }
-    }
-    let (group, mut of_group) = (components(&callees), vec![ByteSet::EMPTY; callees.len()]);
-    let mut callees_first = Vec::from_iter(0..callees.len());
-    callees_first.sort_by_key(|&symbol| group[symbol]);
-    for symbol in callees_first {
-        let inner = callees[symbol].iter().map(|&callee| of_group[group[callee as usize] as usize]);
-        let bytes = inner.fold(own(symbol as SymbolId), |all, bytes| all | bytes);
-        of_group[group[symbol] as usize] |= bytes;
+    let mut calls = calls_in(graph);
+    let group = groups(graph, calls.iter());
+    let group_of = |symbol: SymbolId| group[symbol as usize] as usize;
+    let mut of_group = vec![ByteSet::EMPTY; group.len()];
+    (0..group.len() as SymbolId).for_each(|symbol| of_group[group_of(symbol)] |= own(symbol));
+    // A callee's group comes first, and so is complete by the time that its callers ask.
+    calls.sort_unstable_by_key(|call| group_of(call.caller));
+    for call in calls {
+        let inner = of_group[group_of(call.callee)];
+        of_group[group_of(call.caller)] |= inner;
     }
     group.iter().map(|&group| of_group[group as usize]).collect()
 }

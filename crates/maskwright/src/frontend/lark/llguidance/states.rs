@@ -83,6 +83,7 @@ pub(super) struct States<'a> {
     scopes: &'a FxHashMap<SymbolId, ScopeId>,
     terminals: &'a Terminals,
     ignores_once: bool,
+    /// Empty if the grammar ignores nothing, as it then has no use for them.
     inner_starts: Vec<ByteSet>,
 }
 
@@ -98,6 +99,7 @@ impl<'a> States<'a> {
         ignores_once: bool,
         races: &mut Races<'_>,
     ) -> Result<Self> {
+        let ignores_any = terminals.ignored.iter().any(Option::is_some);
         let mut all = Self {
             network,
             states: Vec::new(),
@@ -106,7 +108,7 @@ impl<'a> States<'a> {
             scopes,
             terminals,
             ignores_once,
-            inner_starts: inner_starts(network),
+            inner_starts: if ignores_any { inner_starts(network) } else { Vec::new() },
         };
         // A part after a cut has no name, by which its scope would be known.
         let may_cut = terminals.ignored.len() == 1;
