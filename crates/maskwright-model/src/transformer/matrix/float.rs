@@ -4,35 +4,43 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::{Block, Lanes, SIDE};
 
-#[repr(align(64))]
-pub(super) struct Float([Lanes<f32>; SIDE]);
-
+pub(super) type Float = Exact<f32>;
 /// The top halves of floats whose other halves are zero, as those from a `bfloat16` file are.
+pub(super) type Half = Exact<u16>;
+
 #[repr(align(64))]
-pub(super) struct Half([Lanes<u16>; SIDE]);
+pub(super) struct Exact<W>([Lanes<W>; SIDE]);
 
-impl Block for Float {
-    type Inputs = Lanes<f32>;
+/// How one weight is stored.
+pub(super) trait Weight: Copy + Send + Sync {
+    fn narrowed(weight: f32) -> Self;
 
-    fn inputs(values: Lanes<f32>) -> Lanes<f32> {
-        values
-    }
+    fn widened(self) -> f32;
+}
 
-    fn multiply_panel(blocks: &[Self], inputs: &[Lanes<f32>], sums: &mut [Lanes<f32>]) {
-        Arch::new().dispatch(Panel { blocks, inputs, sums });
-    }
-
-    fn pack(weights: [Lanes<f32>; SIDE]) -> Self {
-        Self(weights)
+impl Weight for f32 {
+    fn narrowed(weight: f32) -> Self {
+        weight
     }
 
     #[inline(always)]
-    fn weights(&self, input: usize) -> Lanes<f32> {
-        self.0[input]
+    fn widened(self) -> f32 {
+        self
     }
 }
 
-impl Block for Half {
+impl Weight for u16 {
+    fn narrowed(weight: f32) -> Self {
+        (weight.to_bits() >> 16) as u16
+    }
+
+    #[inline(always)]
+    fn widened(self) -> f32 {
+        f32::from_bits(u32::from(self) << 16)
+    }
+}
+
+impl<W: Weight> Block for Exact<W> {
     type Inputs = Lanes<f32>;
 
     fn inputs(values: Lanes<f32>) -> Lanes<f32> {
@@ -44,14 +52,14 @@ impl Block for Half {
     }
 
     fn pack(weights: [Lanes<f32>; SIDE]) -> Self {
-        Self(weights.map(|lanes| lanes.map(|weight| (weight.to_bits() >> 16) as u16)))
+        Self(weights.map(|lanes| lanes.map(W::narrowed)))
     }
 
     #[inline(always)]
     fn weights(&self, input: usize) -> Lanes<f32> {
         let mut weights = [0.0; SIDE];
-        for (weight, &half) in weights.iter_mut().zip(&self.0[input]) {
-            *weight = f32::from_bits(u32::from(half) << 16);
+        for (weight, stored) in weights.iter_mut().zip(&self.0[input]) {
+            *weight = stored.widened();
         }
         weights
     }
