@@ -15,9 +15,6 @@ use crate::error::bad_argument;
 use crate::tools::chat_template;
 use crate::vocabulary::Vocabulary;
 
-/// Prompts share their instructions, which stay read if they are no longer than this.
-const CACHED_TOKENS: usize = 4096;
-
 /// A `maskwright.decode._model.Bridge`.
 #[derive(FromPyObject)]
 pub(crate) struct PythonModel {
@@ -82,7 +79,7 @@ pub(crate) struct Batcher {
 impl Batcher {
     #[new]
     fn new(model: PythonModel) -> PyResult<Self> {
-        let batcher = maskwright_decode::Batcher::start(Arc::new(model), CACHED_TOKENS, |_, _| ())?;
+        let batcher = maskwright_decode::Batcher::for_prompts(Arc::new(model))?;
         Ok(Self { batcher, is_cancelled: Arc::default() })
     }
 

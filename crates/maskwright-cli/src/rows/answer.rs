@@ -22,8 +22,6 @@ use crate::report::{Failure, Message, Result, say};
 use crate::turn::Request;
 
 pub const PARALLEL: NonZeroUsize = NonZeroUsize::new(8).unwrap();
-/// Rows share their instructions, which stay read if they are no longer than this.
-const CACHED_TOKENS: usize = 4096;
 /// As much as the main thread has, since a deep schema is compiled by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -53,8 +51,7 @@ impl Answerer<'_> {
         mut each: impl FnMut(&Row, Answered) -> Result<()>,
     ) -> Result<()> {
         let no_thread = |cause| Message::new(format_args!("cannot start a thread: {cause}"));
-        let batcher =
-            Batcher::start(self.model.clone(), CACHED_TOKENS, |_, _| ()).map_err(no_thread)?;
+        let batcher = Batcher::for_prompts(self.model.clone()).map_err(no_thread)?;
         let (next, is_stopped, mut bar) =
             (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)), Bar::new("rows"));
         let (sender, answers) = channel();

@@ -9,9 +9,9 @@ use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
+use std::{io, thread};
 
 use maskwright::Vocabulary;
 
@@ -44,6 +44,8 @@ struct Shared {
     model: Arc<dyn LanguageModel>,
     messages: Sender<Message>,
     prompts: Mutex<PromptCache>,
+    /// Signalled when a job has read more of its prompt, or has stopped reading it.
+    progress: Condvar,
     next_job: AtomicU64,
 }
 
@@ -65,12 +67,19 @@ impl Batcher {
     ) -> io::Result<Self> {
         let (messages, inbox) = channel();
         let prompts = Mutex::new(PromptCache::new(cached_tokens));
-        let shared = Shared { model, messages, prompts, next_job: AtomicU64::new(0) };
+        let (progress, next_job) = (Condvar::new(), AtomicU64::new(0));
+        let shared = Shared { model, messages, prompts, progress, next_job };
         let model = shared.model.clone();
         thread::Builder::new()
             .name("model".into())
             .spawn(move || run(&*model, &inbox, &on_pass))?;
         Ok(Self(Arc::new(shared)))
+    }
+
+    /// A batcher for many prompts with the same instructions, which stay read if they have up to
+    /// 4,096 tokens.
+    pub fn for_prompts(model: Arc<dyn LanguageModel>) -> io::Result<Self> {
+        Self::start(model, 4096, |_, _| ())
     }
 
     /// The model for one more job. Once that `is_abandoned`, its next pass is cancelled.
@@ -159,15 +168,51 @@ impl BatchedModel {
     }
 
     /// Has the model read, piece by piece, all but the last piece before the `rows` wanted.
-    fn read_ahead(&self, mut sequence: Sequence, rows: usize) -> Result<Sequence> {
+    fn read_ahead(
+        &self,
+        mut sequence: Sequence,
+        rows: usize,
+        after_piece: impl Fn(&Sequence),
+    ) -> Result<Sequence> {
         let ends = sequence.cached() + PIECE_TOKENS..sequence.tokens().len() - rows;
         for end in ends.step_by(PIECE_TOKENS) {
             let rest = sequence.tokens()[end..].to_vec();
             sequence.truncate(end);
             sequence = self.pass(vec![(sequence, 0)])?.0.swap_remove(0).0;
             sequence.extend(&rest);
+            after_piece(&sequence);
         }
         Ok(sequence)
+    }
+
+    /// Reads a prompt, apart from what other jobs have read of it or are about to.
+    ///
+    /// A job waits only before it starts to read, so no two can wait for each other.
+    fn read_prompt(&self, query: &mut Query<'_>) -> Result<Logits> {
+        let (mut sequence, mut prompts) = (query.sequence().clone(), self.prompts());
+        prompts.recall(&mut sequence);
+        while prompts.is_coming(&sequence) {
+            prompts = self.shared.progress.wait(prompts).unwrap_or_else(PoisonError::into_inner);
+            prompts.recall(&mut sequence);
+        }
+        prompts.show_progress(self.job, &sequence);
+        drop(prompts);
+        self.recalled_tokens.fetch_add(sequence.cached(), Ordering::Relaxed);
+
+        let show_progress = |sequence: &Sequence| {
+            self.prompts().show_progress(self.job, sequence);
+            self.shared.progress.notify_all();
+        };
+        let read = self.read_ahead(sequence, query.rows(), show_progress);
+        let read = read.and_then(|sequence| self.pass(vec![(sequence, query.rows())]));
+        // Those who wait must hear of a failure too, and then one of them reads on.
+        let mut prompts = self.prompts();
+        prompts.end_progress(self.job);
+        self.shared.progress.notify_all();
+        let (mut read, logits) = read?;
+        *query.sequence() = read.swap_remove(0).0;
+        prompts.remember(query.sequence());
+        Ok(logits)
     }
 
     fn prompts(&self) -> MutexGuard<'_, PromptCache> {
@@ -197,24 +242,21 @@ impl LanguageModel for BatchedModel {
                 self.shared.model.forward(batch)
             };
         }
-        let is_prompt: Vec<_> =
-            batch.iter_mut().map(|query| query.sequence().cached() == 0).collect();
-        let mut wanted = Vec::with_capacity(batch.len());
-        for (query, &is_prompt) in batch.iter_mut().zip(&is_prompt) {
-            // A copy, so that a failed pass leaves the caller's sequence as it was.
-            let mut sequence = query.sequence().clone();
-            if is_prompt {
-                self.prompts().recall(&mut sequence);
-                self.recalled_tokens.fetch_add(sequence.cached(), Ordering::Relaxed);
-            }
-            wanted.push((self.read_ahead(sequence, query.rows())?, query.rows()));
+        // A decoder reads its prompt alone, before it forks.
+        if let [query] = batch
+            && query.sequence().cached() == 0
+        {
+            return self.read_prompt(query);
         }
-        let (mut read, logits) = self.pass(wanted)?;
-        for ((query, (sequence, _)), is_prompt) in batch.iter_mut().zip(&mut read).zip(is_prompt) {
-            if is_prompt {
-                self.prompts().remember(sequence);
-            }
-            mem::swap(query.sequence(), sequence);
+        let mut wanted = Vec::with_capacity(batch.len());
+        for query in batch.iter_mut() {
+            // A copy, so that a failed pass leaves the caller's sequence as it was.
+            let sequence = query.sequence().clone();
+            wanted.push((self.read_ahead(sequence, query.rows(), |_| ())?, query.rows()));
+        }
+        let (read, logits) = self.pass(wanted)?;
+        for (query, (sequence, _)) in batch.iter_mut().zip(read) {
+            *query.sequence() = sequence;
         }
         Ok(logits)
     }
@@ -309,5 +351,35 @@ mod tests {
 
         assert!(batcher.join(|| true).forward(&mut [Sequence::new(&[1]).query(1)]).is_err());
         assert_eq!(model.1.lock().unwrap().len(), 4);
+    }
+
+    /// Whether each job is answered, and how many tokens are read, when they all start at once.
+    fn read_together(prompts: &[Vec<TokenId>], cached_tokens: usize) -> (Vec<bool>, usize) {
+        let model = echo();
+        // The pause has the jobs overlap. No result depends on its length.
+        let pause = |_, _| thread::sleep(Duration::from_millis(5));
+        let batcher = &Batcher::start(model.clone(), cached_tokens, pause).unwrap();
+        let ask = |prompt: &[TokenId]| {
+            let logits = batcher.join(|| false).forward(&mut [Sequence::new(prompt).query(1)]);
+            logits.is_ok_and(|logits| logits == [[prompt[prompt.len() - 1] as f32]])
+        };
+        let answered = thread::scope(|scope| {
+            let jobs = Vec::from_iter(prompts.iter().map(|it| scope.spawn(move || ask(it))));
+            jobs.into_iter().map(|job| job.join().unwrap()).collect()
+        });
+        (answered, model.1.lock().unwrap().iter().sum())
+    }
+
+    #[test]
+    fn prompts_that_arrive_together_share_the_reading_of_their_beginning() {
+        let prompts = [1000, 1001, 1002, 1003].map(|own| Vec::from_iter((0..300).chain([own])));
+        assert_eq!(read_together(&prompts, 2000), (vec![true; 4], 300 + 4));
+        assert_eq!(read_together(&prompts, 0), (vec![true; 4], 4 * 301));
+    }
+
+    #[test]
+    fn a_job_that_fails_leaves_its_prompt_to_those_that_waited_for_it() {
+        let prompts = [POISON, 1001, POISON, 1003].map(|own| Vec::from_iter((0..300).chain([own])));
+        assert_eq!(read_together(&prompts, 2000).0, [false, true, false, true]);
     }
 }

@@ -1,35 +1,68 @@
 //! Recent prompts that the model has read, so that a chat's next turn reads only what is new.
+//!
+//! It also knows the prompts that are being read. Sixteen requests with one long system message
+//! often arrive together, and then one of them reads it for all.
 
 use std::collections::VecDeque;
 
+use super::JobId;
 use crate::Sequence;
 
-/// The least recently read come first, and leave first.
+/// Fewer tokens than this are quicker to read again than to wait for.
+const WORTH_WAITING_TOKENS: usize = 32;
+
 pub(super) struct PromptCache {
+    /// The least recently read come first, and leave first.
     prompts: VecDeque<Sequence>,
+    /// Whole prompts, each with a cache of as much as its job has read so far.
+    in_progress: Vec<(JobId, Sequence)>,
     max_tokens: usize,
+}
+
+fn shared_tokens(one: &Sequence, other: &Sequence) -> usize {
+    one.tokens().iter().zip(other.tokens()).take_while(|(a, b)| a == b).count()
 }
 
 impl PromptCache {
     pub fn new(max_tokens: usize) -> Self {
-        Self { prompts: VecDeque::new(), max_tokens }
+        Self { prompts: VecDeque::new(), in_progress: Vec::new(), max_tokens }
     }
 
-    /// Gives `sequence` the cache of the prompt that shares the longest beginning with it.
+    /// Gives `sequence` the cache that covers the most of it, unless its own does.
     pub fn recall(&self, sequence: &mut Sequence) {
-        let tokens = sequence.tokens();
-        let shared =
-            |old: &Sequence| old.tokens().iter().zip(tokens).take_while(|(a, b)| a == b).count();
-        let closest = self.prompts.iter().map(|old| (shared(old), old)).max_by_key(|found| found.0);
-        if let Some((length @ 1.., old)) = closest {
+        let known = self.prompts.iter().chain(self.in_progress.iter().map(|(_, prompt)| prompt));
+        let covered = |old: &Sequence| shared_tokens(old, sequence).min(old.cached());
+        let closest = known.map(|old| (covered(old), old)).max_by_key(|found| found.0);
+        if let Some((_, old)) = closest.filter(|(length, _)| *length > sequence.cached()) {
             let mut recalled = old.clone();
-            recalled.truncate(length);
-            recalled.extend(&tokens[length..]);
+            recalled.become_tokens(sequence.tokens());
             *sequence = recalled;
         }
     }
 
+    /// Whether some job is about to read a good part of what `sequence` has yet to.
+    pub fn is_coming(&self, sequence: &Sequence) -> bool {
+        let wanted = sequence.cached() + WORTH_WAITING_TOKENS;
+        self.in_progress.iter().any(|(_, prompt)| shared_tokens(prompt, sequence) >= wanted)
+    }
+
+    /// Notes how far `job` has come with its prompt.
+    pub fn show_progress(&mut self, job: JobId, prompt: &Sequence) {
+        self.end_progress(job);
+        if self.max_tokens > 0 {
+            self.in_progress.push((job, prompt.clone()));
+        }
+    }
+
+    pub fn end_progress(&mut self, job: JobId) {
+        self.in_progress.retain(|(other, _)| *other != job);
+    }
+
     pub fn remember(&mut self, sequence: &Sequence) {
+        // Nobody gains by waiting for a model that keeps no cache.
+        if sequence.cached() == 0 {
+            self.max_tokens = 0;
+        }
         if sequence.tokens().len() > self.max_tokens {
             return;
         }
