@@ -30,6 +30,7 @@ __all__ = [
 ]
 
 __version__: str
+AFTER_DRAFT: str
 
 @type_check_only
 class LimitKeywords(TypedDict, total=False):

@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+/// What a model is asked once it has written a free draft.
+pub const AFTER_DRAFT: &str = "Now give that answer again, in exactly the form that was asked for.";
+
 /// The messages so far, and anything else that a chat template reads.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Chat {
@@ -36,8 +39,7 @@ impl Chat {
     /// Adds a free draft as the model's turn, and asks for it again in the wanted form.
     #[must_use]
     pub fn after_draft(self, draft: &str) -> Self {
-        let request = "Now give that answer again, in exactly the form that was asked for.";
-        self.message("assistant", draft).message("user", request)
+        self.message("assistant", draft).message("user", AFTER_DRAFT)
     }
 
     /// Sets a variable of the template, such as `tools` or `enable_thinking`.

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::inference::Markers;
 use crate::{
-    Answer, Chat, ChatTemplate, Error, Question, Reply, ReplyParser, Result, Tools, tools,
+    Answer, Chat, ChatTemplate, Error, Question, Reply, ReplyParser, Result, ToolCheck, Tools,
+    tools,
 };
 
 /// The format that the prompt teaches a model whose template has none. SmolLM2 is such a model and
@@ -138,7 +139,7 @@ impl Turn {
         let own_markers = habits.markers.thought.as_ref();
         let markers = own_markers.cloned().unwrap_or_else(Markers::think);
 
-        let mut call_opening = None;
+        let (mut call_opening, mut tool_check) = (None, None);
         // A model that is shown tools wants to call them, and writes nonsense when it cannot.
         if let Some((tools, format)) = tools.filter(|(tools, _)| tools.choice != ToolChoice::None) {
             let definitions = tools.definitions()?;
@@ -148,6 +149,10 @@ impl Turn {
                 chat.add_to_system(&tools::describe(&definitions, format, tools)?);
                 let is_taught = tools.format.is_none() && template.tool_format().is_err();
                 call_opening = is_taught.then(|| tools::call_opening(format)).transpose()?;
+                if is_taught && tools.may_go_uncalled() && self.answer.is_none() {
+                    let fit = |chat| self.fit(chat, template, None);
+                    tool_check = ToolCheck::new(&self.chat, &definitions, fit)?;
+                }
             }
         }
         let instruction = self.answer.as_ref().and_then(|it| it.instruction.as_ref());
@@ -174,7 +179,7 @@ impl Turn {
             (None, None, _) if self.answer.is_some() => {
                 Question::for_answer(&self.chat, instruction, |it| self.fit(it, template, None))?
             }
-            (None, _, Some(opening)) => Question::for_calls(&self.chat, opening),
+            (None, _, Some(opening)) => Question::for_calls(&self.chat, opening, tool_check),
             _ => None,
         };
         Ok(Prompt { chat, thinking: self.thinking(own_markers, mode), question })

@@ -1,7 +1,7 @@
 //! The user's last message, and the other ways of putting it that a decoder may want to try.
 
 use crate::chat::text_of;
-use crate::{Chat, Instruction, Result};
+use crate::{Chat, Instruction, Result, ToolCheck};
 
 /// What a turn asks.
 #[derive(Clone, Debug)]
@@ -9,6 +9,7 @@ pub struct Question {
     text: String,
     other_chats: Option<OtherChats>,
     call_opening: Option<String>,
+    tool_check: Option<ToolCheck>,
 }
 
 /// Variations on a chat whose answer is under a constraint.
@@ -37,12 +38,17 @@ impl Question {
         let blank = instruction.into_iter().fold(blank.message("user", ""), Chat::instruct);
         let (blank, for_work) = (fit(blank)?, fit(chat.clone())?);
         let other_chats = Some(OtherChats { blank, for_work, instruction: instruction.cloned() });
-        Ok(Some(Self { text, other_chats, call_opening: None }))
+        Ok(Some(Self { text, other_chats, call_opening: None, tool_check: None }))
     }
 
     /// For a chat whose prompt teaches the model a tool format that starts with `call_opening`.
-    pub(crate) fn for_calls(chat: &Chat, call_opening: String) -> Option<Self> {
-        Some(Self { text: last_words(chat)?, other_chats: None, call_opening: Some(call_opening) })
+    pub(crate) fn for_calls(
+        chat: &Chat,
+        call_opening: String,
+        tool_check: Option<ToolCheck>,
+    ) -> Option<Self> {
+        let (text, call_opening) = (last_words(chat)?, Some(call_opening));
+        Some(Self { text, other_chats: None, call_opening, tool_check })
     }
 
     /// The user's last message.
@@ -59,9 +65,14 @@ impl Question {
     pub fn call_opening(&self) -> Option<&str> {
         self.call_opening.as_deref()
     }
+
+    /// Present if such a model need not call, and the user's message alone says what is wanted.
+    pub fn tool_check(&self) -> Option<&ToolCheck> {
+        self.tool_check.as_ref()
+    }
 }
 
-fn last_words(chat: &Chat) -> Option<String> {
+pub(crate) fn last_words(chat: &Chat) -> Option<String> {
     let last = chat.messages.last().filter(|last| last["role"] == "user")?;
     Some(text_of(last).to_owned()).filter(|text| !text.is_empty())
 }

@@ -35,6 +35,11 @@ impl Tools {
         Self { json: json.into(), choice, parallel: true, format, options }
     }
 
+    /// Whether it is the model that decides between a call and none.
+    pub(crate) fn may_go_uncalled(&self) -> bool {
+        matches!(self.choice, ToolChoice::Auto | ToolChoice::Allowed { is_required: false, .. })
+    }
+
     /// The definitions in OpenAI's form, which is the only one that templates know.
     pub(crate) fn definitions(&self) -> Result<Vec<Value>> {
         let json = function_definitions(&self.json).map_err(Error::Tools)?;
@@ -76,7 +81,7 @@ pub(crate) fn describe(
     let example =
         format.render([("tool_name", r#"{"argument": "value"}"#)]).map_err(Error::Tools)?;
     text += &format!("\n{BEFORE_EXAMPLE_CALL}\n{example}");
-    if matches!(tools.choice, ToolChoice::Auto | ToolChoice::Allowed { is_required: false, .. }) {
+    if tools.may_go_uncalled() {
         text += "\nIf no tool fits, answer without one.";
     }
     Ok(text)

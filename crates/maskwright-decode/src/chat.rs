@@ -5,6 +5,7 @@ use std::sync::Arc;
 use maskwright::TokenId;
 use maskwright_chat::{Chat, ChatTemplate, Plan, Question};
 
+use crate::method::auto;
 use crate::{Decoder, LanguageModel, Result};
 
 /// A model with its chat template and its tokenizer.
@@ -55,17 +56,30 @@ impl<'a> Decoder<'a> {
         question: &Question,
         encode: impl Fn(&Chat) -> Result<Vec<TokenId>> + Send + Sync + 'a,
     ) -> Self {
-        let context = self.auto_context();
-        context.question = question.text().to_lowercase();
-        context.call_opening = question.call_opening().map(String::from);
+        let (context, encode) = (self.auto_context(), Arc::new(encode));
+        context.question = auto::UserWords::new(question.text());
+        let prompt_of = |chat: &Chat| -> Box<auto::Prompt<'a>> {
+            let (chat, encode) = (chat.clone(), encode.clone());
+            Box::new(move || encode(&chat))
+        };
+        context.tools = question.call_opening().map(|opening| auto::Tools {
+            opening: opening.into(),
+            second_opinion: question.tool_check().map(|check| {
+                let (check, encode) = (check.clone(), encode.clone());
+                auto::SecondOpinion {
+                    prompt_without_tools: prompt_of(check.without_tools()),
+                    fit_prompt: Box::new(move |tool| {
+                        check.asking_about(tool).map(|chat| encode(&chat)).transpose()
+                    }),
+                }
+            }),
+        });
         if let Some(chats) = question.other_chats() {
-            let first = Arc::new((chats.clone(), encode));
-            let (second, third) = (first.clone(), first.clone());
-            context.blank_prompt = Some(Box::new(move || first.1(first.0.blank())));
-            context.work_prompts = Some((
-                Box::new(move || second.1(second.0.for_work())),
-                Box::new(move |work| third.1(&third.0.after_work(work))),
-            ));
+            context.blank_prompt = Some(prompt_of(chats.blank()));
+            let (for_work, chats, encode) =
+                (prompt_of(chats.for_work()), chats.clone(), encode.clone());
+            context.work_prompts =
+                Some((for_work, Box::new(move |work| encode(&chats.after_work(work)))));
         }
         self
     }

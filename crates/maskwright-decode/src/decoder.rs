@@ -7,7 +7,7 @@ use maskwright::{Grammar, Matcher, MatcherOptions, TokenId};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::hypothesis::{Hypothesis, spell};
+use crate::hypothesis::{Hypothesis, LeftOut, spell};
 use crate::method::auto;
 use crate::method::beam::{self, Beam};
 use crate::method::draft::{self, DraftContext};
@@ -325,6 +325,10 @@ fn conclude(
     let mut statistics = run.statistics.clone();
     statistics.seconds = run.started.elapsed().as_secs_f64();
     statistics.forced_tokens = hypothesis.forced_tokens;
+    statistics.loops_cut = hypothesis.count_left_out(LeftOut::Loop);
+    statistics.quotes_left_empty = hypothesis.count_left_out(LeftOut::Quote);
+    statistics.calls_left_out = hypothesis.count_left_out(LeftOut::Call);
+    statistics.values_left_out = hypothesis.count_left_out(LeftOut::Value);
 
     let tokens = hypothesis.output().to_vec();
     let mut trace = Vec::new();

@@ -36,6 +36,17 @@ pub(crate) struct Choice {
     pub log_z: f64,
     /// The token's, among those allowed, before any temperature.
     pub log_probability: f64,
+    /// What the token stands in place of. It is kept here so that it goes when the token does.
+    pub left_out: Option<LeftOut>,
+}
+
+/// Something that the model would have written, and that its reader is told is missing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LeftOut {
+    Loop,
+    Quote,
+    Call,
+    Value,
 }
 
 impl Hypothesis {
@@ -65,6 +76,24 @@ impl Hypothesis {
     /// The log-probability under the mask of what was drawn from the output's token `start` on.
     pub fn log_probability_of_choices(&self, start: usize) -> f64 {
         self.choices.iter().skip(start).flatten().map(|choice| choice.log_probability).sum()
+    }
+
+    /// Notes why the output's token at `index` was chosen.
+    pub fn note_left_out(&mut self, index: usize, what: LeftOut) {
+        if let Some(Some(choice)) = self.choices.get_mut(index) {
+            choice.left_out = Some(what);
+        }
+    }
+
+    pub fn count_left_out(&self, what: LeftOut) -> usize {
+        let choices = self.choices.iter().take(self.output().len()).flatten();
+        choices.filter(|choice| choice.left_out == Some(what)).count()
+    }
+
+    /// The same output after another prompt. `read` lends its cache for the beginning that they share.
+    pub fn under_prompt(&self, mut read: Sequence, prompt: &[TokenId]) -> Self {
+        read.become_tokens(&[prompt, self.output()].concat());
+        Self { sequence: read, start: prompt.len(), ..self.clone() }
     }
 
     /// Whether the token limit may refuse a next token that the grammar allows.

@@ -73,7 +73,7 @@ pub struct Statistics {
     /// `Auto`: quotes that were left empty, since the model wanted words that the source lacks.
     #[serde(skip_serializing_if = "is_zero")]
     pub quotes_left_empty: usize,
-    /// `Auto`: tool calls that were left out, since they only repeated another or the prompt's example.
+    /// `Auto`: tool calls that were left out, since the request does not ask for them.
     #[serde(skip_serializing_if = "is_zero")]
     pub calls_left_out: usize,
     /// `Auto`: optional values that were left out, since the request does not give them.
@@ -114,10 +114,7 @@ impl Statistics {
                 self.quotes_left_empty,
                 "a quote was left empty, as the source lacks what the model wanted",
             ),
-            (
-                self.calls_left_out,
-                "a call was left out, as it only repeated another, or the prompt's example",
-            ),
+            (self.calls_left_out, "a call was left out, as the request does not ask for it"),
             (
                 self.values_left_out,
                 "an optional value was left out, as the model was only guessing it",

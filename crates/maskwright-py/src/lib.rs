@@ -27,6 +27,7 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     maskwright::set_slow_work_hook(slow_step::release_gil);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("AFTER_DRAFT", maskwright_chat::AFTER_DRAFT)?;
     module.add_class::<compose::Thinking>()?;
     module.add_class::<tools::ReplyParser>()?;
     module.add_class::<tools::ToolFormat>()?;

@@ -13,13 +13,12 @@ from typing import Any
 
 import pydantic
 
-from .._native import Batcher, Grammar
+from .._native import AFTER_DRAFT, Batcher, Grammar
 from ..decode import Decoder, Field, Output
 from ..errors import ArgumentError
 from .chat import Chat, Draft
 from .models import Runner
 
-_AFTER_DRAFT = "Now give that answer again, in exactly the form that was asked for."
 _SAMPLERS = ("exact", "asap", "smc")
 
 
@@ -33,7 +32,7 @@ class _ChatDecoder(Decoder):
         messages = chat.instructed()
 
         def after_draft(draft: str) -> list[int]:
-            request = {"role": "user", "content": _AFTER_DRAFT}
+            request = {"role": "user", "content": AFTER_DRAFT}
             return runner.encode_chat([*messages, {"role": "assistant", "content": draft}, request])
 
         prompt = runner.encode_chat(messages)

@@ -47,7 +47,7 @@ class Statistics:
     quotes_left_empty: int = 0
     """`auto`: quotes left empty, since the model wanted words that the source lacks."""
     calls_left_out: int = 0
-    """`auto`: tool calls left out, since they only repeated another or the prompt's example."""
+    """`auto`: tool calls left out, since the request does not ask for them."""
     values_left_out: int = 0
     """`auto`: optional values left out, since the request does not give them."""
     guessed_tokens: int = 0

@@ -1,7 +1,6 @@
 //! Masked decoding: draw each token from the model's distribution over the allowed ones.
 
 use crate::Result;
-use crate::distribution::Distribution;
 use crate::hypothesis::Hypothesis;
 use crate::run::Run;
 
@@ -25,10 +24,8 @@ pub(crate) fn sample(
 
 /// Draws one token, and appends it with whatever it forces.
 pub(crate) fn step(run: &mut Run<'_>, hypothesis: &mut Hypothesis) -> Result<()> {
-    let logits = run.next_logits(hypothesis)?;
-    let draw =
-        |run: &mut Run<'_>, next: &Distribution| logits.drawn.unwrap_or_else(|| next.draw(run.rng));
-    run.choose(hypothesis, &logits, draw).map(drop)
+    let draw = run.draw(hypothesis)?;
+    run.take(hypothesis, &draw, draw.token).map(drop)
 }
 
 /// Finishes one hypothesis for each run. They step together, and share each pass of the model.

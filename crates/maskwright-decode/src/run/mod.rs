@@ -25,6 +25,14 @@ use crate::{DecodeOptions, Error, ErrorKind, Finish, LanguageModel, Result, Stat
 
 pub(crate) type Listener<'a> = &'a mut dyn FnMut(&[TokenId], &[u8]) -> ControlFlow<()>;
 
+/// One step's token, with what it was drawn from.
+pub(crate) struct Draw {
+    pub logits: Logits,
+    /// After the mask and the sampling stages, and without the token limit.
+    pub distribution: Distribution,
+    pub token: TokenId,
+}
+
 /// The making of one output.
 pub(crate) struct Run<'a> {
     pub model: &'a dyn LanguageModel,
@@ -182,8 +190,36 @@ impl<'a> Run<'a> {
         draw: impl FnOnce(&mut Self, &Distribution) -> TokenId,
     ) -> Result<TokenId> {
         let distribution = self.distribution_without_limit(hypothesis, logits)?;
+        let token = draw(self, &distribution);
+        self.append(hypothesis, logits, &distribution, token)
+    }
+
+    /// The next token as masking would have it, which is not yet taken.
+    pub fn draw(&mut self, hypothesis: &mut Hypothesis) -> Result<Draw> {
+        let logits = self.next_logits(hypothesis)?;
+        let distribution = self.distribution_without_limit(hypothesis, &logits)?;
+        let token = logits.drawn.unwrap_or_else(|| distribution.draw(self.rng));
+        Ok(Draw { logits, distribution, token })
+    }
+
+    /// [`choose`](Self::choose) for the token of a draw, or for another in its place.
+    pub fn take(
+        &mut self,
+        hypothesis: &mut Hypothesis,
+        draw: &Draw,
+        token: TokenId,
+    ) -> Result<TokenId> {
+        self.append(hypothesis, &draw.logits, &draw.distribution, token)
+    }
+
+    fn append(
+        &mut self,
+        hypothesis: &mut Hypothesis,
+        logits: &Logits,
+        distribution: &Distribution,
+        mut token: TokenId,
+    ) -> Result<TokenId> {
         hypothesis.choices.resize(hypothesis.output().len(), None);
-        let mut token = draw(self, &distribution);
         if !self.try_push(hypothesis, token)? {
             hypothesis.is_overruled = true;
             let fitting = self.with_fitting_token(hypothesis, logits)?;
@@ -192,7 +228,7 @@ impl<'a> Run<'a> {
         }
         let log_z = distribution.normalisers.mask;
         let log_probability = f64::from(logits[token as usize]) - distribution.logit_offset - log_z;
-        hypothesis.choices.push(Some(Choice { log_z, log_probability }));
+        hypothesis.choices.push(Some(Choice { log_z, log_probability, left_out: None }));
         self.fast_forward(hypothesis)?;
         Ok(token)
     }

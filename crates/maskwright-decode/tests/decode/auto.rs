@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use maskwright::{Constraint, Source, TokenId, Vocabulary, VocabularyOptions};
+use maskwright::{Constraint, Source, TokenId, ToolChoice, Vocabulary, VocabularyOptions};
 use maskwright_chat::{Answer, Chat, ChatTemplate, Tools, Turn};
 use maskwright_decode::{
     ChatModel, DecodeOptions, Decoder, Finish, LanguageModel, Method, Output, Query, Result,
@@ -15,12 +15,13 @@ const END: TokenId = 128;
 /// For a prompt, the texts that the model would write and their probabilities.
 type Wishes = fn(&str) -> Vec<(String, f32)>;
 
-/// Has a token for each ASCII byte. Off its wishes, it takes up one at the longest shared tail.
+/// Has a token for each ASCII byte, but for 1, which is the word `No`. Off its wishes, it takes up one at the longest shared tail.
 struct Wishing(Vocabulary, ChatTemplate, Wishes);
 
 impl Wishing {
     fn new(wishes: Wishes) -> Self {
-        let tokens = (0..128_u8).map(|byte| vec![byte]).chain([b"<end>".to_vec()]);
+        let token = |byte| if byte == 1 { b"No".to_vec() } else { vec![byte] };
+        let tokens = (0..128_u8).map(token).chain([b"<end>".to_vec()]);
         let vocabulary = Vocabulary::from_bytes(tokens, &VocabularyOptions::new([END])).unwrap();
         let template = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}";
         Self(vocabulary, ChatTemplate::new(template), wishes)
@@ -79,6 +80,10 @@ impl ChatModel for Wishing {
 
 fn wishes<const N: usize>(texts: [(&str, f32); N]) -> Vec<(String, f32)> {
     texts.map(|(text, weight)| (text.into(), weight)).into()
+}
+
+fn asked(question: &str) -> Chat {
+    Chat::default().message("user", question)
 }
 
 fn asking(question: &str, source: Source) -> Turn {
@@ -324,6 +329,84 @@ fn a_call_is_tried_and_stands_only_if_it_uses_the_users_words() {
     let [mask, auto] = both(model, &turn("Is it raining in Oslo?"));
     assert!(mask.text == "Sorry." && auto.text.contains(r#"{"city": "Oslo"}"#), "{}", auto.text);
     assert_eq!(both(model, &turn("Tell me a joke."))[1].text, "Sorry.");
+}
+
+const PRICE: &str = r#"<tool_call>[{"name": "price", "arguments": {"of": "BTC"}}]</tool_call>"#;
+
+fn with_price_tool(chat: Chat) -> Turn {
+    let tool = json!({"name": "price", "description": "A coin's price.", "parameters": {"type": "object"}});
+    Turn { chat, tools: Some(Tools::new(json!([tool]).to_string())), ..Turn::default() }
+}
+
+/// Calls whatever it is asked. Words in the request set how sure it is of that, and its verdict.
+fn eager_caller(prompt: &str) -> Vec<(String, f32)> {
+    let is_checked = prompt.contains("\nTool: price: A coin's price.\n");
+    let share = if prompt.contains("Quick") { 0.99 } else { 0.8 };
+    match (prompt.contains("You can call"), is_checked) {
+        (true, _) => {
+            let calls =
+                ["BTC", "ETH", "SOL", "XRP"].map(|it| (PRICE.replace("BTC", it), share / 4.1));
+            [&calls[..], &wishes([(PRICE, share / 41.0), ("Sorry.", 1.0 - share)])].concat()
+        }
+        (false, true) if prompt.contains("coin?") => wishes([("Y", 0.5), ("\x01", 0.5)]),
+        (false, true) => wishes([("Y", 0.1), ("\x01", 0.9)]),
+        (false, false) => wishes([("It is 6765.", 1.0)]),
+    }
+}
+
+#[test]
+fn a_doubtful_call_to_a_tool_that_does_not_fit_gives_way_to_words() {
+    let [mask, auto] = both(eager_caller, &with_price_tool(asked("Fibonacci of 20?")));
+    assert_eq!([&*mask.text, &*auto.text], [PRICE, "It is 6765."]);
+    assert_eq!((auto.statistics.calls_left_out, auto.statistics.notes().len()), (1, 1));
+}
+
+#[test]
+fn a_call_that_the_model_starts_stands_if_anything_speaks_for_it() {
+    let mut required = with_price_tool(asked("Fibonacci of 20?"));
+    required.tools.as_mut().unwrap().choice = ToolChoice::Required;
+    let later = asked("Look a coin up.").message("assistant", "Which?").message("user", "Any.");
+    for turn in [
+        with_price_tool(asked("Quick, Fibonacci of 20?")),
+        with_price_tool(asked("How is BTC?")),
+        with_price_tool(asked("How is the oldest coin?")),
+        with_price_tool(later),
+        required,
+    ] {
+        let [_, auto] = both(eager_caller, &turn);
+        assert_eq!((&*auto.text, auto.statistics.calls_left_out), (PRICE, 0), "{:?}", turn.chat);
+    }
+}
+
+#[test]
+fn words_that_start_like_a_call_are_left_alone() {
+    let model: Wishes = |_| wishes([("<table></table>", 0.7), (PRICE, 0.1), ("Sorry.", 0.2)]);
+    let outputs = both(model, &with_price_tool(asked("An empty table?")));
+    assert_eq!(texts(&outputs), ["<table></table>"; 2]);
+}
+
+#[test]
+fn a_loop_in_a_call_that_is_being_tried_is_cut() {
+    let model: Wishes = |_| {
+        let endless = PRICE.replace(r#""BTC"}"#, &format!(r#"["BTC"{}"#, r#", "ETH""#.repeat(200)));
+        wishes([("Sorry.", 0.2), (&endless, 0.8), (&PRICE.replace("\"BTC\"", "[\"ETH\"]"), 1e-4)])
+    };
+    let [_, auto] = both(model, &with_price_tool(asked("The price of BTC and ETH?")));
+    assert_eq!(auto.text, PRICE.replace(r#""BTC""#, r#"["BTC", "ETH"]"#));
+    assert_eq!(auto.statistics.loops_cut, 1);
+}
+
+#[test]
+fn what_was_left_out_of_a_discarded_call_is_not_reported() {
+    let model: Wishes = |_| {
+        let one = r#"{"name": "price", "arguments": {"of": "BTC"}}"#;
+        let two = |second: &str| PRICE.replace(one, &format!("{one}, {second}"));
+        let longer = one.replace("}}", r#", "in": "EUR"}}"#);
+        wishes([(&two(&longer), 0.5), (&two(one), 0.4), (PRICE, 0.1)])
+    };
+    let [mask, auto] = both(model, &with_price_tool(asked("BTC?")));
+    assert!(mask.text.contains("EUR") && auto.text == PRICE, "{}", auto.text);
+    assert_eq!((auto.statistics.calls_left_out, auto.statistics.values_left_out), (1, 0));
 }
 
 #[test]

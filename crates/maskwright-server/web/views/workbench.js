@@ -62,7 +62,7 @@ function caveats({ finish_reason, maskwright: ending }) {
     Boolean(ending?.statistics.quotes_left_empty) &&
       callout("middling", "A quote was left empty.", "The prompt lacks what the model wanted."),
     Boolean(ending?.statistics.calls_left_out) &&
-      callout("middling", "A call was left out.", "It only repeated another, or an example."),
+      callout("middling", "A call was left out.", "The request does not ask for it."),
     Boolean(ending?.statistics.values_left_out) &&
       callout("middling", "An optional value was left out.", "The model was only guessing it."),
     Boolean(ending?.statistics.guessed_tokens) &&

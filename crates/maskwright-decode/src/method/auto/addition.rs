@@ -6,36 +6,19 @@
 //! it takes something from the user's words, or is likely as a whole, or if closing there would
 //! lose a later value that the user did give.
 
-use maskwright::TokenId;
+use maskwright::{TokenId, Vocabulary};
 
+use super::words::{UserWords, stems};
 use crate::Result;
 use crate::distribution::Distribution;
-use crate::hypothesis::{Hypothesis, spell};
+use crate::hypothesis::{Hypothesis, LeftOut, spell};
 use crate::logits::Logits;
 use crate::method::mask;
-use crate::run::Run;
+use crate::run::{Draw, Run};
 use crate::scanner::{Scanner, State};
 
 /// What follows an addition is not written out further than this. The addition then stands.
 const MOST_TRIED_TOKENS: usize = 96;
-
-/// A text's words in lower case. `getStocks` has two.
-pub(super) fn words(text: &str) -> Vec<String> {
-    let (mut spaced, mut follows_lower_case) = (String::new(), false);
-    for letter in text.chars() {
-        spaced.extend((follows_lower_case && letter.is_uppercase()).then_some(' '));
-        spaced.extend(letter.to_lowercase());
-        follows_lower_case = letter.is_lowercase();
-    }
-    spaced.split(|letter: char| !letter.is_alphanumeric()).map(String::from).collect()
-}
-
-/// The beginnings of its longer words, which `stock` and `stocks` have in common.
-pub(super) fn stems(text: &str) -> Vec<String> {
-    const LETTERS: usize = 4;
-    let longer = words(text).into_iter().filter(|word| word.chars().count() >= LETTERS);
-    longer.map(|word| word.chars().take(LETTERS).collect()).collect()
-}
 
 /// What may be left out, which differs between a call and an answer.
 pub(super) trait Judge {
@@ -44,47 +27,43 @@ pub(super) trait Judge {
     /// A value that the user did not write needs this probability, with its comma and its key.
     const LIKELY: f64;
 
-    /// The user's words, in lower case.
-    fn question(&self) -> &str;
+    /// Whether to try what a comma adds, given what its token has before it.
+    fn tries(&self, before_comma: &[u8], at_comma: &Scanner) -> bool;
 
-    /// Whether to try what a comma adds. `text` is the output before it, which `scanner` has read.
-    fn tries(&self, text: &[u8], scanner: &Scanner) -> bool;
-
-    /// Whether to go on with a trial that has come this far. If not, the addition stands.
+    /// Whether to go on with a trial that has come this far from a comma at `depth`. If not, the
+    /// addition stands.
     fn goes_on(
         &mut self,
         run: &mut Run<'_>,
         written: &mut Hypothesis,
         scanner: &Scanner,
+        depth: usize,
     ) -> Result<bool>;
 }
 
-/// Takes `token`, unless it adds a value that should not stand. Then it closes the list or the
-/// object that the value would have been added to.
+/// Takes the drawn token, unless it adds a value that should not stand. Then it closes the list or
+/// the object that the value would have been added to.
 pub(super) fn choose<J: Judge>(
     run: &mut Run<'_>,
     hypothesis: &mut Hypothesis,
     scanner: &Scanner,
-    logits: &Logits,
-    token: TokenId,
+    draw: &Draw,
+    question: &UserWords,
     judge: &mut J,
 ) -> Result<()> {
     let vocabulary = run.model.vocabulary();
-    let text = spell(vocabulary, &[token]);
-    let mut closer = None;
-    // In `",` the value's closing quote comes before the comma.
-    let (before, at_comma) = before_comma(&text, scanner);
-    if before.len() < text.len()
-        && judge.tries(&[&spell(vocabulary, hypothesis.output()), before].concat(), &at_comma)
-    {
-        closer = likeliest_closer(run, hypothesis, logits, before, J::DOUBT)?;
-    }
-    let Some(closer) = closer else {
-        return run.choose(hypothesis, logits, |_, _| token).map(drop);
+    let comma = find_comma(vocabulary, scanner, draw.token);
+    let comma = comma.filter(|(before, at_comma)| judge.tries(before, at_comma));
+    let closer = match &comma {
+        Some((before, _)) => likeliest_closer(run, hypothesis, &draw.logits, before, J::DOUBT)?,
+        None => None,
+    };
+    let Some(((before, at_comma), closer)) = comma.zip(closer) else {
+        return run.take(hypothesis, draw, draw.token).map(drop);
     };
 
     let (start, mut written) = (hypothesis.output().len(), hypothesis.clone());
-    if run.choose(&mut written, logits, |_, _| token)? != token {
+    if run.take(&mut written, draw, draw.token)? != draw.token {
         // The token limit has chosen another.
         *hypothesis = written;
         return Ok(());
@@ -95,7 +74,7 @@ pub(super) fn choose<J: Judge>(
         let mut reading = at_comma.clone();
         let addition = &spell(vocabulary, &written.output()[start..])[before.len()..];
         let values = read_addition(&mut reading, addition);
-        if !judge.goes_on(run, &mut written, &reading)? {
+        if !judge.goes_on(run, &mut written, &reading, at_comma.depth())? {
             break Vec::new();
         } else if values.is_some() || written.is_finished() {
             break values.unwrap_or_default();
@@ -103,9 +82,8 @@ pub(super) fn choose<J: Judge>(
         before_its_end = written.clone();
         mask::step(run, &mut written)?;
     };
-    let (question, asked) = (judge.question(), stems(judge.question()));
     let is_stated = |value: &String| {
-        question.contains(&value.to_lowercase()) || stems(value).iter().any(|it| asked.contains(it))
+        question.contains(value) || stems(value).iter().any(|stem| question.has_stem(stem))
     };
     let is_likely = before_its_end.log_probability_of_choices(start) >= J::LIKELY.ln();
     if values.is_empty()
@@ -116,8 +94,8 @@ pub(super) fn choose<J: Judge>(
         *hypothesis = before_its_end;
         return Ok(());
     }
-    run.statistics.values_left_out += 1;
-    run.choose(hypothesis, logits, |_, _| closer)?;
+    run.take(hypothesis, draw, closer)?;
+    hypothesis.note_left_out(start, LeftOut::Value);
     close(run, hypothesis, start, before.len())
 }
 
@@ -128,7 +106,7 @@ fn goes_on_to_stated_value(
     mut written: Hypothesis,
     start: usize,
     depth: usize,
-    question: &str,
+    question: &UserWords,
 ) -> Result<bool> {
     let (vocabulary, mut scanner) = (run.model.vocabulary(), Scanner::default());
     let (mut earlier, mut read) = (Vec::new(), 0);
@@ -153,16 +131,22 @@ fn goes_on_to_stated_value(
     Ok(true)
 }
 
-/// A token's text up to its first comma outside a string, and the scanner there.
-fn before_comma<'t>(text: &'t [u8], scanner: &Scanner) -> (&'t [u8], Scanner) {
+/// If a token has a comma outside a string, its text before that, and the scanner there. In `",`
+/// the value's closing quote comes before the comma.
+pub(super) fn find_comma<'v>(
+    vocabulary: &'v Vocabulary,
+    scanner: &Scanner,
+    token: TokenId,
+) -> Option<(&'v [u8], Scanner)> {
+    let text = vocabulary.token_bytes(token).filter(|text| text.contains(&b','))?;
     let mut scanner = scanner.clone();
     for (offset, &byte) in text.iter().enumerate() {
         if byte == b',' && !scanner.is_quoted() {
-            return (&text[..offset], scanner);
+            return Some((&text[..offset], scanner));
         }
         scanner.follow(&[byte]);
     }
-    (text, scanner)
+    None
 }
 
 fn is_bracket(byte: &u8) -> bool {
@@ -184,17 +168,15 @@ fn likeliest_closer(
     };
     let next = Distribution::masked(logits, run.mask_without_limit(hypothesis)?.as_deref())?;
     let has_bracket = |token| rest(token).and_then(<[u8]>::first).is_some_and(is_bracket);
-    // A model that indents closes with `"`, a line break and `}`. But `"` alone is allowed before a
-    // required key too, so only a token with the bracket shows that it may close.
-    if run.allowed_among(hypothesis, has_bracket)?.is_none() {
-        return Ok(None);
-    }
     let closers = next.candidates.iter().filter(|candidate| {
         candidate.log_probability >= doubt.ln()
             && (has_bracket(candidate.token) || rest(candidate.token) == Some(&[]))
     });
     let likeliest = closers.max_by(|a, b| a.log_probability.total_cmp(&b.log_probability));
-    Ok(likeliest.map(|closer| closer.token))
+    let Some(likeliest) = likeliest else { return Ok(None) };
+    // A model that indents closes with `"`, a line break and `}`. But `"` alone is allowed before a
+    // required key too, so only a token with the bracket shows that it may close.
+    Ok(run.allowed_among(hypothesis, has_bracket)?.map(|_| likeliest.token))
 }
 
 /// Writes the closing bracket, if the tokens from `start` on have none after their first `skipped` bytes.

@@ -6,8 +6,9 @@
 //! does a member that the user names, as in "Invent a pet for Ada" with the key `pet_name`.
 
 use super::Context;
-use super::addition::{Judge, words};
+use super::addition::Judge;
 use super::choice::Chooser;
+use super::words::words;
 use crate::Result;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
@@ -21,15 +22,15 @@ const SHORTEST_COPY: usize = 3;
 pub(super) struct Extraction<'r, 'c, 'a> {
     pub context: &'c Context<'a>,
     pub chooser: &'r mut Chooser<'c, 'a>,
-    /// The depth of the object that is being added to.
-    pub depth: Option<usize>,
+    /// The output before the token that may add something.
+    pub text: &'r [u8],
 }
 
 impl Extraction<'_, '_, '_> {
     /// Whether the user wrote one of the words of this key.
     fn is_named(&self, key: &str) -> bool {
-        let asked = words(self.question());
-        words(key).iter().any(|word| word.len() >= SHORTEST_COPY && asked.contains(word))
+        let question = &self.context.question;
+        words(key).iter().any(|word| word.len() >= SHORTEST_COPY && question.has_word(word))
     }
 }
 
@@ -37,17 +38,12 @@ impl Judge for Extraction<'_, '_, '_> {
     const DOUBT: f64 = 1e-4;
     const LIKELY: f64 = 0.3;
 
-    fn question(&self) -> &str {
-        &self.context.question
-    }
-
-    fn tries(&self, text: &[u8], scanner: &Scanner) -> bool {
-        let mut reading = Scanner::default();
-        let mut values = text.iter().filter_map(|&byte| reading.value_ended_by(byte));
-        let is_copy = |value: String| {
-            value.len() >= SHORTEST_COPY && self.question().contains(&value.to_lowercase())
-        };
-        scanner.is_in_object() && values.any(is_copy)
+    fn tries(&self, before_comma: &[u8], at_comma: &Scanner) -> bool {
+        let (mut reading, text) = (Scanner::default(), self.text.iter().chain(before_comma));
+        let mut values = text.filter_map(|&byte| reading.value_ended_by(byte));
+        let is_copy =
+            |value: String| value.len() >= SHORTEST_COPY && self.context.question.contains(&value);
+        at_comma.is_in_object() && values.any(is_copy)
     }
 
     fn goes_on(
@@ -55,8 +51,9 @@ impl Judge for Extraction<'_, '_, '_> {
         run: &mut Run<'_>,
         written: &mut Hypothesis,
         scanner: &Scanner,
+        depth: usize,
     ) -> Result<bool> {
-        let is_nested = scanner.depth() != *self.depth.get_or_insert(scanner.depth());
+        let is_nested = scanner.depth() != depth;
         let has_own_rule = scanner.state == State::InString
             && (self.context.is_in_quote(&spell(run.model.vocabulary(), written.output()))
                 || self.chooser.is_at_choice(run, written, scanner)?);

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | at one of a list of texts | discounts the model's habits, and weighs whole choices | [`choice`] |
 //! | at a number that the model is unsure of | lets it work freely, then asks again | [`work`] |
-//! | before a reply in a tool format that is new to the model | tries the call | [`call`] |
+//! | at a call, or before a reply, in a tool format that is new to the model | tries the call | [`call`] |
 //! | at a value that need not come, in such a call or in an [`extraction`] | tries the value | [`addition`] |
 //! | where the mask refuses what the model wants | takes no blank or escape, and forces no quote | [`overruled`] |
 //! | in a repetition that would never end | goes back to its start, and closes it | [`repeat`] |
@@ -17,12 +17,15 @@ mod choice;
 mod extraction;
 mod overruled;
 mod repeat;
+mod words;
 mod work;
 
 use maskwright::{Grammar, TokenId, Vocabulary};
 
+pub(crate) use self::call::{SecondOpinion, Tools};
 #[cfg(feature = "measure")]
 pub(crate) use self::repeat::suspect_period;
+pub(crate) use self::words::UserWords;
 use super::draft::DraftContext;
 use super::mask;
 use crate::Result;
@@ -40,14 +43,13 @@ pub(crate) struct Context<'a> {
     pub is_choice: bool,
     /// The grammar, which knows where its quotes are.
     pub grammar: Option<Grammar>,
-    /// The user's last message, in lower case.
-    pub question: String,
-    /// The prompt with that message left empty.
+    pub question: UserWords,
+    /// The prompt with the user's last message left empty.
     pub blank_prompt: Option<Box<Prompt<'a>>>,
     /// The prompt without the instruction on form, and the one that follows the model's work.
     pub work_prompts: Option<(Box<Prompt<'a>>, Box<DraftContext<'a>>)>,
-    /// The text that starts a call, up to the tool's name.
-    pub call_opening: Option<String>,
+    /// Present if the prompt teaches the model a tool format.
+    pub tools: Option<Tools<'a>>,
 }
 
 impl Context<'_> {
@@ -76,9 +78,10 @@ pub(crate) fn sample(
     let (mut repeats, mut reading) = (repeat::Repeats::default(), Reading::default());
     run.fast_forward(&mut hypothesis)?;
     loop {
-        let scanner = reading.follow(vocabulary, hypothesis.output());
+        reading.follow(vocabulary, hypothesis.output());
+        let scanner = &reading.scanner;
         if worker.reconsider(run, &mut hypothesis, scanner)?
-            || repeats.cut(run, root, &mut hypothesis)?
+            || repeats.cut(run, root, &mut hypothesis, run.streamed_tokens())?
         {
             reading = Reading::default();
             continue;
@@ -95,25 +98,28 @@ pub(crate) fn sample(
         worker.note(&hypothesis, scanner);
         if chooser.is_at_choice(run, &mut hypothesis, scanner)? {
             hypothesis = chooser.choose(run, hypothesis, scanner, &mut worker)?;
-        } else if context.call_opening.is_some() {
-            call::step(run, &mut hypothesis, scanner, context)?;
+        } else if let Some(tools) = &context.tools {
+            let caller = call::Caller { tools, question: &context.question, root };
+            caller.step(run, &mut hypothesis, &reading)?;
         } else {
-            overruled::step(run, &mut hypothesis, scanner, context, &mut chooser)?;
+            overruled::step(run, &mut hypothesis, &reading, context, &mut chooser)?;
         }
     }
 }
 
-/// A scanner that keeps up with a growing output.
+/// The text of a growing output, and a scanner that has read it.
 #[derive(Default)]
 struct Reading {
+    text: Vec<u8>,
     scanner: Scanner,
     tokens: usize,
 }
 
 impl Reading {
-    fn follow(&mut self, vocabulary: &Vocabulary, output: &[TokenId]) -> &Scanner {
-        self.scanner.follow(&spell(vocabulary, &output[self.tokens..]));
+    fn follow(&mut self, vocabulary: &Vocabulary, output: &[TokenId]) {
+        let added = spell(vocabulary, &output[self.tokens..]);
+        self.scanner.follow(&added);
+        self.text.extend(added);
         self.tokens = output.len();
-        &self.scanner
     }
 }

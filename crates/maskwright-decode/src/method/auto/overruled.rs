@@ -11,12 +11,12 @@ use maskwright::{TokenId, Vocabulary};
 
 use super::choice::Chooser;
 use super::extraction::Extraction;
-use super::{Context, OVERRULED, addition};
+use super::{Context, OVERRULED, Reading, addition};
 use crate::Result;
 use crate::distribution::Distribution;
-use crate::hypothesis::{Hypothesis, spell};
+use crate::hypothesis::{Hypothesis, LeftOut};
 use crate::run::Run;
-use crate::scanner::{Scanner, State};
+use crate::scanner::State;
 
 /// A quote is left empty if the words that could start it have less than this mass.
 const UNWANTED_QUOTE: f64 = 0.2;
@@ -31,16 +31,16 @@ fn starts_with(vocabulary: &Vocabulary, token: TokenId, bytes: &[u8]) -> bool {
 pub(super) fn step<'c, 'a>(
     run: &mut Run<'_>,
     hypothesis: &mut Hypothesis,
-    scanner: &Scanner,
+    Reading { text, scanner, .. }: &Reading,
     context: &'c Context<'a>,
     chooser: &mut Chooser<'c, 'a>,
 ) -> Result<()> {
-    let (vocabulary, logits) = (run.model.vocabulary(), run.next_logits(hypothesis)?);
+    let (vocabulary, mut draw) = (run.model.vocabulary(), run.draw(hypothesis)?);
     let (is_first, mask) = (hypothesis.output().is_empty(), run.mask_without_limit(hypothesis)?);
-    let most_allowed = || logits.log_z_upper(mask.as_deref()).exp();
+    let most_allowed = || draw.logits.log_z_upper(mask.as_deref()).exp();
     let starts_string = scanner.state == State::InString && scanner.lexeme.is_empty();
     if starts_string
-        && context.is_in_quote(&spell(vocabulary, hypothesis.output()))
+        && context.is_in_quote(text)
         && most_allowed() < UNWANTED_QUOTE
         && leave_empty(run, hypothesis)?
     {
@@ -51,29 +51,24 @@ pub(super) fn step<'c, 'a>(
         State::InString => !scanner.is_in_escape() && starts_with(vocabulary, token, b"\\"),
         _ => is_first && starts_with(vocabulary, token, b" \t\r\n"),
     };
-    let draw = |run: &mut Run<'_>, next: &Distribution| {
-        let token = logits.drawn.unwrap_or_else(|| next.draw(run.rng));
-        let is_wanted = f64::from(logits[token as usize]) - next.logit_offset >= OVERRULED.ln();
-        if is_wanted || !is_stalling(token) || most_allowed() >= FREE {
-            return token;
-        }
-        let Ok(mut others) = Distribution::masked(&logits, mask.as_deref()) else { return token };
+    let log_probability =
+        f64::from(draw.logits[draw.token as usize]) - draw.distribution.logit_offset;
+    if log_probability < OVERRULED.ln() && is_stalling(draw.token) && most_allowed() < FREE {
+        let mut others = Distribution::masked(&draw.logits, mask.as_deref())?;
         others.candidates.retain(|other| !is_stalling(other.token));
         // Outside JSON, a leading space may well be part of the answer.
         let opens = |token| starts_with(vocabulary, token, b"{[");
         let is_json = !is_first || others.candidates.iter().all(|other| opens(other.token));
-        if others.candidates.is_empty() || !is_json {
-            return token;
+        if is_json && !others.candidates.is_empty() {
+            others.renormalise();
+            draw.token = others.shaped(run.options).draw(run.rng);
         }
-        others.renormalise();
-        others.shaped(run.options).draw(run.rng)
-    };
-    if context.blank_prompt.is_none() || scanner.depth() == 0 || run.options.changes_logits() {
-        return run.choose(hypothesis, &logits, draw).map(drop);
     }
-    let next = run.distribution_without_limit(hypothesis, &logits)?;
-    let (token, mut judge) = (draw(run, &next), Extraction { context, chooser, depth: None });
-    addition::choose(run, hypothesis, scanner, &logits, token, &mut judge)
+    if context.blank_prompt.is_none() || scanner.depth() == 0 || run.options.changes_logits() {
+        return run.take(hypothesis, &draw, draw.token).map(drop);
+    }
+    let mut judge = Extraction { context, chooser, text };
+    addition::choose(run, hypothesis, scanner, &draw, &context.question, &mut judge)
 }
 
 /// Closes a string that has just opened, and returns whether the grammar allowed that.
@@ -81,7 +76,8 @@ fn leave_empty(run: &mut Run<'_>, hypothesis: &mut Hypothesis) -> Result<bool> {
     let vocabulary = run.model.vocabulary();
     let closers = run.allowed_among(hypothesis, |token| starts_with(vocabulary, token, b"\""))?;
     let Some(closers) = closers else { return Ok(false) };
+    let length = hypothesis.output().len();
     run.choose_within(hypothesis, &closers)?;
-    run.statistics.quotes_left_empty += 1;
+    hypothesis.note_left_out(length, LeftOut::Quote);
     Ok(true)
 }

@@ -7,7 +7,7 @@
 use maskwright::TokenId;
 
 use crate::Result;
-use crate::hypothesis::{Hypothesis, spell};
+use crate::hypothesis::{Hypothesis, LeftOut, spell};
 use crate::run::Run;
 use crate::scanner::Scanner;
 
@@ -44,12 +44,13 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    /// Returns whether it cut a loop off the end of `hypothesis`.
+    /// Returns whether it cut a loop off the end of `hypothesis`, whose first `kept` tokens stay.
     pub fn cut(
         &mut self,
         run: &mut Run<'_>,
         root: &Hypothesis,
         hypothesis: &mut Hypothesis,
+        kept: usize,
     ) -> Result<bool> {
         let (output, length) = (hypothesis.output(), hypothesis.output().len());
         let period = suspect_period(output);
@@ -64,12 +65,11 @@ impl Repeats {
         if followed < wanted {
             return Ok(false);
         }
-        let second_copy = (length - copied).max(run.streamed_tokens());
+        let second_copy = (length - copied).max(kept);
         let Some(closed) = close(run, root, hypothesis, second_copy, period)? else {
             return Ok(false);
         };
         (*hypothesis, self.cleared) = (closed, 0);
-        run.statistics.loops_cut += 1;
         Ok(true)
     }
 }
@@ -98,13 +98,15 @@ fn close(
             vocabulary.is_eos(exit) || closes && lowest_level(&scanner, text) < level
         };
         if let Some(exits) = run.allowed_among(&mut hypothesis, is_exit)? {
-            let kept = hypothesis.sequence.tokens().len();
+            let read = hypothesis.sequence.tokens().len();
             hypothesis.sequence = looping.sequence.clone();
-            hypothesis.sequence.truncate(kept);
+            hypothesis.sequence.truncate(read);
             hypothesis.choices = looping.choices.clone();
             hypothesis.choices.truncate(hypothesis.output().len());
             hypothesis.is_overruled = looping.is_overruled;
+            let length = hypothesis.output().len();
             run.choose_within(&mut hypothesis, &exits)?;
+            hypothesis.note_left_out(length, LeftOut::Loop);
             return Ok(Some(hypothesis));
         }
         run.push(&mut hypothesis, token)?;

@@ -27,7 +27,7 @@ pub(super) struct Worker<'c, 'a> {
 
 impl<'c, 'a> Worker<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
-        let has_numbers = context.question.contains(char::is_numeric);
+        let has_numbers = context.question.has_numbers();
         let may_work = context.work_prompts.is_some();
         Self { context, may_work, has_numbers, before: None, work: None }
     }
@@ -107,9 +107,7 @@ impl<'c, 'a> Worker<'c, 'a> {
         {
             return Ok(None);
         }
-        let mut sequence = work.sequence;
-        sequence.become_tokens(&[&prompt, before.output()].concat());
         self.work = Some(text);
-        Ok(Some(Hypothesis { sequence, start: prompt.len(), ..before }))
+        Ok(Some(before.under_prompt(work.sequence, &prompt)))
     }
 }

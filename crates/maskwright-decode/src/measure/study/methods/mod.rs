@@ -5,6 +5,7 @@ mod report;
 use std::ops::{ControlFlow, Range};
 
 use maskwright::Grammar;
+use maskwright_chat::AFTER_DRAFT;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -22,7 +23,6 @@ use crate::{DecodeOptions, Decoder, Method, Result};
 const CITIES: [&str; 8] =
     ["New Orleans", "Newark", "Los Alamos", "San Diego", "Chicago", "Boston", "Houston", "Seattle"];
 const CITY_PROMPT: &str = "Name one large city in the United States. Reply with the name only.";
-const AFTER_DRAFT: &str = "Now give that answer again, in exactly the form that was asked for.";
 /// The particles of SMC, and the samples of ASAp, at which each is measured.
 const EFFORTS: [usize; 4] = [2, 4, 8, 16];
 
