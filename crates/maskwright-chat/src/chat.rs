@@ -86,6 +86,15 @@ impl Chat {
         }
     }
 
+    /// Appends to the last message's text, with nothing between.
+    pub(crate) fn continued(mut self, text: &str) -> Self {
+        if let Some(Value::String(content)) = self.messages.last_mut().map(|it| &mut it["content"])
+        {
+            content.push_str(text);
+        }
+        self
+    }
+
     /// Adds a paragraph to the system message, which comes before all that differs by request.
     pub(crate) fn add_to_system(&mut self, text: &str) {
         match self.messages.first_mut().filter(|first| first["role"] == "system") {

@@ -17,6 +17,7 @@ pub struct Question {
 pub struct OtherChats {
     blank: Chat,
     for_work: Chat,
+    blank_for_work: Chat,
     instruction: Option<Instruction>,
 }
 
@@ -35,9 +36,13 @@ impl Question {
         let Some(text) = last_words(chat) else { return Ok(None) };
         let mut blank = chat.clone();
         blank.messages.pop();
-        let blank = instruction.into_iter().fold(blank.message("user", ""), Chat::instruct);
-        let (blank, for_work) = (fit(blank)?, fit(chat.clone())?);
-        let other_chats = Some(OtherChats { blank, for_work, instruction: instruction.cloned() });
+        let blank = blank.message("user", "");
+        let other_chats = Some(OtherChats {
+            blank: fit(instruction.into_iter().fold(blank.clone(), Chat::instruct))?,
+            for_work: fit(chat.clone())?,
+            blank_for_work: fit(blank)?,
+            instruction: instruction.cloned(),
+        });
         Ok(Some(Self { text, other_chats, call_opening: None, tool_check: None }))
     }
 
@@ -88,7 +93,12 @@ impl OtherChats {
         &self.for_work
     }
 
-    /// That chat with the model's answer, and then a request for it in the wanted form. The
+    /// The same with another `message` in place of the user's last.
+    pub fn for_work_on(&self, message: &str) -> Chat {
+        self.blank_for_work.clone().continued(message)
+    }
+
+    /// The chat [for work](Self::for_work) with the model's answer, and then a request for it in the wanted form. The
     /// instruction comes last, so all that the model has read stays read.
     pub fn after_work(&self, work: &str) -> Chat {
         let chat = self.for_work.clone().message("assistant", work);

@@ -10,8 +10,7 @@ use crate::{Chat, Result};
 #[derive(Clone, Debug)]
 pub struct ToolCheck {
     without_tools: Chat,
-    /// The chat of the check, up to the request. It has the user's system message, which may say
-    /// what a tool is for.
+    /// The same with the user's message left empty. A system message may say what a tool is for.
     frame: Chat,
     request: String,
     /// Each tool's name and description.
@@ -40,7 +39,7 @@ impl ToolCheck {
         });
         Ok(Some(Self {
             without_tools: fit(chat.clone())?,
-            frame: fit(frame.message("user", "Request: "))?,
+            frame: fit(frame.message("user", ""))?,
             request,
             purposes: purposes.collect(),
         }))
@@ -49,11 +48,10 @@ impl ToolCheck {
     /// The chat that asks for a yes or a no on the tool of this name, if there is one.
     pub fn asking_about(&self, tool: &str) -> Option<Chat> {
         let (name, purpose) = self.purposes.iter().find(|(name, _)| name == tool)?;
-        let (mut chat, heading) = (self.frame.clone(), format!("{name}: {purpose}"));
-        let Value::String(text) = chat.messages.last_mut()?.get_mut("content")? else {
-            return None;
-        };
-        text.extend([&*self.request, "\nTool: ", heading.trim_end_matches([':', ' '])]);
+        let heading = format!("{name}: {purpose}");
+        let heading = heading.trim_end_matches([':', ' ']);
+        let chat =
+            self.frame.clone().continued(&format!("Request: {}\nTool: {heading}", self.request));
         Some(chat.paragraph("Does this tool do what the request asks? Answer yes or no."))
     }
 

@@ -76,6 +76,9 @@ impl<'a> Decoder<'a> {
         });
         if let Some(chats) = question.other_chats() {
             context.blank_prompt = Some(prompt_of(chats.blank()));
+            let (plain, plain_encode) = (chats.clone(), encode.clone());
+            context.plain_prompt =
+                Some(Box::new(move |message| plain_encode(&plain.for_work_on(message))));
             let (for_work, chats, encode) =
                 (prompt_of(chats.for_work()), chats.clone(), encode.clone());
             context.work_prompts =

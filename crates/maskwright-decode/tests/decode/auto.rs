@@ -15,33 +15,40 @@ const END: TokenId = 128;
 /// For a prompt, the texts that the model would write and their probabilities.
 type Wishes = fn(&str) -> Vec<(String, f32)>;
 
-/// Has a token for each ASCII byte, but for 1, which is the word `No`. Off its wishes, it takes up one at the longest shared tail.
+/// The tokens after [`END`]. The model takes one wherever its wish goes on with it.
+const LONGER: [&str; 4] = ["No", "\",", "\"}", "\"]"];
+
+/// Has a token for each ASCII byte. Off its wishes, it takes up one at the longest shared tail.
 struct Wishing(Vocabulary, ChatTemplate, Wishes);
 
 impl Wishing {
     fn new(wishes: Wishes) -> Self {
-        let token = |byte| if byte == 1 { b"No".to_vec() } else { vec![byte] };
-        let tokens = (0..128_u8).map(token).chain([b"<end>".to_vec()]);
+        let named = ["<end>"].into_iter().chain(LONGER).map(Vec::from);
+        let tokens = (0..128_u8).map(|byte| vec![byte]).chain(named);
         let vocabulary = Vocabulary::from_bytes(tokens, &VocabularyOptions::new([END])).unwrap();
         let template = "{% for m in messages %}[{{ m.role }}:{{ m.content }}]{% endfor %}";
         Self(vocabulary, ChatTemplate::new(template), wishes)
     }
 
     fn logits(&self, tokens: &[TokenId]) -> Vec<f32> {
-        let text =
-            |tokens: &[TokenId]| String::from_iter(tokens.iter().map(|&it| char::from(it as u8)));
+        let text = |tokens: &[TokenId]| {
+            let bytes = tokens.iter().flat_map(|&token| self.0.token_bytes(token).unwrap());
+            String::from_iter(bytes.copied().map(char::from))
+        };
+        let first_token = |rest: &str| match LONGER.iter().position(|it| rest.starts_with(it)) {
+            Some(index) => END as usize + 1 + index,
+            None => rest.bytes().next().map_or(END as usize, usize::from),
+        };
         let end = tokens.iter().position(|&token| token == END).unwrap();
         let (wishes, output) = (self.2(&text(&tokens[..end])), text(&tokens[end + 1..]));
-        let mut weights = vec![1e-9_f32; 129];
+        let mut weights = vec![1e-9_f32; self.0.size()];
         for tail in (0..=output.len()).map(|start| &output[start..]) {
             let found = wishes.iter().filter_map(|(wish, weight)| {
                 let start = wish.find(tail).filter(|&start| start == 0 || tail != output)?;
-                Some((wish.as_bytes().get(start + tail.len()), weight))
+                Some((first_token(&wish[start + tail.len()..]), weight))
             });
             let found = Vec::from_iter(found);
-            found
-                .iter()
-                .for_each(|(byte, weight)| weights[byte.map_or(128, |&it| it.into())] += **weight);
+            found.iter().for_each(|(token, weight)| weights[*token] += **weight);
             if !found.is_empty() {
                 break;
             }
@@ -168,6 +175,52 @@ fn a_discounted_label_stands_even_if_its_end_is_forced() {
     assert!(outputs[0].text.contains("refund") && outputs[1].text.contains("lost_or_stolen"));
 }
 
+/// `refund`, two labels of which one starts with the other, and enough more to make a long list.
+fn long_list() -> Source {
+    let others = ('a'..='m').map(|letter| format!("{letter}_other"));
+    let labels = ["refund", "top_up", "top_up_failed"].map(String::from).into_iter().chain(others);
+    object_of("intent", json!({"enum": Vec::from_iter(labels)}))
+}
+
+/// Shown the list, it mostly names the first label. Otherwise it goes by the message.
+fn list_copier(prompt: &str) -> Vec<(String, f32)> {
+    let [refund, top_up, failed] = match () {
+        () if prompt.contains("Surely") => [0.98, 0.01, 0.01],
+        () if prompt.contains("m_other") => [0.8, 0.1, 0.1],
+        () if prompt.contains("bounced") => [0.5, 0.1, 0.4],
+        () if prompt.contains("add money") => [0.5, 0.4, 0.1],
+        // The instruction alone, which is the right baseline, and then no message at all.
+        () if prompt.contains("intent?") => [0.8, 0.1, 0.1],
+        () => [0.1, 0.45, 0.45],
+    };
+    let others = ('a'..='m').map(|letter| (format!("{letter}_other"), 1e-4));
+    let all = wishes([("refund", refund), ("top_up", top_up), ("top_up_failed", failed)]);
+    let answer = |(label, share)| (format!(r#"{{"intent": "{label}"}}"#), share);
+    all.into_iter().chain(others).map(answer).collect()
+}
+
+#[test]
+fn of_a_long_list_the_label_wins_that_the_message_makes_likelier() {
+    let labels = |message: &str| {
+        let outputs =
+            both(list_copier, &asking(&format!("Which intent?\n\n{message}"), long_list()));
+        outputs.map(|output| output.text.parse::<Value>().unwrap()["intent"].clone())
+    };
+    assert_eq!(labels("It bounced."), ["refund", "top_up_failed"]);
+    assert_eq!(labels("I want to add money."), ["refund", "top_up"]);
+    assert_eq!(labels("Surely it bounced."), ["refund"; 2]);
+}
+
+#[test]
+fn a_label_of_a_long_list_has_its_share_of_the_scores_as_its_confidence() {
+    let [_, auto] = both(list_copier, &asking("Which intent?\n\nIt bounced.", long_list()));
+    let score = |listed: f64, asked: f64| listed.powf(0.15) * asked / listed.powf(0.85);
+    let (failed, others) = (score(0.1, 0.4), score(0.8, 0.5) + score(0.1, 0.1));
+    let confidence = auto.fields(Wishing::new(list_copier).vocabulary(), &auto.text)[0].confidence;
+    // Two of the unlikely labels are scored as well.
+    assert!((confidence - failed / (failed + others + 2.0 * score(1e-4, 1e-4))).abs() < 0.01);
+}
+
 #[test]
 fn what_an_earlier_value_implies_is_no_habit() {
     let model: Wishes = |prompt| {
@@ -206,6 +259,25 @@ fn an_extraction_leaves_out_an_optional_guess_and_nothing_else() {
         date("A bus to Oslo.", json!({"enum": ["1 May", "2 May", "3 May", "4 May"]}), &[]),
         kept
     );
+}
+
+#[test]
+fn a_guess_is_left_out_after_an_enum_and_where_it_only_copies_another_value() {
+    let model: Wishes = |_| {
+        let invoice = |rest: &str| format!(r#"{{"id": "A-17", "state": "paid"{rest}}}"#);
+        let guess = |(order, share)| (invoice(&format!(r#", "po": "{order}""#)), share);
+        let guesses = [("A-17", 0.25), ("1", 0.2), ("2", 0.2), ("3", 0.2)].map(guess);
+        guesses.into_iter().chain([(invoice(""), 0.15)]).collect()
+    };
+    let (text, state) = (json!({"type": "string"}), json!({"enum": ["paid", "due"]}));
+    let schema = json!({"type": "object", "properties": {"id": text, "state": state, "po": text}});
+    let order = |question| {
+        let [mask, auto] = both(model, &asking(question, Source::JsonSchema(schema.to_string())));
+        assert!(mask.text.contains(r#""po": "A-17""#), "{}", mask.text);
+        auto.text.parse::<Value>().unwrap()["po"].clone()
+    };
+    assert_eq!(order("Invoice A-17 is paid."), Value::Null);
+    assert_eq!(order("Invoice A-17, for order A-17, is paid."), "A-17");
 }
 
 #[test]
@@ -348,8 +420,8 @@ fn eager_caller(prompt: &str) -> Vec<(String, f32)> {
                 ["BTC", "ETH", "SOL", "XRP"].map(|it| (PRICE.replace("BTC", it), share / 4.1));
             [&calls[..], &wishes([(PRICE, share / 41.0), ("Sorry.", 1.0 - share)])].concat()
         }
-        (false, true) if prompt.contains("coin?") => wishes([("Y", 0.5), ("\x01", 0.5)]),
-        (false, true) => wishes([("Y", 0.1), ("\x01", 0.9)]),
+        (false, true) if prompt.contains("coin?") => wishes([("Y", 0.5), ("No", 0.5)]),
+        (false, true) => wishes([("Y", 0.1), ("No", 0.9)]),
         (false, false) => wishes([("It is 6765.", 1.0)]),
     }
 }

@@ -8,7 +8,7 @@
 
 use maskwright::{TokenId, Vocabulary};
 
-use super::words::{UserWords, stems};
+use super::words::UserWords;
 use crate::Result;
 use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, LeftOut, spell};
@@ -28,7 +28,12 @@ pub(super) trait Judge {
     const LIKELY: f64;
 
     /// Whether to try what a comma adds, given what its token has before it.
-    fn tries(&self, before_comma: &[u8], at_comma: &Scanner) -> bool;
+    fn tries(&mut self, before_comma: &[u8], at_comma: &Scanner) -> bool;
+
+    /// Whether a value shows that the user gave it.
+    fn is_stated(&self, value: &str, question: &UserWords) -> bool {
+        question.mentions(value)
+    }
 
     /// Whether to go on with a trial that has come this far from a comma at `depth`. If not, the
     /// addition stands.
@@ -82,12 +87,9 @@ pub(super) fn choose<J: Judge>(
         before_its_end = written.clone();
         mask::step(run, &mut written)?;
     };
-    let is_stated = |value: &String| {
-        question.contains(value) || stems(value).iter().any(|stem| question.has_stem(stem))
-    };
     let is_likely = before_its_end.log_probability_of_choices(start) >= J::LIKELY.ln();
     if values.is_empty()
-        || values.iter().any(is_stated)
+        || values.iter().any(|value| judge.is_stated(value, question))
         || is_likely
         || goes_on_to_stated_value(run, written, start, at_comma.depth(), question)?
     {

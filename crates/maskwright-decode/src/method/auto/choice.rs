@@ -11,13 +11,14 @@
 
 use maskwright::TokenId;
 
+use super::addition::find_comma;
 use super::work::Worker;
-use super::{Context, OVERRULED};
+use super::{Context, DISCOUNT, OVERRULED, labels};
 use crate::distribution::{Candidate, Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
 use crate::log_space::draw;
 use crate::logits::Logits;
-use crate::run::Run;
+use crate::run::{Draw, Run};
 use crate::scanner::{Scanner, State};
 use crate::{Result, Sequence};
 
@@ -25,9 +26,6 @@ use crate::{Result, Sequence};
 const SURE: f64 = 0.9;
 /// Only a token that is at least this fraction as likely as the likeliest can overtake it.
 const PLAUSIBLE: f64 = 0.001;
-/// The power of the blank question's probability that divides a token's. At 1, a token can win
-/// just by being rare.
-const DISCOUNT: f64 = 0.85;
 /// A model that gives a whole answer's choices less than this mass is not choosing among them. It
 /// wants a sentence, and its odds on `Yes` and `No` for a blank question say nothing.
 const CHOOSING: f64 = 0.5;
@@ -48,6 +46,15 @@ struct Path {
     log_probability: f64,
     /// The sum of log Z over its tokens but the first.
     log_z: f64,
+    /// If its last token also has a comma, as `",` does: the output before that, and the token.
+    before_comma: Option<(Hypothesis, Draw)>,
+}
+
+impl Path {
+    /// A choice does not decide whether anything follows it, so a token with a comma is left untaken.
+    fn conclude(self) -> (Hypothesis, Option<Draw>) {
+        self.before_comma.map_or((self.hypothesis, None), |(before, draw)| (before, Some(draw)))
+    }
 }
 
 impl<'c, 'a> Chooser<'c, 'a> {
@@ -78,32 +85,41 @@ impl<'c, 'a> Chooser<'c, 'a> {
     }
 
     /// Writes the rest of the choice, or else has the model work, and returns the same output so far.
+    /// The choice's last token may be returned apart, for the caller to take.
     pub fn choose(
         &mut self,
         run: &mut Run<'_>,
-        hypothesis: Hypothesis,
+        mut hypothesis: Hypothesis,
         scanner: &Scanner,
         worker: &mut Worker<'_, '_>,
-    ) -> Result<Hypothesis> {
-        let before = hypothesis.clone();
-        let start = Path { hypothesis, scanner: scanner.clone(), log_probability: 0.0, log_z: 0.0 };
-        let mut forks = Vec::new();
+    ) -> Result<(Hypothesis, Option<Draw>)> {
+        let logits = run.next_logits_in_full(&mut hypothesis)?;
         // The model answers from its own work once it has done any. Earlier values are such work,
         // and would give the question away: after `"name": "Ada Lovelace"`, even a model that was
         // asked nothing chooses `mathematics`, and the discount would take that for a habit.
         let discounts = worker.work.is_none() && !scanner.has_read_value();
-        let first = self.finish(run, start, discounts, Some(&mut forks))?;
+        if discounts
+            && self.may_weigh_labels(run, &mut hypothesis, &logits)?
+            && let Some(chosen) =
+                labels::choose(run, &mut hypothesis, scanner, &logits, self.context)?
+        {
+            return Ok((chosen, None));
+        }
+        let (before, scanner, mut forks) = (hypothesis.clone(), scanner.clone(), Vec::new());
+        let start =
+            Path { hypothesis, scanner, log_probability: 0.0, log_z: 0.0, before_comma: None };
+        let first = self.finish(run, start, Some(logits), discounts, Some(&mut forks))?;
         // The discount is for labels that the model finds unlikely, and the comparison below would
         // only go back to its habit. Outside a string, the discount may have favoured prose instead.
         let is_against_habit = !self.context.is_choice && forks.iter().any(|fork| fork.is_habit);
         // Penalties and biases steer token by token, which a comparison of wholes would undo.
         if is_against_habit || first.log_z >= OVERRULED.ln() || run.options.changes_logits() {
-            return Ok(first.hypothesis);
+            return Ok(first.conclude());
         }
         if self.context.is_choice
             && let Some(resumed) = worker.work_first(run, before)?
         {
-            return Ok(resumed);
+            return Ok((resumed, None));
         }
         forks.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
         let mut paths = vec![first];
@@ -113,14 +129,30 @@ impl<'c, 'a> Chooser<'c, 'a> {
             let margin = if run.options.temperature == 0.0 { 0.0 } else { PLAUSIBLE.ln() };
             if fork.log_probability > best + margin {
                 let path = fork.take(run, self, 0.0)?;
-                paths.push(self.finish(run, path, discounts, None)?);
+                paths.push(self.finish(run, path, None, discounts, None)?);
             }
         }
         paths.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
         let temperature = run.options.temperature;
         let weights = paths.iter().map(|path| path.log_probability / temperature);
         let chosen = if temperature == 0.0 { None } else { draw(weights, run.rng) };
-        Ok(paths.swap_remove(chosen.unwrap_or(0)).hypothesis)
+        Ok(paths.swap_remove(chosen.unwrap_or(0)).conclude())
+    }
+
+    /// Whether the model is unsure how to go on, and can be asked about any label. A server shows
+    /// only its likeliest tokens, and penalties steer token by token.
+    fn may_weigh_labels(
+        &self,
+        run: &mut Run<'_>,
+        hypothesis: &mut Hypothesis,
+        logits: &Logits,
+    ) -> Result<bool> {
+        if self.context.is_choice || run.model.upstream().is_some() || run.options.changes_logits()
+        {
+            return Ok(false);
+        }
+        let mask = run.mask_without_limit(hypothesis)?;
+        Ok(!is_sure(&Distribution::masked(logits, mask.as_deref())?))
     }
 
     fn is_inside(&self, scanner: &Scanner, start: &Scanner) -> bool {
@@ -128,10 +160,12 @@ impl<'c, 'a> Chooser<'c, 'a> {
     }
 
     /// Takes a path to the end of its choice, and notes the tokens that it passed over.
+    /// `first_logits` are those for its next token, if they are known.
     fn finish(
         &mut self,
         run: &mut Run<'_>,
         mut path: Path,
+        mut first_logits: Option<Logits>,
         discounts: bool,
         mut forks: Option<&mut Vec<Fork>>,
     ) -> Result<Path> {
@@ -141,7 +175,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
             !path.hypothesis.is_finished() && is_in_string && this.is_inside(&path.scanner, &start)
         };
         while is_open(self, &path) {
-            let logits = run.next_logits_in_full(&mut path.hypothesis)?;
+            let logits = match first_logits.take() {
+                Some(logits) => logits,
+                None => run.next_logits_in_full(&mut path.hypothesis)?,
+            };
             let mask = run.mask_without_limit(&mut path.hypothesis)?;
             let next = Distribution::masked(&logits, mask.as_deref())?;
             if path.hypothesis.output().len() > length {
@@ -183,10 +220,9 @@ impl<'c, 'a> Chooser<'c, 'a> {
         mut next: Distribution,
     ) -> Result<Distribution> {
         let likeliest = next.log_probabilities().fold(f64::MIN, f64::max);
-        let is_sure = likeliest + next.normalisers.mask >= SURE.ln();
         let wants_sentence = self.context.is_choice && next.normalisers.mask < CHOOSING.ln();
         let blank_prompt = self.context.blank_prompt.as_ref();
-        let Some(blank_prompt) = blank_prompt.filter(|_| !is_sure && !wants_sentence) else {
+        let Some(blank_prompt) = blank_prompt.filter(|_| !is_sure(&next) && !wants_sentence) else {
             return Ok(next);
         };
         let mut plausible = next.candidates.clone();
@@ -228,6 +264,10 @@ impl<'c, 'a> Chooser<'c, 'a> {
     }
 }
 
+fn is_sure(next: &Distribution) -> bool {
+    next.log_probabilities().any(|it| it + next.normalisers.mask >= SURE.ln())
+}
+
 /// A token that a path could take next.
 struct Fork {
     from: Hypothesis,
@@ -257,7 +297,11 @@ impl Fork {
         let Self { from: mut hypothesis, mut scanner, logits, token, log_probability, .. } = self;
         let (vocabulary, start, before) =
             (run.model.vocabulary(), scanner.clone(), hypothesis.output().len());
-        run.choose(&mut hypothesis, &logits, |_, _| token)?;
+        let distribution = run.distribution_without_limit(&mut hypothesis, &logits)?;
+        let draw = Draw { logits, distribution, token };
+        let adds = !chooser.context.is_choice && find_comma(vocabulary, &scanner, token).is_some();
+        let before_comma = adds.then(|| hypothesis.clone());
+        run.take(&mut hypothesis, &draw, token)?;
         // Forced tokens count as far as they belong to the choice, and an end token does not.
         let mut forced = 0;
         for (index, &token) in hypothesis.output()[before..].iter().enumerate() {
@@ -268,6 +312,7 @@ impl Fork {
         let log_forced =
             run.log_probability_of(&mut hypothesis, before + 1..before + 1 + forced)?;
         let (log_probability, log_z) = (log_probability + log_forced, log_z + log_forced);
-        Ok(Path { hypothesis, scanner, log_probability, log_z })
+        let before_comma = before_comma.map(|before| (before, draw));
+        Ok(Path { hypothesis, scanner, log_probability, log_z, before_comma })
     }
 }

@@ -8,7 +8,7 @@
 use super::Context;
 use super::addition::Judge;
 use super::choice::Chooser;
-use super::words::words;
+use super::words::{UserWords, words};
 use crate::Result;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::run::Run;
@@ -20,13 +20,19 @@ const LONGEST_GUESS: usize = 32;
 const SHORTEST_COPY: usize = 3;
 
 pub(super) struct Extraction<'r, 'c, 'a> {
-    pub context: &'c Context<'a>,
-    pub chooser: &'r mut Chooser<'c, 'a>,
+    context: &'c Context<'a>,
+    chooser: &'r mut Chooser<'c, 'a>,
     /// The output before the token that may add something.
-    pub text: &'r [u8],
+    text: &'r [u8],
+    /// The values before that token's comma, in lower case.
+    earlier: Vec<String>,
 }
 
-impl Extraction<'_, '_, '_> {
+impl<'r, 'c, 'a> Extraction<'r, 'c, 'a> {
+    pub fn new(context: &'c Context<'a>, chooser: &'r mut Chooser<'c, 'a>, text: &'r [u8]) -> Self {
+        Self { context, chooser, text, earlier: Vec::new() }
+    }
+
     /// Whether the user wrote one of the words of this key.
     fn is_named(&self, key: &str) -> bool {
         let question = &self.context.question;
@@ -38,12 +44,21 @@ impl Judge for Extraction<'_, '_, '_> {
     const DOUBT: f64 = 1e-4;
     const LIKELY: f64 = 0.3;
 
-    fn tries(&self, before_comma: &[u8], at_comma: &Scanner) -> bool {
-        let (mut reading, text) = (Scanner::default(), self.text.iter().chain(before_comma));
-        let mut values = text.filter_map(|&byte| reading.value_ended_by(byte));
+    fn tries(&mut self, before_comma: &[u8], at_comma: &Scanner) -> bool {
+        let mut reading = Scanner::default();
+        let text = self.text.iter().chain(before_comma).chain(b",");
+        let values = text.filter_map(|&byte| reading.value_ended_by(byte));
+        self.earlier = values.map(|value| value.to_lowercase()).collect();
         let is_copy =
-            |value: String| value.len() >= SHORTEST_COPY && self.context.question.contains(&value);
-        at_comma.is_in_object() && values.any(is_copy)
+            |value: &String| value.len() >= SHORTEST_COPY && self.context.question.contains(value);
+        at_comma.is_in_object() && self.earlier.iter().any(is_copy)
+    }
+
+    /// A model with no order number to give copies the invoice's, which is in the user's words too.
+    fn is_stated(&self, value: &str, question: &UserWords) -> bool {
+        let value = value.to_lowercase();
+        let is_used = self.earlier.iter().any(|earlier| earlier.contains(&value));
+        if is_used { question.repeats(&value) } else { question.mentions(&value) }
     }
 
     fn goes_on(

@@ -3,6 +3,7 @@
 //! | Where | What it does | In |
 //! |---|---|---|
 //! | at one of a list of texts | discounts the model's habits, and weighs whole choices | [`choice`] |
+//! | at one of a long list | asks how much likelier the message makes each label | [`labels`] |
 //! | at a number that the model is unsure of | lets it work freely, then asks again | [`work`] |
 //! | at a call, or before a reply, in a tool format that is new to the model | tries the call | [`call`] |
 //! | at a value that need not come, in such a call or in an [`extraction`] | tries the value | [`addition`] |
@@ -15,12 +16,13 @@ mod addition;
 mod call;
 mod choice;
 mod extraction;
+mod labels;
 mod overruled;
 mod repeat;
 mod words;
 mod work;
 
-use maskwright::{Grammar, TokenId, Vocabulary};
+use maskwright::{Grammar, Matcher, TokenId, Vocabulary};
 
 pub(crate) use self::call::{SecondOpinion, Tools};
 #[cfg(feature = "measure")]
@@ -35,6 +37,9 @@ use crate::scanner::Scanner;
 
 /// A text was forced on the model if the mask left it less than this mass.
 const OVERRULED: f64 = 0.01;
+/// The power of a blank question's probability that divides a choice's. At 1, a choice can win
+/// just by being rare.
+const DISCOUNT: f64 = 0.85;
 
 /// What is known of the request beyond its prompt's tokens. Each part turns on one of the rules.
 #[derive(Default)]
@@ -46,7 +51,9 @@ pub(crate) struct Context<'a> {
     pub question: UserWords,
     /// The prompt with the user's last message left empty.
     pub blank_prompt: Option<Box<Prompt<'a>>>,
-    /// The prompt without the instruction on form, and the one that follows the model's work.
+    /// The prompt without the instruction on form, for any text as the user's last message.
+    pub plain_prompt: Option<Box<DraftContext<'a>>>,
+    /// The same for the real message, and the one that follows the model's work.
     pub work_prompts: Option<(Box<Prompt<'a>>, Box<DraftContext<'a>>)>,
     /// Present if the prompt teaches the model a tool format.
     pub tools: Option<Tools<'a>>,
@@ -60,6 +67,11 @@ impl Context<'_> {
 
 /// Most outputs need no other prompt, so each is made when it is wanted.
 pub(crate) type Prompt<'a> = dyn Fn() -> Result<Vec<TokenId>> + Send + Sync + 'a;
+
+/// A text in the model's own tokens.
+fn tokens_of(vocabulary: &Vocabulary, text: &str) -> Result<Vec<TokenId>> {
+    Ok(Matcher::new(vocabulary, &Grammar::literal(text)?)?.forced_tokens()?)
+}
 
 /// Finishes `hypothesis`, which grew from `root`. Also returns the model's free work, if it did any.
 pub(crate) fn sample(
@@ -76,6 +88,8 @@ pub(crate) fn sample(
     let vocabulary = run.model.vocabulary();
     let (mut chooser, mut worker) = (choice::Chooser::new(context), work::Worker::new(context));
     let (mut repeats, mut reading) = (repeat::Repeats::default(), Reading::default());
+    // The token that closes a choice, if a later rule has to judge the comma in it.
+    let mut closing = None;
     run.fast_forward(&mut hypothesis)?;
     loop {
         reading.follow(vocabulary, hypothesis.output());
@@ -83,7 +97,7 @@ pub(crate) fn sample(
         if worker.reconsider(run, &mut hypothesis, scanner)?
             || repeats.cut(run, root, &mut hypothesis, run.streamed_tokens())?
         {
-            reading = Reading::default();
+            (reading, closing) = (Reading::default(), None);
             continue;
         }
         if hypothesis.is_finished() {
@@ -96,13 +110,16 @@ pub(crate) fn sample(
         }
 
         worker.note(&hypothesis, scanner);
-        if chooser.is_at_choice(run, &mut hypothesis, scanner)? {
-            hypothesis = chooser.choose(run, hypothesis, scanner, &mut worker)?;
-        } else if let Some(tools) = &context.tools {
+        if closing.is_none() && chooser.is_at_choice(run, &mut hypothesis, scanner)? {
+            (hypothesis, closing) = chooser.choose(run, hypothesis, scanner, &mut worker)?;
+            continue;
+        }
+        let draw = closing.take().map_or_else(|| run.draw(&mut hypothesis), Ok)?;
+        if let Some(tools) = &context.tools {
             let caller = call::Caller { tools, question: &context.question, root };
-            caller.step(run, &mut hypothesis, &reading)?;
+            caller.step(run, &mut hypothesis, &reading, draw)?;
         } else {
-            overruled::step(run, &mut hypothesis, &reading, context, &mut chooser)?;
+            overruled::step(run, &mut hypothesis, &reading, draw, context, &mut chooser)?;
         }
     }
 }

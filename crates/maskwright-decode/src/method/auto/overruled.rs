@@ -15,7 +15,7 @@ use super::{Context, OVERRULED, Reading, addition};
 use crate::Result;
 use crate::distribution::Distribution;
 use crate::hypothesis::{Hypothesis, LeftOut};
-use crate::run::Run;
+use crate::run::{Draw, Run};
 use crate::scanner::State;
 
 /// A quote is left empty if the words that could start it have less than this mass.
@@ -32,10 +32,11 @@ pub(super) fn step<'c, 'a>(
     run: &mut Run<'_>,
     hypothesis: &mut Hypothesis,
     Reading { text, scanner, .. }: &Reading,
+    mut draw: Draw,
     context: &'c Context<'a>,
     chooser: &mut Chooser<'c, 'a>,
 ) -> Result<()> {
-    let (vocabulary, mut draw) = (run.model.vocabulary(), run.draw(hypothesis)?);
+    let vocabulary = run.model.vocabulary();
     let (is_first, mask) = (hypothesis.output().is_empty(), run.mask_without_limit(hypothesis)?);
     let most_allowed = || draw.logits.log_z_upper(mask.as_deref()).exp();
     let starts_string = scanner.state == State::InString && scanner.lexeme.is_empty();
@@ -67,7 +68,7 @@ pub(super) fn step<'c, 'a>(
     if context.blank_prompt.is_none() || scanner.depth() == 0 || run.options.changes_logits() {
         return run.take(hypothesis, &draw, draw.token).map(drop);
     }
-    let mut judge = Extraction { context, chooser, text };
+    let mut judge = Extraction::new(context, chooser, text);
     addition::choose(run, hypothesis, scanner, &draw, &context.question, &mut judge)
 }
 

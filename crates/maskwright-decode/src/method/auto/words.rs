@@ -23,6 +23,8 @@ pub(super) fn stems(text: &str) -> Vec<String> {
 /// Every search ignores case.
 #[derive(Default)]
 pub(crate) struct UserWords {
+    message: String,
+    /// In lower case.
     text: String,
     words: HashSet<String>,
     stems: HashSet<String>,
@@ -32,11 +34,47 @@ impl UserWords {
     pub fn new(message: &str) -> Self {
         let text = message.to_lowercase();
         let (words, stems) = (words(&text), stems(&text));
-        Self { text, words: words.into_iter().collect(), stems: stems.into_iter().collect() }
+        let (words, stems) = (words.into_iter().collect(), stems.into_iter().collect());
+        Self { message: message.into(), text, words, stems }
+    }
+
+    pub(super) fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The paragraph that says what to do with the others, for an answer's `key`. It is empty
+    /// unless that is plain, since the wrong paragraph would hold the answer.
+    ///
+    /// It is a single line that opens the message and ends in a colon, or else the only paragraph
+    /// to name the key, as `What is the topic of this article?` does for `topic`.
+    pub(super) fn instruction(&self, key: &str) -> &str {
+        const SHORTEST_NAME: usize = 3;
+        let (mut key_words, mut paragraphs) = (words(key), Vec::<Vec<&str>>::new());
+        key_words.retain(|word| word.len() >= SHORTEST_NAME);
+        let lines = Vec::from_iter(self.message.lines().map(str::trim));
+        paragraphs.extend(lines.split(|line| line.is_empty()).map(<[_]>::to_vec));
+        paragraphs.retain(|lines| !lines.is_empty());
+        let names_key = |line: &&str| words(line).iter().any(|word| key_words.contains(word));
+        let naming = Vec::from_iter(paragraphs.iter().filter(|lines| lines.iter().any(names_key)));
+        match (&paragraphs[..], &naming[..]) {
+            ([] | [_], _) => "",
+            ([first, ..], _) if first.len() == 1 && first[0].ends_with(':') => first[0],
+            (_, [only]) if only.len() == 1 => only[0],
+            _ => "",
+        }
     }
 
     pub(super) fn contains(&self, text: &str) -> bool {
         self.text.contains(&text.to_lowercase())
+    }
+
+    pub(super) fn repeats(&self, text: &str) -> bool {
+        self.text.matches(&text.to_lowercase()).nth(1).is_some()
+    }
+
+    /// Whether the message has the text, or one of its longer words in some form.
+    pub(super) fn mentions(&self, text: &str) -> bool {
+        self.contains(text) || stems(text).iter().any(|stem| self.has_stem(stem))
     }
 
     /// For one of a text's [`words`].
@@ -51,5 +89,25 @@ impl UserWords {
 
     pub(super) fn has_numbers(&self) -> bool {
         self.text.contains(char::is_numeric)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_instruction_is_found_only_where_it_is_plain() {
+        for (message, instruction) in [
+            ("Which topic?\n\nThe match ended 2-0.", "Which topic?"),
+            ("The match ended 2-0.\r\n\r\nName its TOPIC.\r\n", "Name its TOPIC."),
+            ("Classify this:\n\nOn another topic, we won.", "Classify this:"),
+            ("Which topic? The match ended 2-0.", ""),
+            ("Who won?\n\nClassify that.", ""),
+            ("Which topic?\n\nOn another topic, we won.", ""),
+            ("Topic: sport\nScore: 2-0\n\nExtract it.", ""),
+        ] {
+            assert_eq!(UserWords::new(message).instruction("main_topic"), instruction, "{message}");
+        }
     }
 }

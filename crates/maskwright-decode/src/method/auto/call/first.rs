@@ -9,12 +9,13 @@
 //! call, the call is not convincing, and the model says no when it is asked whether the tool fits.
 //! A drafted email is never convincing, so the last of these is what keeps it.
 
-use maskwright::{Grammar, Matcher, TokenId};
+use maskwright::TokenId;
 
 use super::trial::Trial;
 use super::{Caller, SecondOpinion};
 use crate::Result;
 use crate::hypothesis::{Hypothesis, LeftOut, spell};
+use crate::method::auto::tokens_of;
 use crate::method::auto::words::stems;
 use crate::method::mask;
 use crate::run::{Draw, Run};
@@ -63,10 +64,10 @@ impl Caller<'_, '_> {
         draw: &Draw,
     ) -> Result<Option<Hypothesis>> {
         let (vocabulary, opening) = (run.model.vocabulary(), &self.tools.opening);
-        let tokens = Matcher::new(vocabulary, &Grammar::literal(opening)?)?.forced_tokens()?;
+        let tokens = tokens_of(vocabulary, opening)?;
         let Some(&first) = tokens.first() else { return Ok(None) };
         let mut begun = start.clone();
-        for &token in tokens.iter().filter(|&&token| !vocabulary.is_eos(token)) {
+        for token in tokens {
             if !run.try_push(&mut begun, token)? {
                 return Ok(None);
             }

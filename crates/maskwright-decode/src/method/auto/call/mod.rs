@@ -19,7 +19,7 @@ use super::addition::{self, Judge};
 use super::{Prompt, Reading, UserWords};
 use crate::Result;
 use crate::hypothesis::{Hypothesis, LeftOut};
-use crate::run::Run;
+use crate::run::{Draw, Run};
 use crate::scanner::Scanner;
 
 /// The list, and then a call in it, are around its arguments.
@@ -56,6 +56,7 @@ impl Caller<'_, '_> {
         run: &mut Run<'_>,
         hypothesis: &mut Hypothesis,
         Reading { scanner, text, .. }: &Reading,
+        draw: Draw,
     ) -> Result<()> {
         let (vocabulary, length) = (run.model.vocabulary(), hypothesis.output().len());
         if text.ends_with(BEFORE_EXAMPLE_CALL.as_bytes())
@@ -65,7 +66,6 @@ impl Caller<'_, '_> {
             hypothesis.note_left_out(length, LeftOut::Call);
             return Ok(());
         }
-        let draw = run.draw(hypothesis)?;
         // Prose may hold a JSON list too.
         let is_in_calls = scanner.depth() > 0 && text.starts_with(self.marker());
         if length == 0 {
@@ -92,7 +92,7 @@ impl Judge for Arguments {
     const DOUBT: f64 = 0.02;
     const LIKELY: f64 = 0.6;
 
-    fn tries(&self, _: &[u8], at_comma: &Scanner) -> bool {
+    fn tries(&mut self, _: &[u8], at_comma: &Scanner) -> bool {
         at_comma.depth() > CALL_DEPTH
     }
 
