@@ -8,6 +8,7 @@ from .errors import GrammarWarning, Mismatch
 from .replies import Event
 
 __all__ = [
+    "AFTER_DRAFT",
     "Batcher",
     "Connection",
     "Decoder",

@@ -66,6 +66,13 @@ impl Distribution {
         Ok(masked)
     }
 
+    /// The distribution in proportion to some weights, of which there is at least one.
+    pub fn over(candidates: Vec<Candidate>) -> Self {
+        let mut all = Self { candidates, normalisers: Normalisers::default(), logit_offset: 0.0 };
+        all.renormalise();
+        all
+    }
+
     /// Applies the sampling stages. Temperature zero is top-k with k = 1.
     pub fn shaped(mut self, options: &DecodeOptions) -> Self {
         let greedy = options.temperature == 0.0;

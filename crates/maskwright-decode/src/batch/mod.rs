@@ -191,7 +191,7 @@ impl BatchedModel {
     fn read_prompt(&self, query: &mut Query<'_>) -> Result<Logits> {
         let (mut sequence, mut prompts) = (query.sequence().clone(), self.prompts());
         prompts.recall(&mut sequence);
-        while prompts.is_coming(&sequence) {
+        while prompts.another_job_will_read(&sequence) && !self.is_abandoned() {
             prompts = self.shared.progress.wait(prompts).unwrap_or_else(PoisonError::into_inner);
             prompts.recall(&mut sequence);
         }
@@ -212,6 +212,7 @@ impl BatchedModel {
         let (mut read, logits) = read?;
         *query.sequence() = read.swap_remove(0).0;
         prompts.remember(query.sequence());
+        prompts.show_progress(self.job, query.sequence());
         Ok(logits)
     }
 
@@ -264,6 +265,7 @@ impl LanguageModel for BatchedModel {
 
 impl Drop for BatchedModel {
     fn drop(&mut self) {
+        self.prompts().end_progress(self.job);
         drop(self.shared.messages.send(Message::Left(self.job)));
     }
 }
@@ -358,14 +360,15 @@ mod tests {
         let model = echo();
         // The pause has the jobs overlap. No result depends on its length.
         let pause = |_, _| thread::sleep(Duration::from_millis(5));
-        let batcher = &Batcher::start(model.clone(), cached_tokens, pause).unwrap();
-        let ask = |prompt: &[TokenId]| {
-            let logits = batcher.join(|| false).forward(&mut [Sequence::new(prompt).query(1)]);
+        let batcher = Batcher::start(model.clone(), cached_tokens, pause).unwrap();
+        let ask = |job: &BatchedModel, prompt: &[TokenId]| {
+            let logits = job.forward(&mut [Sequence::new(prompt).query(1)]);
             logits.is_ok_and(|logits| logits == [[prompt[prompt.len() - 1] as f32]])
         };
+        let jobs = Vec::from_iter(prompts.iter().map(|prompt| (batcher.join(|| false), prompt)));
         let answered = thread::scope(|scope| {
-            let jobs = Vec::from_iter(prompts.iter().map(|it| scope.spawn(move || ask(it))));
-            jobs.into_iter().map(|job| job.join().unwrap()).collect()
+            let threads = jobs.iter().map(|(job, prompt)| scope.spawn(|| ask(job, prompt)));
+            Vec::from_iter(threads).into_iter().map(|thread| thread.join().unwrap()).collect()
         });
         (answered, model.1.lock().unwrap().iter().sum())
     }
@@ -374,6 +377,7 @@ mod tests {
     fn prompts_that_arrive_together_share_the_reading_of_their_beginning() {
         let prompts = [1000, 1001, 1002, 1003].map(|own| Vec::from_iter((0..300).chain([own])));
         assert_eq!(read_together(&prompts, 2000), (vec![true; 4], 300 + 4));
+        assert_eq!(read_together(&prompts, 100), (vec![true; 4], 300 + 4));
         assert_eq!(read_together(&prompts, 0), (vec![true; 4], 4 * 301));
     }
 

@@ -14,7 +14,8 @@ const WORTH_WAITING_TOKENS: usize = 32;
 pub(super) struct PromptCache {
     /// The least recently read come first, and leave first.
     prompts: VecDeque<Sequence>,
-    /// Whole prompts, each with a cache of as much as its job has read so far.
+    /// The prompts of running jobs, each with a cache of as much as has been read. Their jobs hold
+    /// those caches anyway, so they do not count against `max_tokens`.
     in_progress: Vec<(JobId, Sequence)>,
     max_tokens: usize,
 }
@@ -41,7 +42,7 @@ impl PromptCache {
     }
 
     /// Whether some job is about to read a good part of what `sequence` has yet to.
-    pub fn is_coming(&self, sequence: &Sequence) -> bool {
+    pub fn another_job_will_read(&self, sequence: &Sequence) -> bool {
         let wanted = sequence.cached() + WORTH_WAITING_TOKENS;
         self.in_progress.iter().any(|(_, prompt)| shared_tokens(prompt, sequence) >= wanted)
     }

@@ -109,11 +109,15 @@ fn object_of(key: &str, schema: Value) -> Source {
 
 /// The greedy outputs of `Mask` and `Auto`. What is streamed must never be taken back.
 fn both(wishes: Wishes, turn: &Turn) -> [Output; 2] {
+    both_with(wishes, turn, &DecodeOptions::default().temperature(0.0).max_tokens(600))
+}
+
+fn both_with(wishes: Wishes, turn: &Turn, options: &DecodeOptions) -> [Output; 2] {
     let model = Wishing::new(wishes);
     let plan = turn.plan(model.template()).unwrap();
     let prompt = model.encode_chat(&plan.chat).unwrap();
     [Method::Mask, Method::Auto].map(|method| {
-        let options = DecodeOptions::default().method(method).temperature(0.0).max_tokens(600);
+        let options = options.clone().method(method);
         let decoder = Decoder::new(&model, plan.grammar.as_ref(), &prompt, &options).unwrap();
         let mut streamed = Vec::new();
         let listener = |bytes: &[u8]| {
@@ -212,6 +216,24 @@ fn of_a_long_list_the_label_wins_that_the_message_makes_likelier() {
 }
 
 #[test]
+fn a_long_list_keeps_to_the_sampling_options_and_owns_up_to_the_token_limit() {
+    let auto = |message: &str, options: DecodeOptions| {
+        let turn = asking(&format!("Which intent?\n\n{message}"), long_list());
+        let [_, auto] = both_with(list_copier, &turn, &options);
+        auto
+    };
+    for seed in 0..8 {
+        let options = DecodeOptions::default().top_k(1).seed(seed);
+        assert!(auto("It bounced.", options).text.contains("top_up_failed"));
+    }
+    let within = |text: &str| DecodeOptions::default().temperature(0.0).max_tokens(text.len());
+    let short = auto("It bounced.", within(r#"{"intent": "a_other"}"#));
+    assert!(short.finish == Finish::Closed && !short.text.contains("failed"), "{}", short.text);
+    let cut = auto("I want to add money.", within(r#"{"intent": "top_up"#).budget(false));
+    assert_eq!((&*cut.text, cut.finish), (r#"{"intent": "top_up"#, Finish::Length));
+}
+
+#[test]
 fn a_label_of_a_long_list_has_its_share_of_the_scores_as_its_confidence() {
     let [_, auto] = both(list_copier, &asking("Which intent?\n\nIt bounced.", long_list()));
     let score = |listed: f64, asked: f64| listed.powf(0.15) * asked / listed.powf(0.85);
@@ -278,6 +300,29 @@ fn a_guess_is_left_out_after_an_enum_and_where_it_only_copies_another_value() {
     };
     assert_eq!(order("Invoice A-17 is paid."), Value::Null);
     assert_eq!(order("Invoice A-17, for order A-17, is paid."), "A-17");
+}
+
+#[test]
+fn a_doubtful_member_stays_if_it_is_part_of_another_or_nothing_was_copied() {
+    let model: Wishes = |prompt| {
+        let first = match () {
+            () if prompt.contains("Ship") => r#""1 High St, Leeds""#,
+            () if prompt.contains("1969") => "1969",
+            () => r#""mammal""#,
+        };
+        let answer = |(second, share)| (format!(r#"{{"a": {first}, "b": "{second}"}}"#), share);
+        let answers = [("Leeds", 0.25), ("X", 0.2), ("Y", 0.2), ("Z", 0.2)].map(answer);
+        answers.into_iter().chain([(format!(r#"{{"a": {first}}}"#), 0.15)]).collect()
+    };
+    for (question, first) in [
+        ("Ship to 1 High St, Leeds.", json!({"type": "string"})),
+        ("Who won in 1969?", json!({"type": "integer"})),
+        ("A mammal or a fish?", json!({"enum": ["mammal", "fish"]})),
+    ] {
+        let schema = json!({"type": "object", "properties": {"a": first, "b": {"type": "string"}}});
+        let [_, auto] = both(model, &asking(question, Source::JsonSchema(schema.to_string())));
+        assert!(auto.text.ends_with(r#""b": "Leeds"}"#), "{}", auto.text);
+    }
 }
 
 #[test]
@@ -448,6 +493,19 @@ fn a_call_that_the_model_starts_stands_if_anything_speaks_for_it() {
         let [_, auto] = both(eager_caller, &turn);
         assert_eq!((&*auto.text, auto.statistics.calls_left_out), (PRICE, 0), "{:?}", turn.chat);
     }
+}
+
+#[test]
+fn the_names_of_tools_are_compared_whole_in_a_doubtful_call_too() {
+    let model: Wishes = |_| {
+        let call = |name| PRICE.replace("price", name);
+        wishes([(&call("get_price"), 0.6), (&call("price"), 0.2), ("Sorry.", 0.2)])
+    };
+    let tools =
+        ["get_time", "price"].map(|name| json!({"name": name, "parameters": {"type": "object"}}));
+    let tools = Some(Tools::new(json!(tools).to_string()));
+    let [mask, auto] = both(model, &Turn { chat: asked("BTC?"), tools, ..Turn::default() });
+    assert!(mask.text.contains("get_time") && auto.text == PRICE, "{}", auto.text);
 }
 
 #[test]

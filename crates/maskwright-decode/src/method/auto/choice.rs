@@ -11,7 +11,6 @@
 
 use maskwright::TokenId;
 
-use super::addition::find_comma;
 use super::work::Worker;
 use super::{Context, DISCOUNT, OVERRULED, labels};
 use crate::distribution::{Candidate, Distribution, allows};
@@ -36,6 +35,8 @@ pub(super) struct Chooser<'c, 'a> {
     backslash: Option<Option<TokenId>>,
     /// The blank prompt and the output so far, with the prompt's length.
     blank: Option<(Sequence, usize)>,
+    /// For each string that it has chosen, how many keys and values came before it.
+    chosen: Vec<usize>,
 }
 
 /// A choice, written from some point on.
@@ -46,20 +47,25 @@ struct Path {
     log_probability: f64,
     /// The sum of log Z over its tokens but the first.
     log_z: f64,
-    /// If its last token also has a comma, as `",` does: the output before that, and the token.
-    before_comma: Option<(Hypothesis, Draw)>,
+    /// If a drawn token has closed its string: the output before that, and the token.
+    before_closing: Option<(Hypothesis, Draw)>,
 }
 
 impl Path {
-    /// A choice does not decide whether anything follows it, so a token with a comma is left untaken.
+    /// A closing token such as `",` or `"}` also decides what follows, so it is left untaken.
     fn conclude(self) -> (Hypothesis, Option<Draw>) {
-        self.before_comma.map_or((self.hypothesis, None), |(before, draw)| (before, Some(draw)))
+        self.before_closing.map_or((self.hypothesis, None), |(before, draw)| (before, Some(draw)))
     }
 }
 
 impl<'c, 'a> Chooser<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
-        Self { context, backslash: None, blank: None }
+        Self { context, backslash: None, blank: None, chosen: Vec::new() }
+    }
+
+    /// Whether the string that `scanner` is in was a choice.
+    pub fn has_chosen(&self, scanner: &Scanner) -> bool {
+        self.chosen.contains(&scanner.finished)
     }
 
     /// The members of an `enum` have one spelling each, so no escape can start in their strings.
@@ -93,6 +99,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         scanner: &Scanner,
         worker: &mut Worker<'_, '_>,
     ) -> Result<(Hypothesis, Option<Draw>)> {
+        self.chosen.push(scanner.finished);
         let logits = run.next_logits_in_full(&mut hypothesis)?;
         // The model answers from its own work once it has done any. Earlier values are such work,
         // and would give the question away: after `"name": "Ada Lovelace"`, even a model that was
@@ -107,7 +114,7 @@ impl<'c, 'a> Chooser<'c, 'a> {
         }
         let (before, scanner, mut forks) = (hypothesis.clone(), scanner.clone(), Vec::new());
         let start =
-            Path { hypothesis, scanner, log_probability: 0.0, log_z: 0.0, before_comma: None };
+            Path { hypothesis, scanner, log_probability: 0.0, log_z: 0.0, before_closing: None };
         let first = self.finish(run, start, Some(logits), discounts, Some(&mut forks))?;
         // The discount is for labels that the model finds unlikely, and the comparison below would
         // only go back to its habit. Outside a string, the discount may have favoured prose instead.
@@ -299,8 +306,9 @@ impl Fork {
             (run.model.vocabulary(), scanner.clone(), hypothesis.output().len());
         let distribution = run.distribution_without_limit(&mut hypothesis, &logits)?;
         let draw = Draw { logits, distribution, token };
-        let adds = !chooser.context.is_choice && find_comma(vocabulary, &scanner, token).is_some();
-        let before_comma = adds.then(|| hypothesis.clone());
+        let mut after = scanner.clone();
+        after.follow(&spell(vocabulary, &[token]));
+        let before_closing = (!chooser.is_inside(&after, &start)).then(|| hypothesis.clone());
         run.take(&mut hypothesis, &draw, token)?;
         // Forced tokens count as far as they belong to the choice, and an end token does not.
         let mut forced = 0;
@@ -312,7 +320,7 @@ impl Fork {
         let log_forced =
             run.log_probability_of(&mut hypothesis, before + 1..before + 1 + forced)?;
         let (log_probability, log_z) = (log_probability + log_forced, log_z + log_forced);
-        let before_comma = before_comma.map(|before| (before, draw));
-        Ok(Path { hypothesis, scanner, log_probability, log_z, before_comma })
+        let before_closing = before_closing.map(|before| (before, draw));
+        Ok(Path { hypothesis, scanner, log_probability, log_z, before_closing })
     }
 }

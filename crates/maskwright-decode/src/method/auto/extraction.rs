@@ -45,19 +45,22 @@ impl Judge for Extraction<'_, '_, '_> {
     const LIKELY: f64 = 0.3;
 
     fn tries(&mut self, before_comma: &[u8], at_comma: &Scanner) -> bool {
-        let mut reading = Scanner::default();
-        let text = self.text.iter().chain(before_comma).chain(b",");
-        let values = text.filter_map(|&byte| reading.value_ended_by(byte));
-        self.earlier = values.map(|value| value.to_lowercase()).collect();
-        let is_copy =
-            |value: &String| value.len() >= SHORTEST_COPY && self.context.question.contains(value);
-        at_comma.is_in_object() && self.earlier.iter().any(is_copy)
+        let (mut reading, mut has_copied) = (Scanner::default(), false);
+        for &byte in self.text.iter().chain(before_comma).chain(b",") {
+            // A number or an enum's member is often in a question that asks for much more.
+            let is_free = reading.state == State::InString && !self.chooser.has_chosen(&reading);
+            let Some(value) = reading.value_ended_by(byte) else { continue };
+            has_copied |=
+                is_free && value.len() >= SHORTEST_COPY && self.context.question.contains(&value);
+            self.earlier.push(value.to_lowercase());
+        }
+        at_comma.is_in_object() && has_copied
     }
 
     /// A model with no order number to give copies the invoice's, which is in the user's words too.
     fn is_stated(&self, value: &str, question: &UserWords) -> bool {
         let value = value.to_lowercase();
-        let is_used = self.earlier.iter().any(|earlier| earlier.contains(&value));
+        let is_used = self.earlier.contains(&value);
         if is_used { question.repeats(&value) } else { question.mentions(&value) }
     }
 

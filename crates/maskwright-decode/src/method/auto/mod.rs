@@ -28,7 +28,6 @@ pub(crate) use self::call::{SecondOpinion, Tools};
 #[cfg(feature = "measure")]
 pub(crate) use self::repeat::suspect_period;
 pub(crate) use self::words::UserWords;
-use super::draft::DraftContext;
 use super::mask;
 use crate::Result;
 use crate::hypothesis::{Hypothesis, spell};
@@ -52,9 +51,9 @@ pub(crate) struct Context<'a> {
     /// The prompt with the user's last message left empty.
     pub blank_prompt: Option<Box<Prompt<'a>>>,
     /// The prompt without the instruction on form, for any text as the user's last message.
-    pub plain_prompt: Option<Box<DraftContext<'a>>>,
+    pub plain_prompt: Option<Box<PromptFor<'a>>>,
     /// The same for the real message, and the one that follows the model's work.
-    pub work_prompts: Option<(Box<Prompt<'a>>, Box<DraftContext<'a>>)>,
+    pub work_prompts: Option<(Box<Prompt<'a>>, Box<PromptFor<'a>>)>,
     /// Present if the prompt teaches the model a tool format.
     pub tools: Option<Tools<'a>>,
 }
@@ -67,6 +66,8 @@ impl Context<'_> {
 
 /// Most outputs need no other prompt, so each is made when it is wanted.
 pub(crate) type Prompt<'a> = dyn Fn() -> Result<Vec<TokenId>> + Send + Sync + 'a;
+/// A prompt that has a given text in it.
+type PromptFor<'a> = dyn Fn(&str) -> Result<Vec<TokenId>> + Send + Sync + 'a;
 
 /// A text in the model's own tokens.
 fn tokens_of(vocabulary: &Vocabulary, text: &str) -> Result<Vec<TokenId>> {
@@ -88,7 +89,7 @@ pub(crate) fn sample(
     let vocabulary = run.model.vocabulary();
     let (mut chooser, mut worker) = (choice::Chooser::new(context), work::Worker::new(context));
     let (mut repeats, mut reading) = (repeat::Repeats::default(), Reading::default());
-    // The token that closes a choice, if a later rule has to judge the comma in it.
+    // The token that closes a choice, which the other rules have yet to judge.
     let mut closing = None;
     run.fast_forward(&mut hypothesis)?;
     loop {
@@ -116,7 +117,7 @@ pub(crate) fn sample(
         }
         let draw = closing.take().map_or_else(|| run.draw(&mut hypothesis), Ok)?;
         if let Some(tools) = &context.tools {
-            let caller = call::Caller { tools, question: &context.question, root };
+            let caller = call::Caller { context, tools, root };
             caller.step(run, &mut hypothesis, &reading, draw)?;
         } else {
             overruled::step(run, &mut hypothesis, &reading, draw, context, &mut chooser)?;

@@ -42,26 +42,18 @@ impl UserWords {
         &self.message
     }
 
-    /// The paragraph that says what to do with the others, for an answer's `key`. It is empty
-    /// unless that is plain, since the wrong paragraph would hold the answer.
+    /// The line that says what to do with the rest, for an answer's `key`. It is empty unless that
+    /// is plain, since the wrong line would hold the answer.
     ///
-    /// It is a single line that opens the message and ends in a colon, or else the only paragraph
-    /// to name the key, as `What is the topic of this article?` does for `topic`.
+    /// It is the whole first paragraph. It ends in a colon, or is a question that names the key, as
+    /// `What is the topic of this article?` does for `topic`.
     pub(super) fn instruction(&self, key: &str) -> &str {
         const SHORTEST_NAME: usize = 3;
-        let (mut key_words, mut paragraphs) = (words(key), Vec::<Vec<&str>>::new());
-        key_words.retain(|word| word.len() >= SHORTEST_NAME);
-        let lines = Vec::from_iter(self.message.lines().map(str::trim));
-        paragraphs.extend(lines.split(|line| line.is_empty()).map(<[_]>::to_vec));
-        paragraphs.retain(|lines| !lines.is_empty());
-        let names_key = |line: &&str| words(line).iter().any(|word| key_words.contains(word));
-        let naming = Vec::from_iter(paragraphs.iter().filter(|lines| lines.iter().any(names_key)));
-        match (&paragraphs[..], &naming[..]) {
-            ([] | [_], _) => "",
-            ([first, ..], _) if first.len() == 1 && first[0].ends_with(':') => first[0],
-            (_, [only]) if only.len() == 1 => only[0],
-            _ => "",
-        }
+        let mut lines = self.message.trim().lines().map(str::trim);
+        let (Some(first), Some("")) = (lines.next(), lines.next()) else { return "" };
+        let is_named = |word: &String| word.len() >= SHORTEST_NAME && words(first).contains(word);
+        let asks_for_key = first.ends_with('?') && words(key).iter().any(is_named);
+        if asks_for_key || first.ends_with(':') { first } else { "" }
     }
 
     pub(super) fn contains(&self, text: &str) -> bool {
@@ -100,11 +92,11 @@ mod tests {
     fn an_instruction_is_found_only_where_it_is_plain() {
         for (message, instruction) in [
             ("Which topic?\n\nThe match ended 2-0.", "Which topic?"),
-            ("The match ended 2-0.\r\n\r\nName its TOPIC.\r\n", "Name its TOPIC."),
+            ("\r\nWhich TOPIC? \r\n\r\nWe won.\r\n", "Which TOPIC?"),
             ("Classify this:\n\nOn another topic, we won.", "Classify this:"),
             ("Which topic? The match ended 2-0.", ""),
             ("Who won?\n\nClassify that.", ""),
-            ("Which topic?\n\nOn another topic, we won.", ""),
+            ("Classify this.\n\nIs sport a topic here?", ""),
             ("Topic: sport\nScore: 2-0\n\nExtract it.", ""),
         ] {
             assert_eq!(UserWords::new(message).instruction("main_topic"), instruction, "{message}");

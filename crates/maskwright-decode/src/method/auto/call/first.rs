@@ -121,8 +121,8 @@ impl Caller<'_, '_> {
         let log_first = draw.logits.log_probabilities()(first_token);
         let least = LEAST_SCORE - WEIGHT_OF_FIRST_TOKEN * log_first;
         let trial = self.write_call(run, begun, least - REWARD_FOR_STATED_NAME)?;
-        let unstated = share(&trial.call.values, |value| !self.question.contains(value));
-        let named = share(&stems(&trial.call.name), |stem| self.question.has_stem(stem));
+        let unstated = share(&trial.call.values, |value| !self.context.question.contains(value));
+        let named = share(&stems(&trial.call.name), |stem| self.context.question.has_stem(stem));
         let score = trial.log_probability - COST_OF_UNSTATED_VALUES * unstated
             + REWARD_FOR_STATED_NAME * named;
         let is_convincing = trial.is_whole && !trial.call.values.is_empty() && score >= least;

@@ -43,8 +43,9 @@ impl Caller<'_, '_> {
         let Trial { output, call, is_whole, earlier, .. } =
             self.write_call(run, begun, f64::NEG_INFINITY)?;
         let is_new = |value: &String| earlier.iter().all(|other| !other.values.contains(value));
-        let stands = call.values.iter().any(|value| self.question.contains(value) && is_new(value))
-            || is_sure && earlier.iter().all(|other| other.name != call.name);
+        let stands =
+            call.values.iter().any(|value| self.context.question.contains(value) && is_new(value))
+                || is_sure && earlier.iter().all(|other| other.name != call.name);
         match others.first() {
             Some(ending) if is_whole && !stands => {
                 let length = hypothesis.output().len();

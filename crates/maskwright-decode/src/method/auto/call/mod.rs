@@ -16,7 +16,7 @@ use maskwright::TokenId;
 use maskwright_chat::BEFORE_EXAMPLE_CALL;
 
 use super::addition::{self, Judge};
-use super::{Prompt, Reading, UserWords};
+use super::{Context, Prompt, Reading};
 use crate::Result;
 use crate::hypothesis::{Hypothesis, LeftOut};
 use crate::run::{Draw, Run};
@@ -45,7 +45,7 @@ pub(crate) struct SecondOpinion<'a> {
 /// Writes a reply that may hold calls.
 pub(super) struct Caller<'c, 'a> {
     pub tools: &'c Tools<'a>,
-    pub question: &'c UserWords,
+    pub context: &'c Context<'a>,
     /// What every output has grown from.
     pub root: &'c Hypothesis,
 }
@@ -75,7 +75,14 @@ impl Caller<'_, '_> {
         } else if further::adds_call(vocabulary, scanner, draw.token) {
             self.add_call(run, hypothesis, scanner, &draw)
         } else {
-            addition::choose(run, hypothesis, scanner, &draw, self.question, &mut Arguments)
+            addition::choose(
+                run,
+                hypothesis,
+                scanner,
+                &draw,
+                &self.context.question,
+                &mut Arguments,
+            )
         }
     }
 

@@ -6,14 +6,16 @@ use super::{Arguments, CALL_DEPTH, Caller, LIST_DEPTH};
 use crate::Result;
 use crate::hypothesis::{Hypothesis, spell};
 use crate::method::auto::addition;
+use crate::method::auto::choice::Chooser;
 use crate::method::auto::repeat::Repeats;
+use crate::method::auto::work::Worker;
 use crate::run::Run;
 use crate::scanner::Scanner;
 
-/// A call's name, and the strings and numbers in its arguments in lower case.
 #[derive(Default)]
 pub(super) struct Call {
     pub name: String,
+    /// The strings and numbers in its arguments, in lower case.
     pub values: Vec<String>,
 }
 
@@ -70,6 +72,8 @@ impl Caller<'_, '_> {
     ) -> Result<Trial> {
         let (vocabulary, start) = (run.model.vocabulary(), written.output().len());
         let (mut reader, mut repeats) = (CallReader::default(), Repeats::default());
+        let (mut chooser, mut worker) = (Chooser::new(self.context), Worker::new(self.context));
+        let mut closing = None;
         reader.follow(vocabulary, written.output());
         let (earlier, mut output) = (reader.closed.len(), written.clone());
         while reader.closed.len() == earlier {
@@ -79,11 +83,14 @@ impl Caller<'_, '_> {
             if written.is_finished() || is_hopeless {
                 break;
             }
+            let (scanner, question) = (&reader.scanner, &self.context.question);
             if repeats.cut(run, self.root, &mut written, start)? {
-                (reader, output) = (CallReader::default(), written.clone());
+                (reader, output, closing) = (CallReader::default(), written.clone(), None);
+            } else if closing.is_none() && chooser.is_at_choice(run, &mut written, scanner)? {
+                (written, closing) = chooser.choose(run, written, scanner, &mut worker)?;
             } else {
-                let (draw, scanner) = (run.draw(&mut written)?, &reader.scanner);
-                addition::choose(run, &mut written, scanner, &draw, self.question, &mut Arguments)?;
+                let draw = closing.take().map_or_else(|| run.draw(&mut written), Ok)?;
+                addition::choose(run, &mut written, scanner, &draw, question, &mut Arguments)?;
             }
             reader.follow(vocabulary, written.output());
         }

@@ -17,8 +17,9 @@ use maskwright::{Grammar, TokenId, Vocabulary};
 
 use self::list::list_labels;
 use super::{Context, DISCOUNT, tokens_of};
+use crate::distribution::{Candidate, Distribution};
 use crate::hypothesis::{Choice, Hypothesis, spell};
-use crate::log_space::{draw, log_sum};
+use crate::log_space::log_sum;
 use crate::logits::Logits;
 use crate::run::Run;
 use crate::scanner::Scanner;
@@ -59,6 +60,7 @@ pub(super) fn choose(
     let Some(labels) = spelt_labels(run, grammar, hypothesis)? else { return Ok(None) };
     let member = scanner.member();
     let key = member.rsplit('/').find(|step| *step != "*").unwrap_or_default();
+    // In the order of `WEIGHTS`, after the real prompt.
     let other_prompts = [
         blank_prompt()?,
         plain_prompt(context.question.message())?,
@@ -79,14 +81,19 @@ pub(super) fn choose(
     let root = Branch { labels: 0..labels.len(), depth: 0, score: 0.0, sequences };
     let finalists = search(run, &labels, root.split(&labels, &closers, &rows), &closers)?;
 
-    let scores = finalists.iter().map(|branch| branch.score);
-    let temperature = run.options.temperature;
-    let drawn =
-        (temperature > 0.0).then(|| draw(scores.clone().map(|it| it / temperature), run.rng));
-    let chosen = &finalists[drawn.flatten().unwrap_or(0)];
+    // The finalists are drawn from as tokens are, with an index in the place of a token.
+    let scores = (0..)
+        .zip(&finalists)
+        .map(|(token, branch)| Candidate { token, log_probability: branch.score });
+    let shares = Distribution::over(scores.collect());
+    let index = shares.clone().shaped(run.options).draw(run.rng);
     let log_z = logits.log_z_upper(run.mask_without_limit(hypothesis)?.as_deref());
-    let choice = Choice { log_z, log_probability: chosen.score - log_sum(scores), left_out: None };
-    write(run, hypothesis.clone(), &labels, chosen.labels.start, choice)
+    let choice = Choice { log_z, log_probability: shares.log_probability(index), left_out: None };
+    let label = finalists[index as usize].labels.start;
+    let written = write(run, hypothesis.clone(), &labels, label, choice)?;
+    // Whichever label fits in its place, the limit has changed the answer.
+    hypothesis.is_overruled |= written.is_none();
+    Ok(written)
 }
 
 /// The labels in the model's own tokens, each with its closing quote, sorted. `None` unless they
@@ -112,17 +119,16 @@ fn spelt_labels(
     Ok(run.model.context_length().is_none_or(|limit| longest <= limit).then_some(labels))
 }
 
-/// The labels that the search has scored to their ends, with the best first. There is at least one.
+/// The labels that the search has scored to their ends. There is at least one.
 fn search(
     run: &mut Run<'_>,
     labels: &[Vec<TokenId>],
     mut branches: Vec<Branch>,
     closers: &[TokenId],
 ) -> Result<Vec<Branch>> {
-    let best_first = |left: &Branch, right: &Branch| right.score.total_cmp(&left.score);
     let mut finalists = Vec::new();
     while !branches.is_empty() {
-        branches.sort_by(best_first);
+        branches.sort_by(|left, right| right.score.total_cmp(&left.score));
         branches.truncate(BRANCHES);
         let is_whole = |branch: &mut Branch| branch.depth == labels[branch.labels.start].len();
         finalists.extend(branches.extract_if(.., is_whole));
@@ -156,7 +162,6 @@ fn search(
             next.extend(children);
         }
     }
-    finalists.sort_by(best_first);
     Ok(finalists)
 }
 
@@ -223,7 +228,8 @@ fn write(
     // The model closes the string in its own way, but may not go on from `top_up` to `top_up_failed`.
     let text = spell(vocabulary, tokens);
     let others = labels.iter().filter(|other| **other != labels[index]);
-    if others.map(|other| spell(vocabulary, other)).all(|other| !other.starts_with(&text)) {
+    let could_go_on = others.map(|other| spell(vocabulary, other)).any(|it| it.starts_with(&text));
+    if hypothesis.is_finished() || !could_go_on {
         run.fast_forward(&mut hypothesis)?;
         return Ok(Some(hypothesis));
     }
