@@ -152,6 +152,22 @@ fn a_model_that_wants_a_sentence_writes_it_before_it_chooses() {
 }
 
 #[test]
+fn a_model_that_only_guesses_the_first_choice_answers_in_its_own_words() {
+    let cities = || Source::Choice(["The Hague", "Paris"].map(String::from).into());
+    let model: Wishes = |prompt| match (prompt.contains("one of"), prompt.contains("is Paris")) {
+        (true, _) if prompt.contains("court") => {
+            wishes([("Well", 0.8), ("The Hague", 0.19), ("Paris", 0.01)])
+        }
+        (true, _) => wishes([("Well", 0.8), ("The Hague", 0.12), ("Paris", 0.08)]),
+        (false, false) => wishes([("It is Paris.", 1.0)]),
+        (false, true) => wishes([("Paris", 1.0)]),
+    };
+    assert_eq!(texts(&both(model, &asking("Capital?", cities()))), ["The Hague", "Paris"]);
+    let [_, sure] = both(model, &asking("Which has the court?", cities()));
+    assert_eq!((&*sure.text, sure.draft), ("The Hague", None));
+}
+
+#[test]
 fn a_label_that_the_model_gives_to_anything_is_discounted() {
     let model: Wishes = |prompt| {
         let (refund, card) = (r#"{"intent": "refund"}"#, r#"{"intent": "card"}"#);

@@ -7,11 +7,12 @@
 //!   question is left blank (Zhao et al., 2021, "Calibrate before use").
 //! - A model that starts `The capital is Paris` is masked into `The Hague`. So if the rest of a
 //!   choice had to be forced on it, the runners-up are written out too, and compared whole. Where
-//!   the choice is the whole answer, the model is first allowed to write that sentence.
+//!   the choice is the whole answer, the model is first allowed to write that sentence. So it is
+//!   if it only guesses, as it does when `The Hague` heads the list in its prompt.
 
 use maskwright::TokenId;
 
-use super::work::Worker;
+use super::work::{self, Worker};
 use super::{Context, DISCOUNT, OVERRULED, labels};
 use crate::distribution::{Candidate, Distribution, allows};
 use crate::hypothesis::{Hypothesis, spell};
@@ -120,13 +121,21 @@ impl<'c, 'a> Chooser<'c, 'a> {
         // only go back to its habit. Outside a string, the discount may have favoured prose instead.
         let is_against_habit = !self.context.is_choice && forks.iter().any(|fork| fork.is_habit);
         // Penalties and biases steer token by token, which a comparison of wholes would undo.
-        if is_against_habit || first.log_z >= OVERRULED.ln() || run.options.changes_logits() {
+        if is_against_habit || run.options.changes_logits() {
             return Ok(first.conclude());
         }
+        let was_forced = first.log_z < OVERRULED.ln();
+        // Under sampling, an unlikely choice is what was asked for, and no guess.
+        let is_guess = run.options.temperature == 0.0
+            && work::is_guess(first.hypothesis.log_probability_of_choices(before.output().len()));
         if self.context.is_choice
+            && (was_forced || is_guess)
             && let Some(resumed) = worker.work_first(run, before)?
         {
             return Ok((resumed, None));
+        }
+        if !was_forced {
+            return Ok(first.conclude());
         }
         forks.sort_by(|left, right| right.log_probability.total_cmp(&left.log_probability));
         let mut paths = vec![first];

@@ -11,9 +11,13 @@ use crate::run::Run;
 use crate::scanner::{Scanner, State};
 use crate::{Finish, Result};
 
-/// A number with less than this probability among those allowed is a guess.
+/// An answer with less than this probability among those allowed is a guess.
 const SURE: f64 = 0.7;
 const MOST_WORK_TOKENS: usize = 512;
+
+pub(super) fn is_guess(log_probability: f64) -> bool {
+    log_probability < SURE.ln()
+}
 
 pub(super) struct Worker<'c, 'a> {
     context: &'c Context<'a>,
@@ -71,7 +75,7 @@ impl<'c, 'a> Worker<'c, 'a> {
                 log_probability += choice.map_or(0.0, |choice| choice.log_probability);
             }
         }
-        if log_probability >= SURE.ln() {
+        if !is_guess(log_probability) {
             return Ok(false);
         }
         let Some(resumed) = self.work_first(run, before)? else { return Ok(false) };
