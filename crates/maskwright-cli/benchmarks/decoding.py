@@ -166,7 +166,7 @@ def bias() -> None:
 
 
 def main() -> None:
-    others = ["speculative", "beam", "smc", "draft", "repair", "asap", "exact"]
+    others = ["auto", "speculative", "beam", "smc", "draft", "repair", "asap", "exact"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=["speed", "fast-forward", "methods", "bias"])
     parser.add_argument("--methods", nargs="+", choices=others, default=others)
