@@ -48,7 +48,7 @@ def generate(*flags: str, model: str = SMALL) -> list[dict[str, Any]]:
 
 def rate(*flags: str) -> tuple[float, int]:
     """Tokens a second, and their number. The first output's time includes loading."""
-    outputs = generate(*flags, "--temperature=0", f"-n{ROUNDS + 1}")
+    outputs = generate(*flags, "--method=mask", "--temperature=0", f"-n{ROUNDS + 1}")
     seconds = [later["cpu"] - earlier["cpu"] for earlier, later in itertools.pairwise(outputs)]
     tokens = len(outputs[0]["tokens"])
     return tokens / statistics.median(seconds), tokens
